@@ -1,0 +1,1 @@
+"""SessionRunHooks for any Estimator."""

@@ -1,0 +1,1 @@
+"""Users' files and TFDS as `tf.data` pipelines."""

@@ -1,0 +1,20 @@
+"""Estimator Zoo. The names in `__all__` are public, and import TensorFlow on first use."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "build_train_op": "zoo.train_op",
+    "make_spec": "zoo.spec",
+    "HParams": "zoo.hparams",
+}
+
+__all__ = ["HParams", "build_train_op", "make_spec"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'zoo' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,0 +1,47 @@
+"""Imports TensorFlow the way that the commands want it: with oneDNN, and without its noise."""
+
+import contextlib
+import logging
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+
+
+def import_tensorflow(verbose: bool = False) -> None:
+    # TensorFlow reads these once, while it loads.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if verbose:
+        import tensorflow as tf
+
+        tf.get_logger().setLevel(logging.INFO)
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    for category in (DeprecationWarning, FutureWarning):
+        warnings.filterwarnings("ignore", category=category)
+    with _stderr_held_back():
+        import tensorflow as tf
+    from absl import logging as absl_logging
+
+    tf.get_logger().setLevel(logging.CRITICAL)
+    absl_logging.set_verbosity(absl_logging.FATAL)
+
+
+@contextlib.contextmanager
+def _stderr_held_back() -> Iterator[None]:
+    """Hides what C++ prints before its log level applies, unless the import fails."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            sys.stderr.flush()
+            os.dup2(original, 2)
+            os.close(original)
