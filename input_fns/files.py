@@ -1,0 +1,115 @@
+"""Finding, opening and fingerprinting a user's files, through `tf.io.gfile`."""
+
+import difflib
+import gzip
+import hashlib
+import io
+import os
+import re
+from collections.abc import Iterable
+from typing import Any, BinaryIO, cast
+
+import tensorflow as tf
+
+from input_fns.errors import DataError
+
+_CHUNK_BYTES = 1 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def resolve(pattern: str) -> list[str]:
+    """The file or folder of that name, else what the glob matches, sorted."""
+    pattern = os.path.expanduser(pattern)
+    try:
+        if tf.io.gfile.exists(pattern):
+            return [pattern]
+        matches = sorted(tf.io.gfile.glob(pattern)) if re.search(r"[*?\[]", pattern) else []
+    except tf.errors.NotFoundError:
+        matches = []
+    except tf.errors.OpError as error:
+        raise DataError(f"{pattern}: cannot be read ({error.message})") from error
+    if not matches:
+        raise DataError(f"{pattern}: no such file or folder; {suggest_path(pattern)}")
+    return matches
+
+
+def suggest_path(path: str) -> str:
+    """Advice for a path that does not exist, naming the nearest one that does."""
+    found = _nearest_existing(path.rstrip("/"))
+    return f"did you mean {found}?" if found else "check the path"
+
+
+def _nearest_existing(path: str) -> str | None:
+    if not path or tf.io.gfile.exists(path):
+        return path
+    parent, name = os.path.split(path)
+    folder = _nearest_existing(parent) if parent != path else None
+    if folder is None:
+        return None
+    try:
+        entries = [entry.rstrip("/") for entry in tf.io.gfile.listdir(folder or ".")]
+    except tf.errors.OpError:
+        return None
+    by_lower_case = {entry.lower(): entry for entry in entries}
+    close = difflib.get_close_matches(name.lower(), by_lower_case, 1, 0.5)
+    return os.path.join(folder, by_lower_case[close[0]]) if close else None
+
+
+class _GFileIO(io.RawIOBase):
+    """A `GFile` with the whole of Python's file interface, as pyarrow, gzip and Pillow expect."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._file = tf.io.gfile.GFile(path, "rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._file.read(len(buffer))
+        except tf.errors.OpError as error:
+            raise DataError(f"{self._path}: cannot be read ({error.message})") from error
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._file.seek(offset, whence)
+        return self.tell()
+
+    def tell(self) -> int:
+        try:
+            return int(self._file.tell())
+        except tf.errors.OpError as error:
+            raise DataError(f"{self._path}: cannot be read ({error.message})") from error
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def open_raw(path: str) -> io.BufferedReader:
+    return io.BufferedReader(_GFileIO(path), _CHUNK_BYTES)
+
+
+def open_unzipped(path: str) -> BinaryIO:
+    """Opens a file, decompressing it if its content is gzip, whatever its name."""
+    raw = open_raw(path)
+    if raw.peek(2)[:2] == _GZIP_MAGIC:
+        return cast(BinaryIO, gzip.GzipFile(fileobj=raw))
+    return raw
+
+
+def digest(paths: Iterable[str]) -> str:
+    """A digest of the files' bytes, in this order. Their names are no part of it."""
+    total = hashlib.sha256()
+    for path in paths:
+        one = hashlib.sha256()
+        with open_raw(path) as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                one.update(chunk)
+        total.update(one.digest())
+    return total.hexdigest()
