@@ -63,7 +63,10 @@ def _refuse(is_bad: tf.Tensor, cause: str) -> tf.Operation:
 def _png(file: tf.Tensor) -> tf.Tensor:
     pixels = tf.io.decode_png(file, channels=4)
     colour, alpha = pixels[..., :3], pixels[..., 3:]
-    return tf.cond(tf.reduce_min(alpha) < 255, lambda: on_white(colour, alpha), lambda: colour)
+    # Where a file has no alpha, TensorFlow fills in 2**bits - 1, also for fewer than 8 bits.
+    filler = tf.cast(2 ** tf.minimum(bytes_at(file, 24, 1)[0], 8) - 1, tf.uint8)
+    is_opaque = tf.reduce_all(tf.equal(alpha, filler))
+    return tf.cond(is_opaque, lambda: colour, lambda: on_white(colour, alpha))
 
 
 def _jpeg(file: tf.Tensor, side: int) -> tf.Tensor:

@@ -39,11 +39,14 @@ def is_idx(path: str) -> bool:
 
 def choose_images(paths: Sequence[str], part: Part, spec: str) -> str:
     """The images file of that part. A file and its gzipped copy count as one."""
-    images = {_key(path): path for path in sorted(paths, reverse=True)}
-    images = {key: path for key, path in images.items() if not re.search("label|idx1", key)}
+    images = {
+        (_home(path), _key(path)): path
+        for path in sorted(paths, reverse=True)
+        if not re.search("label|idx1", _key(path))
+    }
     if not images:
         raise DataError(f"{spec}: holds IDX labels but no images; name the images file")
-    chosen = sorted(path for key, path in images.items() if _PART_NAMES[part].search(key))
+    chosen = sorted(path for path in images.values() if _PART_NAMES[part].search(_key(path)))
     candidates = chosen or sorted(images.values())
     if len(candidates) > 1:
         raise DataError(
@@ -111,15 +114,19 @@ class IdxSource(Source):
 def _key(path: str) -> str:
     """A file's name, the same however it is punctuated or packed."""
     name = os.path.basename(path).lower()
-    return re.sub(r"(?: ?\(\d+\))?(?:\.gz|\.bin)?$|[-_. ]", "", name)
+    return re.sub(r"(?:ubyte|int)?(?: ?\(\d+\))?(?:\.gz|\.bin)?$|[-_. ]", "", name)
+
+
+def _home(path: str) -> str:
+    """A file's folder. Some unzippers put each file in one more folder, of its own name."""
+    folder = os.path.dirname(path)
+    return os.path.dirname(folder) if _key(folder) == _key(path) else folder
 
 
 def _labels_beside(images: str) -> str | None:
     key = _key(images)
     wanted = re.sub(r"idx\d", "idx1", key.replace("image", "label"))
-    folder = os.path.dirname(images)
-    if _key(folder) == key:  # an unzipper put each file in a folder of its own name
-        folder = os.path.dirname(folder)
+    folder = _home(images)
     for entry in sorted(tf.io.gfile.listdir(folder or ".")):
         path = os.path.join(folder, entry.rstrip("/"))
         if wanted == key or entry.startswith(".") or _key(path) != wanted:

@@ -17,7 +17,8 @@ _redirecting = threading.RLock()
 
 @contextlib.contextmanager
 def caught_warnings() -> Iterator[list[str]]:
-    """Fills the list on leaving. Whatever else was written to stderr meanwhile is passed on."""
+    """Fills the list on leaving. Whatever else was written to stderr meanwhile is passed on,
+    unless decoding failed: then libjpeg has printed one of a hundred errors, too."""
     warnings: list[str] = []
     with _redirecting, tempfile.TemporaryFile() as log:
         stderr = os.dup(_STDERR)
@@ -27,10 +28,8 @@ def caught_warnings() -> Iterator[list[str]]:
         finally:
             os.dup2(stderr, _STDERR)
             os.close(stderr)
-            log.seek(0)
-            written = log.read()
-            warnings += [
-                line.decode(errors="replace").strip() for line in _WARNING.findall(written)
-            ]
-            if rest := _WARNING.sub(b"", written):
-                os.write(_STDERR, rest)
+        log.seek(0)
+        written = log.read()
+    warnings += [line.decode(errors="replace").strip() for line in _WARNING.findall(written)]
+    if rest := _WARNING.sub(b"", written):
+        os.write(_STDERR, rest)
