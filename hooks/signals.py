@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -10,7 +11,7 @@ _LOSSES = ("hooks", "losses")
 _ACTIVATIONS = ("hooks", "activations")
 _UPDATES = ("hooks", "updates")
 
-Gradient = tf.Tensor | tf.IndexedSlices
+Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,125 @@
+"""A close look at one step: the gradients, weights, updates and activations of every layer."""
+
+import collections
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from hooks import signals
+from hooks.histogram import Histogram, sum_of_squares
+from hooks.subject import Subject, name_of
+
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
+# Weights and activations beyond this many values are sampled evenly. Gradients never are.
+_SAMPLE = 1 << 17
+# A unit is dead if it did not fire in any of this many inspected batches.
+_BATCHES_FOR_DEATH = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Inspection:
+    histograms: dict[str, Histogram]  # by TensorBoard tag
+    record: dict[str, Any]  # a line of layers.jsonl
+
+
+class Inspector:
+    """Fetch `weights` before and after the step, in runs of their own, and `fetches` with it."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._shapes = {name_of(v): v.shape.as_list() for v in subject.trained}
+        self._rectified = {a.name for a in subject.activations if a.rectified}
+        self._fired: dict[str, collections.deque[tuple[np.ndarray, int]]] = {
+            name: collections.deque(maxlen=_BATCHES_FOR_DEATH) for name in self._rectified
+        }
+        self.weights = {name_of(v): _weights(v) for v in subject.trained}
+        gradients = {name: g for name, g in subject.gradients.items() if g is not None}
+        self.fetches = {
+            "gradients": {name: _summed_rows(g) for name, g in gradients.items()},
+            "activations": {a.name: a.values for a in subject.activations},
+        }
+
+    def inspect(
+        self, step: int, before: dict[str, Any], fetched: dict[str, Any], after: dict[str, Any]
+    ) -> Inspection:
+        histograms: dict[str, Histogram] = {}
+        variables, activations = {}, {}
+        with np.errstate(all="ignore"):
+            for name, shape in self._shapes.items():
+                histograms[f"weights/{name}"] = Histogram(after[name]["sample"])
+                variables[name] = {"shape": shape, **_movement(before[name], after[name])}
+                if (gradient := fetched["gradients"].get(name)) is not None:
+                    histogram = Histogram(gradient, zeros=math.prod(shape) - gradient.size)
+                    histograms[f"gradients/{name}"] = histogram
+                    variables[name]["gradient_norm"] = histogram.norm
+                    variables[name]["gradient_magnitudes"] = histogram.magnitudes(QUANTILES)
+            for name, values in fetched["activations"].items():
+                if np.size(values):
+                    flat = np.reshape(values, -1)[:: _stride(np.shape(values))]
+                    histograms[f"activations/{name}"] = Histogram(flat)
+                    activations[name] = self._activity(name, np.atleast_1d(values))
+        record = {"step": step, "parameter_norm": _joint_norm(variables, "weight_norm")}
+        if fetched["gradients"]:
+            record["gradient_norm"] = _joint_norm(variables, "gradient_norm")
+        return Inspection(
+            histograms, {**record, "variables": variables, "activations": activations}
+        )
+
+    def _activity(self, name: str, values: np.ndarray) -> dict[str, float]:
+        active = (values != 0).reshape(-1, values.shape[-1])  # [rows, units]
+        figures = {"zero_share": 1 - np.count_nonzero(active) / active.size}
+        if name in self._rectified and values.ndim > 1:
+            batches = self._fired[name]
+            if batches and batches[-1][0].size != active.shape[1]:
+                batches.clear()  # The last axis is no fixed set of units.
+            batches.append((active.any(axis=0), len(active)))
+            alive = np.any([fired for fired, _ in batches], axis=0)
+            figures["units"] = alive.size
+            figures["dead_units"] = alive.size - int(np.count_nonzero(alive))
+            figures["batches"] = len(batches)
+            figures["rows"] = sum(rows for _, rows in batches)
+        return figures
+
+
+def _weights(variable: tf.Variable) -> dict[str, tf.Tensor]:
+    value = tf.convert_to_tensor(variable)
+    stride = _stride(tuple(variable.shape.as_list()))
+    if stride == 1:
+        return {"sample": value}
+    with tf.device(value.device):
+        flat = tf.reshape(tf.cast(value, tf.float32), [-1])
+        return {"sample": flat[::stride], "half_squares": tf.nn.l2_loss(flat)}
+
+
+def _stride(shape: tuple[int, ...]) -> int:
+    """Shares no factor with the size, or it would keep to a few columns."""
+    size = math.prod(shape)
+    stride = max(1, math.ceil(size / _SAMPLE))
+    while math.gcd(stride, size) > 1:
+        stride += 1
+    return stride
+
+
+def _summed_rows(gradient: signals.Gradient) -> tf.Tensor:
+    """A dense gradient as it is; of a sparse one, the rows of its dense sum that it touches."""
+    if not isinstance(gradient, tf.IndexedSlices):
+        return gradient
+    with tf.device(gradient.values.device):
+        rows, places = tf.unique(gradient.indices)
+        return tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+
+
+def _movement(before: dict[str, Any], after: dict[str, Any]) -> dict[str, float]:
+    old, new = (np.asarray(each["sample"], np.float64).reshape(-1) for each in (before, after))
+    squares = 2 * float(after["half_squares"]) if "half_squares" in after else sum_of_squares(new)
+    size = sum_of_squares(old)
+    return {
+        "weight_norm": math.sqrt(squares),
+        "update_ratio": math.sqrt(sum_of_squares(new - old) / size) if size else math.nan,
+    }
+
+
+def _joint_norm(variables: dict[str, dict[str, Any]], key: str) -> float:
+    return math.hypot(*(figures[key] for figures in variables.values() if key in figures))

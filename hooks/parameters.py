@@ -1,0 +1,59 @@
+"""The table of a model's parameters."""
+
+import math
+import os
+from typing import Any
+
+import tensorflow as tf
+
+from hooks import journal
+from hooks.progress import write_line
+from hooks.subject import Subject, name_of
+
+_MOST_ROWS_PRINTED = 40
+
+
+class ParameterTableHook(tf.compat.v1.train.SessionRunHook):
+    """Prints each variable's name, shape, count and whether it is frozen, as a new run starts."""
+
+    def __init__(self, model_dir: str | os.PathLike[str] | None = None) -> None:
+        self._model_dir = None if model_dir is None else os.fspath(model_dir)
+
+    def begin(self) -> None:
+        subject = Subject()
+        frozen = {variable.name for variable in subject.frozen}
+        order = {v.name: index for index, v in enumerate(tf.compat.v1.global_variables())}
+        variables = sorted(subject.trained + subject.frozen, key=lambda v: order.get(v.name, 0))
+        self._global_step = subject.global_step
+        self._rows = [
+            {
+                "name": name_of(variable),
+                "shape": variable.shape.as_list(),
+                "count": math.prod(variable.shape.as_list()),
+                "frozen": variable.name in frozen,
+            }
+            for variable in variables
+        ]
+
+    def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
+        if self._model_dir is not None:
+            journal.write(self._model_dir, journal.PARAMETERS, self._rows)
+        if session.run(self._global_step) == 0:
+            write_line(_table(self._rows))
+
+
+def _table(rows: list[journal.Record]) -> str:
+    cells = [("variable", "shape", "count", "")]
+    for row in rows[:_MOST_ROWS_PRINTED]:
+        shape = " x ".join(map(str, row["shape"])) or "scalar"
+        cells.append((row["name"], shape, f"{row['count']:,}", "frozen" * row["frozen"]))
+    if rest := rows[_MOST_ROWS_PRINTED:]:
+        cells.append((f"{len(rest)} more", "", f"{sum(row['count'] for row in rest):,}", ""))
+    frozen = sum(row["count"] for row in rows if row["frozen"])
+    total = sum(row["count"] for row in rows)
+    cells.append(("total", "", f"{total:,}", f"{frozen:,} frozen" if frozen else "none frozen"))
+    names, shapes, counts = (max(len(row[column]) for row in cells) for column in range(3))
+    return "\n".join(
+        f"{name:{names}}  {shape:{shapes}}  {count:>{counts}}  {note}".rstrip()
+        for name, shape, count, note in cells
+    )

@@ -1,0 +1,247 @@
+"""What each sickness looks like in a run's records.
+
+A false alarm costs more than a missed one, so every check wants lasting and strong evidence.
+A figure that is absent or not finite is NaN here, which fails every comparison.
+"""
+
+import dataclasses
+import math
+import statistics
+from collections.abc import Callable
+
+from hooks.journal import Record
+from hooks.subject import layer_of
+
+_SCORES = ("accuracy", "f1", "macro_f1", "auc")  # higher is better
+
+
+@dataclasses.dataclass
+class History:
+    summaries: list[Record] = dataclasses.field(default_factory=list)
+    inspections: list[Record] = dataclasses.field(default_factory=list)
+    evaluations: list[Record] = dataclasses.field(default_factory=list)
+
+    def first(self, key: str) -> float:
+        return _get(self.summaries[0], key) if self.summaries else math.nan
+
+    def last(self, key: str) -> float:
+        return _get(self.summaries[-1], key) if self.summaries else math.nan
+
+    def recent(self, amount: float, of: str = "window/steps") -> list[Record]:
+        """The latest summaries that together cover `amount`; none if all of them do not."""
+        for count, summary in enumerate(reversed(self.summaries), 1):
+            amount -= summary.get(of, 0)
+            if amount <= 0:
+                return self.summaries[-count:]
+        return []
+
+    def loss_fell_to(self, share: float) -> bool:
+        start = self.first("window/median_loss")
+        return self.last("loss/total_smoothed") < start - (1 - share) * abs(start)
+
+
+@dataclasses.dataclass(frozen=True)
+class Symptom:
+    evidence: str
+    advice: str
+    layer: str | None = None
+    # With no layer: a figure of the variables, whose largest value points to the layer.
+    blame: str | None = None
+
+
+def exploding_gradients(history: History) -> Symptom | None:
+    start = history.first("window/median_norm_before_clipping")
+    spike = history.last("window/largest_norm")
+    norms = [_get(s, "window/median_norm_before_clipping") for s in history.recent(10)]
+    if math.isnan(start) and history.inspections:  # Only inspections see this model's gradients.
+        start = _get(history.inspections[0], "gradient_norm")
+        norms = [_get(inspection, "gradient_norm") for inspection in history.inspections[-2:]]
+        spike = norms[-1]
+    advice = "a lower learning_rate, warmup_steps, or clip=global_norm with a lower clip_threshold"
+    lasting = bool(norms) and all(norm > 100 * max(start, 1) for norm in norms)
+    if lasting or spike > 1e4 * max(start, 1):
+        evidence = f"the gradient norm grew from {start:.3g} to {spike:.3g}"
+        return Symptom(evidence, advice, blame="gradient_norm")
+    if start > 1e6 and spike > 1e6:
+        evidence = f"the gradient norm was {start:.3g} from the first step"
+        advice = "smaller inputs or initial weights, or clip=global_norm"
+        return Symptom(evidence, advice, blame="gradient_norm")
+    return None
+
+
+def vanishing_gradients(history: History) -> Symptom | None:
+    inspections = history.inspections[-3:]
+    if len(inspections) < 3 or inspections[-1]["step"] < 25 or history.loss_fell_to(0.5):
+        return None
+    norms = [matrices(inspection, "gradient_norm") for inspection in inspections]
+    # An all-zero gradient has another cause: a dead layer, or a part that the batch did not use.
+    faint = [
+        name
+        for name in norms[-1]
+        if all(0 < each.get(name, 0) < 1e-5 * max(each.values()) for each in norms if each)
+    ]
+    if not faint or not all(norms):
+        return None
+    latest = norms[-1]
+    weakest, strongest = min(faint, key=latest.__getitem__), max(latest, key=latest.__getitem__)
+    return Symptom(
+        f"the gradient norm of {weakest} is {latest[weakest]:.2g}, "
+        f"against {latest[strongest]:.2g} for {strongest}",
+        "fewer hidden layers, a ReLU activation, or normalisation between the layers",
+        layer_of(weakest),
+    )
+
+
+def dead_units(history: History) -> Symptom | None:
+    if not history.inspections or history.inspections[-1]["step"] < 25:
+        return None
+    # The first such layer, since a dead layer starves those after it.
+    for name, layer in history.inspections[-1]["activations"].items():
+        seen_enough = layer.get("batches", 0) >= 3 and layer["rows"] >= 48
+        if seen_enough and layer["dead_units"] >= 0.9 * layer["units"]:
+            return Symptom(
+                f"{layer['dead_units']} of its {layer['units']} units gave zero for every "
+                f"example of the last {layer['batches']} batches inspected",
+                "a lower learning_rate, or warmup_steps",
+                name,
+            )
+    return None
+
+
+def diverging_loss(history: History) -> Symptom | None:
+    start, now = history.first("window/median_loss"), history.last("window/median_loss")
+
+    def stayed_above(limit: float, steps: int) -> bool:
+        summaries = history.recent(steps)
+        return bool(summaries) and all(_get(s, "window/median_loss") > limit for s in summaries)
+
+    advice = "a lower learning_rate, or warmup_steps"
+    if stayed_above(start + 2 * abs(start) + 1, 30) or now > 1000 * (abs(start) + 1):
+        evidence = f"the loss rose from {start:.3g} at the start to {now:.3g}"
+        return Symptom(evidence, advice, blame="update_ratio")
+    if start > 0 and stayed_above(start + 0.5, 100):
+        best = min(summary.get("loss/total_smoothed", start) for summary in history.summaries)
+        if best < start / 2:
+            evidence = f"the loss had fallen from {start:.3g} to {best:.3g}, and is now {now:.3g}"
+            return Symptom(evidence, advice, blame="update_ratio")
+    return None
+
+
+def tiny_updates(history: History) -> Symptom | None:
+    if len(history.inspections) < 3 or history.inspections[-1]["step"] < 50:
+        return None
+    fastest = []
+    for inspection in history.inspections:
+        ratios = matrices(inspection, "update_ratio")
+        if not ratios or max(ratios.values()) >= 1e-5:
+            return None
+        fastest.append(max(ratios.values()))
+    rates = [_get(summary, "learning_rate") for summary in history.summaries[-2:]]
+    known_rate = len(rates) == 2 and not math.isnan(rates[0])
+    warming_up = rates[1] > rates[0] if known_rate else fastest[-1] > 1.2 * max(fastest[:-1])
+    stuck = not _get(history.inspections[-1], "gradient_norm") > 0
+    if warming_up or stuck or history.loss_fell_to(0.8):
+        return None
+    name = max(ratios, key=ratios.__getitem__)
+    return Symptom(
+        f"a step changes {name} by {ratios[name]:.1g} of its size and no layer by more, "
+        "where about 0.001 is usual",
+        "a higher learning_rate",
+        layer_of(name),
+    )
+
+
+def constant_clipping(history: History) -> Symptom | None:
+    # Mild clipping is often meant, so it has to last longer to count.
+    for steps, factor in ((50, 10), (200, 2)):
+        summaries = history.recent(steps)
+        if not summaries or not all(_get(s, "steps/clipped_share") > 0 for s in summaries):
+            continue
+        covered = sum(s["window/steps"] for s in summaries)
+        share = sum(s["steps/clipped_share"] * s["window/steps"] for s in summaries) / covered
+        before, after = (
+            statistics.median(_get(s, f"window/median_norm_{when}_clipping") for s in summaries)
+            for when in ("before", "after")
+        )
+        if share >= 0.95 and before >= factor * after:
+            return Symptom(
+                f"{share:.0%} of the last {covered} steps were clipped, "
+                f"typically from a norm of {before:.3g} to {after:.3g}",
+                f"a higher clip_threshold, such as {float(f'{2 * before:.1g}'):g}",
+                blame="gradient_norm",
+            )
+    return None
+
+
+def overfitting(history: History) -> Symptom | None:
+    evaluations = [each for each in history.evaluations if math.isfinite(_get(each, "loss"))]
+    if len(evaluations) < 3:
+        return None
+    best, latest = min(evaluations, key=lambda each: each["loss"]), evaluations[-2:]
+    loss, training_loss = latest[-1]["loss"], history.last("loss/total_smoothed")
+    worse = all(e["step"] > best["step"] and e["loss"] > 1.2 * best["loss"] > 0 for e in latest)
+    if not (worse and training_loss < 0.6 * loss and history.loss_fell_to(0.8)):
+        return None
+    evidence = (
+        f"validation loss rose from {best['loss']:.3g} at step {best['step']} to {loss:.3g} "
+        f"while training loss fell to {training_loss:.3g}"
+    )
+    # A rising loss alone is a classifier growing sure of itself, which harms no answer.
+    if score := next((name for name in _SCORES if name in latest[-1]), None):
+        peak = max(each.get(score, 0.0) for each in evaluations)
+        error = math.sqrt(max(peak * (1 - peak), 0) / (latest[-1].get("examples") or 400))
+        never_generalised = best["loss"] > 0.9 * history.first("window/median_loss")
+        if all(_get(each, score) < peak - max(0.03, 3 * error) for each in latest):
+            evidence += f", and {score} fell from {peak:.3g} to {latest[-1][score]:.3g}"
+        elif not (never_generalised and loss > 1.5 * best["loss"] and peak < 0.75):
+            return None
+    return Symptom(evidence, "more dropout or weight_decay, or fewer steps", blame="count")
+
+
+def starved_input(history: History) -> Symptom | None:
+    summaries = max(history.recent(2.0, of="window/seconds"), history.recent(20), key=len)
+    seconds = sum(summary.get("window/seconds", 0) for summary in summaries)
+    steps = sum(summary["window/steps"] for summary in summaries)
+    timed = [summary for summary in summaries if "window/seconds" in summary]
+    # One slow stretch may be a shuffle buffer filling, or a busy machine.
+    timed = timed if len(timed) > 1 else history.summaries[-2:]
+    if seconds < 2 or steps < 20 or not all(_get(s, "speed/input_wait_share") > 0.5 for s in timed):
+        return None
+    waited = sum(s["speed/input_wait_share"] * s["window/seconds"] for s in timed)
+    share = waited / sum(s["window/seconds"] for s in timed)
+    if share * seconds / steps < 0.002:  # Handing over a ready batch takes time too.
+        return None
+    return Symptom(
+        f"{share:.0%} of the time in the last {steps} steps went to waiting for a batch",
+        "data on a local disk, less work per example, or parallel map and prefetch in the input_fn",
+    )
+
+
+def matrices(inspection: Record, figure: str) -> dict[str, float]:
+    """A figure's finite values by variable; without biases and scales, if there are others."""
+    variables = inspection["variables"]
+    chosen = {name: each for name, each in variables.items() if len(each["shape"]) > 1} or variables
+    values = {
+        name: math.prod(each["shape"]) if figure == "count" else _get(each, figure)
+        for name, each in chosen.items()
+    }
+    return {name: value for name, value in values.items() if math.isfinite(value)}
+
+
+def _get(record: Record, key: str) -> float:
+    return record.get(key, math.nan)
+
+
+CHECKS: dict[str, Callable[[History], Symptom | None]] = {
+    check.__name__: check
+    for check in (
+        exploding_gradients,
+        diverging_loss,
+        dead_units,
+        vanishing_gradients,
+        tiny_updates,
+        constant_clipping,
+        overfitting,
+        starved_input,
+    )
+}
