@@ -1,0 +1,87 @@
+"""Exponential moving averages of the weights: kept in training, and restored in their place."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from zoo.train_op import rows
+from zoo.train_op.state import PREFIX, State, assign, name_of, read, slot_name, when
+
+UPDATES = "updates"  # the count of steps that were applied
+_AVERAGE = "average"
+
+
+def average_name(variable_name: str) -> str:
+    """Where a checkpoint holds the average of this variable, if it has one."""
+    return slot_name(_AVERAGE, variable_name.removesuffix(":0"))
+
+
+def saved_averages(checkpoint: Any) -> dict[str, str]:
+    """The name of each average in a `tf.train.load_checkpoint` reader, by its variable's name.
+
+    There are none before the first update, when they may lag behind a warm start.
+    """
+    names = checkpoint.get_variable_to_shape_map()
+    if not any(checkpoint.get_tensor(n) for n in names if n.startswith(PREFIX + UPDATES)):
+        return {}
+    prefix = average_name("")
+    return {name.removeprefix(prefix): name for name in names if name.startswith(prefix)}
+
+
+def start_averages(variables: Sequence[tf.Variable], updates: tf.Tensor, state: State) -> tf.Tensor:
+    """Copies the weights before the first update: a warm start may have replaced them."""
+    averages = [_average(variable, state) for variable in variables]
+    return when(tf.equal(updates, 0), lambda: map(assign, averages, map(read, variables)))
+
+
+def update_averages(
+    variables: Sequence[tf.Variable], updates: tf.Tensor, decay: float, state: State
+) -> list[tf.Operation]:
+    """`updates` counts the earlier ones. Every row moves, whatever the gradient touched."""
+    rate = tf.maximum(1.0 - decay, 9.0 / (10.0 + tf.cast(updates, tf.float32)))
+    averages = [_average(variable, state) for variable in variables]
+    return [
+        rows.descend(average, rate, read(average) - read(variable))
+        for average, variable in zip(averages, variables, strict=True)
+    ]
+
+
+def _average(variable: tf.Variable, state: State) -> tf.Variable:
+    return state.slot(_AVERAGE, variable, lambda: variable.initial_value)
+
+
+class AveragesSaver(tf.compat.v1.train.Saver):
+    """Restores each variable from its average if the checkpoint has one, and as it is otherwise.
+
+    Only the checkpoint knows which variables were trained. Saving is unchanged, so an export holds
+    the averaged weights under the model's own names.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(sharded=True)
+        strategy = tf.distribute.get_strategy()
+        self._loaders = {}
+        with tf.name_scope("restore_averages"):
+            for variable in tf.compat.v1.global_variables():
+                if variable.dtype.is_floating:
+                    value = tf.compat.v1.placeholder(variable.dtype.base_dtype, variable.shape)
+                    copies = strategy.experimental_local_results(variable)
+                    self._loaders[name_of(variable)] = value, [assign(c, value) for c in copies]
+
+    def restore(self, sess: tf.compat.v1.Session, save_path: str) -> None:
+        super().restore(sess, save_path)
+        checkpoint = tf.train.load_checkpoint(save_path)
+        names = checkpoint.get_variable_to_shape_map()
+        if not any(name.startswith(average_name("")) for name in names):
+            logging.getLogger(__name__).warning(
+                "%s holds no averaged weights, so the raw ones are used", save_path
+            )
+        feeds, loads = {}, []
+        for name, average in saved_averages(checkpoint).items():
+            if name in self._loaders:
+                value, assignments = self._loaders[name]
+                feeds[value] = checkpoint.get_tensor(average)
+                loads += assignments
+        sess.run(loads, feeds)

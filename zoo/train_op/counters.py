@@ -1,0 +1,63 @@
+"""The graph's clock: the global step, and the micro-batch within that step."""
+
+import dataclasses
+
+import tensorflow as tf
+
+from zoo.train_op import state
+
+_CLOCK = ("zoo", "clock")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Clock:
+    step_variable: tf.Variable
+    micro_step_variable: tf.Variable
+    # Read once in a run, before either variable is written.
+    step: tf.Tensor
+    micro_step: tf.Tensor
+
+
+def global_step() -> tf.Tensor:
+    """int64: the steps that had ended when this `Session.run` began."""
+    return _clock().step
+
+
+def micro_step() -> tf.Tensor:
+    """int64: the index of this `Session.run`'s micro-batch within its step."""
+    return _clock().micro_step
+
+
+def is_last_micro_step(accumulate_steps: int) -> tf.Tensor:
+    if accumulate_steps == 1:
+        return tf.constant(True)
+    return micro_step() >= int(accumulate_steps) - 1
+
+
+def advance(step: tf.Tensor, last_micro_step: tf.Tensor) -> tf.Operation:
+    """Sets the global step, and moves on to the next micro-batch."""
+    clock = _clock()
+    following = tf.where(last_micro_step, tf.zeros([], tf.int64), clock.micro_step + 1)
+    # Estimator's hooks take the step from a read of their own, which must come first too.
+    reads = tf.compat.v1.get_collection("global_step_read_op_cache")
+    with tf.control_dependencies([clock.step, clock.micro_step, *reads]):
+        # An increment, because asynchronous workers share the variable.
+        increment = tf.cast(step - clock.step, clock.step_variable.dtype)
+        return tf.group(
+            tf.raw_ops.AssignAddVariableOp(resource=clock.step_variable.handle, value=increment),
+            state.assign(clock.micro_step_variable, following),
+        )
+
+
+def _clock() -> _Clock:
+    with state.top_level():
+        clocks = tf.compat.v1.get_collection_ref(_CLOCK)
+        if not clocks:
+            root = tf.compat.v1.VariableScope(reuse=False)
+            with tf.compat.v1.variable_scope(root, auxiliary_name_scope=False):
+                step = tf.compat.v1.train.get_or_create_global_step()
+            micro = state.create(f"{state.PREFIX}micro_step", lambda: tf.zeros([], tf.int64))
+            clocks.append(
+                _Clock(step, micro, tf.cast(state.read(step), tf.int64), state.read(micro))
+            )
+        return clocks[0]

@@ -1,0 +1,77 @@
+"""Which variables a train op trains, and how it treats each."""
+
+import dataclasses
+import logging
+from collections.abc import Iterable, Sequence
+
+import tensorflow as tf
+
+from hooks.signals import Gradient
+from zoo.errors import ZooError
+from zoo.train_op.hparams import TrainOpHParams, VariableGroup
+from zoo.train_op.patterns import matches, require_match
+from zoo.train_op.state import name_of
+
+_UNGROUPED = VariableGroup(pattern=".*")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Parameter:
+    variable: tf.Variable
+    group: VariableGroup
+    decays: bool  # L2 and weight decay apply to it
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Selection:
+    parameters: Sequence[Parameter]
+    without_gradient: Sequence[tf.Variable]
+    frozen: Sequence[tf.Variable]
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        return [parameter.variable for parameter in self.parameters]
+
+
+def choose_variables(
+    hparams: TrainOpHParams, variables: Iterable[tf.Variable] | None
+) -> list[tf.Variable]:
+    offered = tf.compat.v1.trainable_variables() if variables is None else variables
+    by_name = {name_of(variable): variable for variable in offered}
+    if not by_name:
+        raise ZooError("there is no variable to train")
+    require_match("train_only", hparams.train_only, list(by_name))
+    known = [*by_name, *map(name_of, tf.compat.v1.trainable_variables())]
+    require_match("groups", [group.pattern for group in hparams.groups], known)
+    patterns = hparams.train_only
+    return [v for name, v in by_name.items() if not patterns or matches(patterns, name)]
+
+
+def select(
+    hparams: TrainOpHParams, chosen: Sequence[tf.Variable], gradients: Sequence[Gradient | None]
+) -> Selection:
+    """Sorts the graph's variables into trained, without a gradient, and frozen."""
+    pairs = list(zip(chosen, gradients, strict=True))
+    trained = [variable for variable, gradient in pairs if gradient is not None]
+    unreached = [variable for variable, gradient in pairs if gradient is None]
+    names = ", ".join(map(name_of, unreached))
+    if not trained:
+        raise ZooError(f"the loss has no gradient for any of the variables to train: {names}")
+    if unreached:
+        logging.getLogger(__name__).warning("not trained, for lack of a gradient: %s", names)
+    chosen_names = set(map(name_of, chosen))
+    frozen = [v for v in tf.compat.v1.trainable_variables() if name_of(v) not in chosen_names]
+    return Selection([_parameter(variable, hparams) for variable in trained], unreached, frozen)
+
+
+def _parameter(variable: tf.Variable, hparams: TrainOpHParams) -> Parameter:
+    name = name_of(variable)
+    if not hasattr(variable, "handle"):
+        raise ZooError(f"{name} is a reference variable: create it with use_resource=True")
+    if variable.dtype not in (tf.float32, tf.float64):
+        raise ZooError(
+            f"{name} is {variable.dtype.name}, in which small updates are lost: "
+            "keep the variable in float32, and cast it where it is used"
+        )
+    group = next((g for g in hparams.groups if matches([g.pattern], name)), _UNGROUPED)
+    return Parameter(variable, group, decays=not matches(hparams.no_decay, name))
