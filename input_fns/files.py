@@ -95,6 +95,11 @@ def open_raw(path: str) -> io.BufferedReader:
     return io.BufferedReader(_GFileIO(path), _CHUNK_BYTES)
 
 
+def is_gzip(path: str) -> bool:
+    with open_raw(path) as file:
+        return file.read(2) == _GZIP_MAGIC
+
+
 def open_unzipped(path: str) -> BinaryIO:
     """Opens a file, decompressing it if its content is gzip, whatever its name."""
     raw = open_raw(path)
