@@ -1,7 +1,7 @@
 """What the image readers have in common: one input, and labels that may be renamed."""
 
 import collections
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from input_fns.errors import DataError
 from input_fns.source import Column, Layout, ReaderOptions, Wants
@@ -27,7 +27,6 @@ def image_layout(
     labels: Iterable[str],
     warnings: Iterable[str] = (),
     label_column: str = "label",
-    memo: Mapping[str, str] | None = None,
 ) -> Layout:
     counts = collections.Counter(labels)
     return Layout(
@@ -36,5 +35,4 @@ def image_layout(
         label_counts=dict(sorted(counts.items())),
         rows=counts.total(),
         warnings=tuple(warnings),
-        memo=memo or {},
     )

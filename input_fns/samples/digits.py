@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from input_fns.images.layout import INPUT, image_layout, renamed, require_images
-from input_fns.samples import bundled, parts
-from input_fns.source import Layout, Part, ReaderOptions, Rows, Source, Wants
+from input_fns.samples import bundled
+from input_fns.samples.sample import Sample, rows_of
+from input_fns.source import Layout, Part, ReaderOptions, Rows, Wants
 
 
-class Digits(Source):
+class Digits(Sample):
     name = "sklearn-digits"
     description = (
         "scikit-learn's 1,797 handwritten digits of 8x8 pixels "
@@ -19,7 +20,7 @@ class Digits(Source):
 
     def __init__(self, options: ReaderOptions, part: Part) -> None:
         ink, classes = bundled.load("digits", "digits.csv.gz")  # ink is 0 to 16
-        rows = parts.rows_of(part, classes)
+        rows = rows_of(part, classes)
         self._pixels = np.rint(ink[rows] * 255 / 16).astype(np.uint8).reshape(-1, 8, 8, 1)
         self._classes = classes[rows].astype(np.uint8)
         self._labels = renamed(self._classes.tolist(), options)

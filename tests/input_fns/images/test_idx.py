@@ -95,7 +95,7 @@ def test_reading_the_training_pair_as_a_test_set_is_said(tmp_path, caplog):
 def test_two_sets_in_one_folder_are_not_guessed_between(tmp_path, patterns):
     for pattern in patterns:
         write_set(tmp_path, pattern)
-    with pytest.raises(DataError, match="2 IDX images files .* name one"):
+    with pytest.raises(DataError, match=r"2 IDX images files .* name one"):
         read(tmp_path)
 
 

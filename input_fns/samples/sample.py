@@ -1,8 +1,12 @@
-"""The fixed division of a sample into a training part and a test part."""
+"""What a sample is: a source that describes itself, with a fixed training and test part."""
 
 import numpy as np
 
-from input_fns.source import Part
+from input_fns.source import Part, Source
+
+
+class Sample(Source):
+    description: str  # one line: what it is, and whose
 
 
 def rows_of(part: Part, labels: np.ndarray) -> np.ndarray:

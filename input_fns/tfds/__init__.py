@@ -1,0 +1,31 @@
+"""TensorFlow Datasets: `tfds:NAME[/CONFIG][:VERSION][:SPLIT]`."""
+
+import re
+
+from input_fns.errors import DataError
+from input_fns.source import Part, ReaderOptions, Source, Wants
+from input_fns.tfds.errors import Unavailable
+
+__all__ = ["Unavailable", "open_tfds"]
+
+_SPEC = re.compile(r"(?P<name>[^:]+(?::[\d*]+\.[\d*]+\.[\d*]+)?)(?::(?P<split>.+))?")
+
+
+def open_tfds(spec: str, options: ReaderOptions, part: Part, wants: Wants) -> Source:
+    """Downloads and prepares the data set if it is not on disk, or raises `Unavailable`."""
+    match = _SPEC.fullmatch(spec.removeprefix("tfds:").strip())
+    if not match:
+        raise DataError(f"{spec}: write tfds:NAME or tfds:NAME:SPLIT, such as tfds:mnist:test")
+    # Importing TFDS takes a second, which catching `Unavailable` should not cost.
+    from input_fns.tfds.builders import prepared_builder
+    from input_fns.tfds.split import Split
+
+    builder = prepared_builder(match["name"], options.tfds_data_dir)
+    split = Split(builder, match["name"], match["split"], part)
+    if "image" in wants.kinds:
+        from input_fns.tfds.pictures import TfdsImages
+
+        return TfdsImages(split, options)
+    from input_fns.tfds.columns import as_table
+
+    return as_table(split, options, wants)
