@@ -44,6 +44,7 @@ class Doctor(Listener):
 
     def on_graph(self, subject: Subject) -> None:
         self._without_gradient = [name for name, g in subject.gradients.items() if g is None]
+        self._has_builder = subject.update is not None
 
     def on_start(self, step: int) -> None:
         self._recall(step)
@@ -54,7 +55,8 @@ class Doctor(Listener):
                 "connecting it to the loss, or freezing it with train_only",
                 layer_of(names[0]),
             )
-            self._say("no_gradient", step, symptom)
+            # A train op that records such variables has named them to the user already.
+            self._say("no_gradient", step, symptom, aloud=not self._has_builder)
 
     def on_record(self, step: int, figures: Figures | None, inspection: Inspection | None) -> None:
         if figures:
@@ -122,7 +124,7 @@ class Doctor(Listener):
                 return dataclasses.replace(symptom, evidence=evidence, layer=layer_of(name))
         return symptom
 
-    def _say(self, kind: str, step: int, symptom: Symptom) -> None:
+    def _say(self, kind: str, step: int, symptom: Symptom, aloud: bool = True) -> None:
         if self._said is None or kind in self._said:
             return
         self._said.add(kind)
@@ -130,7 +132,8 @@ class Doctor(Listener):
         message = (
             f"{_TITLES[kind]}{place} at step {step}: {symptom.evidence}. Try {symptom.advice}."
         )
-        _LOG.warning("%s", message)
+        if aloud:
+            _LOG.warning("%s", message)
         self._findings.append(
             {
                 "kind": kind,

@@ -139,7 +139,8 @@ def tiny_updates(history: History) -> Symptom | None:
     rates = [_get(summary, "learning_rate") for summary in history.summaries[-2:]]
     known_rate = len(rates) == 2 and not math.isnan(rates[0])
     warming_up = rates[1] > rates[0] if known_rate else fastest[-1] > 1.2 * max(fastest[:-1])
-    stuck = not _get(history.inspections[-1], "gradient_norm") > 0
+    # No learning rate moves weights whose gradient is zero, as behind a dead layer.
+    stuck = not any(matrices(history.inspections[-1], "gradient_norm").values())
     if warming_up or stuck or history.loss_fell_to(0.8):
         return None
     name = max(ratios, key=ratios.__getitem__)

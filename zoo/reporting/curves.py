@@ -1,0 +1,120 @@
+"""The sections about training: curves, and each layer's gradients."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hooks.journal import Record
+from zoo.reporting.markup import Markup, section, tag
+from zoo.reporting.plots import BLUE, ORANGE, PALE_BLUE, PALETTE, Line, fan_chart, line_chart
+from zoo.reporting.run import Run
+
+_MOST_LAYERS = 12
+
+
+def curves(run: Run) -> Markup | None:
+    def trained(key: str, name: str = "", colour: str = BLUE) -> Line:
+        return _line(run.summaries, key, name, colour)
+
+    losses = [
+        trained("loss/total", "training batch", PALE_BLUE),
+        trained("loss/total_smoothed", "smoothed"),
+        _line(run.evaluations, "loss", "validation", ORANGE, dots=True),
+    ]
+    keys = dict.fromkeys(key for each in run.evaluations for key in each)
+    scores = [key for key in keys if key not in ("step", "loss", "examples")]
+    parts = [
+        key.removeprefix("loss/").removesuffix("_smoothed")
+        for key in (run.summaries[-1] if run.summaries else ())
+        if key.endswith("_smoothed") and key != "loss/total_smoothed"
+    ]
+    norms = [
+        trained("gradient_norm/before_clipping", "before clipping", ORANGE),
+        trained("gradient_norm/after_clipping", "after clipping"),
+    ]
+    shares = [
+        trained("steps/clipped_share", "steps clipped", ORANGE),
+        trained("steps/skipped_share", "steps skipped", PALETTE[4]),
+        trained("speed/input_wait_share", "time waiting for input"),
+    ]
+    score_lines = [
+        _line(run.evaluations, key, key, _colour(i), dots=True) for i, key in enumerate(scores)
+    ]
+    part_lines = [trained(f"loss/{p}_smoothed", p, _colour(i)) for i, p in enumerate(parts)]
+    charts = [
+        line_chart("Loss", losses, log=True),
+        line_chart("Validation scores", score_lines),
+        line_chart("Parts of the loss", part_lines, log=True) if len(parts) > 1 else None,
+        line_chart("Learning rate", [trained("learning_rate")]),
+        line_chart("Gradient norm", norms, log=True),
+        line_chart("Examples a second", [trained("speed/examples_per_second")]),
+        line_chart("Clipping, skipping and waiting", shares, share=True),
+    ]
+    return section("Curves", "By step.", tag("div", charts, class_="grid")) if any(charts) else None
+
+
+def layers(run: Run) -> Markup | None:
+    if not run.inspections:
+        return None
+    variables = run.inspections[-1]["variables"]
+    matrices = [name for name, each in variables.items() if len(each["shape"]) > 1]
+    names = _spread(matrices or list(variables), _MOST_LAYERS)
+    fans = {name: fan for name in names if (fan := _magnitudes(run.inspections, name))}
+    charts: list[Markup | None] = []
+    if fans:
+        # One scale for all, so that a layer with faint gradients stands out.
+        every = np.concatenate([quantiles for _, quantiles in fans.values()])
+        high = 3 * every.max()
+        limits = (min(max(every[:, 0].min(), every[:, 2].min() / 1000) / 2, high / 200), high)
+        charts += [fan_chart(name, *fan, limits) for name, fan in fans.items()]
+    ratios = _layer_lines(run, "variables", names, "update_ratio")
+    zeros = _layer_lines(run, "activations", list(run.inspections[-1]["activations"]), "zero_share")
+    charts += [
+        line_chart("Update size over weight size", ratios, log=True),
+        line_chart("Activations that are zero", zeros, share=True),
+    ]
+    note = (
+        "The size of each layer's non-zero gradient values before clipping, by step: the median, "
+        "the middle 50% and 90%, and the largest (dotted)."
+    )
+    if len(matrices) > len(names):
+        note += f" These are {len(names)} of {len(matrices)} layers; TensorBoard has them all."
+    return section("Layers", note, tag("div", charts, class_="grid"))
+
+
+def _line(records: Sequence[Record], key: str, name: str, colour: str, dots: bool = False) -> Line:
+    having = [record for record in records if key in record]
+    values = [r[key] if isinstance(r[key], int | float) else math.nan for r in having]
+    return Line(name, [record["step"] for record in having], values, colour, dots)
+
+
+def _layer_lines(run: Run, group: str, names: list[str], key: str) -> list[Line]:
+    return [
+        _line(
+            [{"step": each["step"], **each[group].get(name, {})} for each in run.inspections],
+            key,
+            name,
+            _colour(index),
+        )
+        for index, name in enumerate(_spread(names, len(PALETTE)))
+    ]
+
+
+def _magnitudes(inspections: list[Record], name: str) -> tuple[list[int], np.ndarray] | None:
+    by_step = {
+        each["step"]: magnitudes
+        for each in inspections
+        if (magnitudes := each["variables"].get(name, {}).get("gradient_magnitudes"))
+    }
+    return (list(by_step), np.array(list(by_step.values()))) if by_step else None
+
+
+def _spread(names: list[str], most: int) -> list[str]:
+    if len(names) <= most:
+        return names
+    return [names[round(place)] for place in np.linspace(0, len(names) - 1, most)]
+
+
+def _colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]

@@ -1,0 +1,128 @@
+"""Puts the report together, and writes it."""
+
+import importlib.resources
+import json
+import math
+import os
+import shlex
+from typing import Any
+
+import tensorflow as tf
+
+from hooks.files import replacing
+from zoo.reporting.classes import classes, mistakes
+from zoo.reporting.curves import curves, layers
+from zoo.reporting.markup import Markup, section, shortened, table, tag
+from zoo.reporting.run import Run, read_run
+
+# The page has no script and fetches nothing; this has the browser hold it to that.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_SHARES = ("accuracy",)
+_NAMES = {"macro_f1": "macro F1", "f1": "F1", "auc": "AUC"}
+
+
+def write_report(model_dir: str | os.PathLike[str]) -> str:
+    """Writes report.html from whatever the run has recorded so far, and returns its path."""
+    page = _page(read_run(os.fspath(model_dir)))
+    path = os.path.join(model_dir, "report.html")
+    with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "wb") as file:
+        file.write(page.encode())
+    return path
+
+
+def _page(run: Run) -> str:
+    title = f"{run.config['model']} on {run.config['data']['name']}"
+    css = importlib.resources.files(__package__).joinpath("page.css").read_text("utf-8")
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("link", rel="icon", href="data:,"),
+        tag("title", title),
+        tag("style", Markup(css)),
+    )
+    parts = [part(run) for part in (_findings, curves, layers, classes, mistakes, _settings)]
+    body = tag("body", _header(run, title), parts, _reproduce(run))
+    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _header(run: Run, title: str) -> Markup:
+    facts = []
+    if steps := [record["step"] for record in (*run.summaries, *run.evaluations)]:
+        facts.append(f"{max(steps):,} steps")
+    if examples := run.config.get("schema", {}).get("examples"):
+        facts.append(f"{examples:,} training examples")
+    if run.parameters:
+        facts.append(f"{sum(row['count'] for row in run.parameters):,} parameters")
+    heading = [tag("h1", shortened(title, 120)), tag("p", " · ".join(facts), class_="note")]
+    if not run.best:
+        return tag("header", heading, tag("p", "This run has not been evaluated yet."))
+    names = [
+        name
+        for name, value in run.best.items()
+        if isinstance(value, int | float) and name not in ("step", "examples")
+    ]
+    names.sort(key=lambda name: (name != run.best_metric, name == "loss"))
+    tiles = [
+        tag("div", tag("b", _score(name, run.best[name])), _NAMES.get(name, name), class_="card")
+        for name in names
+    ]
+    note = (
+        f"Validation figures, on {run.best['examples']:,} examples, for the best checkpoint "
+        f"(step {run.best['step']:,}). The same examples chose it, so a test set may score lower."
+    )
+    return tag("header", heading, tag("div", tiles, class_="tiles"), tag("p", note, class_="note"))
+
+
+def _score(name: str, value: float) -> str:
+    return f"{value:.2%}" if name in _SHARES and math.isfinite(value) else f"{value:#.4g}"
+
+
+def _findings(run: Run) -> Markup:
+    cards = [
+        tag(
+            "div",
+            tag(
+                "h3",
+                finding["title"],
+                [" in ", tag("code", finding["layer"])] if finding["layer"] else None,
+                tag("small", f"step {finding['step']:,}"),
+            ),
+            tag("p", f"{finding['evidence'][:1].upper()}{finding['evidence'][1:]}."),
+            tag("p", tag("b", "Try "), f"{finding['advice']}."),
+            class_="card finding",
+        )
+        for finding in run.findings
+    ]
+    if not cards and run.summaries:
+        cards = [tag("p", "The doctor found nothing wrong with training.", class_="card healthy")]
+    return section("Findings", None if cards else "No step has been recorded yet.", cards)
+
+
+def _settings(run: Run) -> Markup:
+    hparams = {**run.config["hparams"], "seed": run.config.get("seed")}
+    rows = [(name, tag("code", shortened(_plain(value), 200))) for name, value in hparams.items()]
+    cards = [tag("div", tag("h3", "Hparams"), table(("name", "value"), rows, 2), class_="card")]
+    if run.parameters:
+        variables = [
+            (
+                [row["name"], tag("small", "frozen") if row["frozen"] else None],
+                " × ".join(map(str, row["shape"])) or "scalar",
+                f"{row['count']:,}",
+            )
+            for row in run.parameters
+        ]
+        listing = table(("variable", "shape", "count"), variables)
+        cards.append(tag("div", tag("h3", "Parameters"), listing, class_="card"))
+    return section("Settings", None, tag("div", cards, class_="pair"))
+
+
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def _reproduce(run: Run) -> Markup:
+    versions = ", ".join(f"{k} {v}" for k, v in run.config.get("versions", {}).items())
+    command = tag("pre", shlex.join(run.config.get("command", [])), class_="card")
+    return section("Reproduce", None, command, tag("p", versions, class_="note"))
