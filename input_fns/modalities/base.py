@@ -1,0 +1,86 @@
+"""What it takes to learn from, and to serve, one kind of input."""
+
+import abc
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.schema import Encoding, Schema
+from input_fns.shards import Shards, Tensors
+from input_fns.source import Layout, Rows
+
+
+@dataclasses.dataclass(frozen=True)
+class Input:
+    """One input of an export."""
+
+    name: str
+    dtype: tf.DType
+    shape: tuple[int | None, ...] = ()  # after the batch dimension
+    column: str | None = None  # where its values are in the user's files
+    missing: str | float | None = None  # what to send for a missing value
+
+
+class Modality(abc.ABC):
+    """Training and the export reach the model by two paths, which share `encode`.
+
+    training:  Rows -> store -> the cache -> load -> encode -> features
+    serving:   Rows -> request -> the export's inputs -> receive -> encode -> features
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.layout = Layout.from_json(schema["layout"])
+        self.encoding = Encoding(**schema["encoding"])
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.schema["directory"], name)
+
+    @abc.abstractmethod
+    def store(self, rows: Rows) -> Tensors:
+        """Dense columns [N, ...] for the cache. They may not depend on anything fitted."""
+
+    def storage_key(self) -> Any:
+        """Whatever `store` depends on besides the layout, as JSON."""
+        return None
+
+    @abc.abstractmethod
+    def fit(self, training: Shards) -> dict[str, Any]:
+        """Finds statistics, as JSON, and writes any vocabulary into the schema's directory."""
+
+    def load(self, stored: Tensors) -> Tensors:
+        return stored
+
+    @abc.abstractmethod
+    def inputs(self) -> list[Input]:
+        """The export's inputs."""
+
+    @abc.abstractmethod
+    def request(self, rows: Rows) -> Mapping[str, np.ndarray]:
+        """A value for each of `inputs`."""
+
+    def parse_examples(self, serialized: tf.Tensor) -> Tensors:
+        """The export's inputs from `tf.Example`s whose features are named as they are."""
+        features = {
+            one.name: tf.io.FixedLenFeature([], one.dtype, one.missing) for one in self.inputs()
+        }
+        return dict(tf.io.parse_example(serialized, features))
+
+    def receive(self, inputs: Tensors) -> Tensors:
+        return inputs
+
+    def tables(self) -> Mapping[str, Any]:
+        """Lookup tables for `encode`, which a `Dataset.map` may use but not create."""
+        return {}
+
+    @abc.abstractmethod
+    def encode(self, values: Tensors, tables: Mapping[str, Any]) -> Tensors:
+        """The model's features."""
+
+    @abc.abstractmethod
+    def show(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """One stored example for a person: {"inputs": {name: text}, "image_png": base64}."""

@@ -1,0 +1,35 @@
+"""Finds the reader for what a user wrote after `--data`."""
+
+from input_fns.errors import DataError
+from input_fns.prepare import Opened
+from input_fns.source import Part, ReaderOptions, Source, Wants
+
+STDIN = "-"
+
+
+def open_source(spec: str, options: ReaderOptions, wants: Wants, part: Part) -> Source:
+    """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]` or `sample:NAME`."""
+    # Each reader's libraries take a while to import, and a run needs only one of them.
+    if spec.startswith("tfds:"):
+        from input_fns.tfds import open_tfds
+
+        return open_tfds(spec, options, part, wants)
+    if spec.startswith("sample:"):
+        from input_fns.samples import open_sample
+
+        return open_sample(spec.removeprefix("sample:"), options, part)
+    if "image" in wants.kinds:
+        from input_fns.images import open_images
+
+        return open_images(spec, options, part)
+    from input_fns.tables import open_table
+
+    return open_table(spec, options)
+
+
+def open_labelled(spec: str, options: ReaderOptions, wants: Wants, part: Part) -> Opened:
+    """Opens data to train or evaluate on, which is read more than once."""
+    if spec == STDIN:
+        raise DataError("only zoo.predict reads stdin: save the data to a file, and name that")
+    source = open_source(spec, options, wants, part)
+    return Opened(spec, source, options, source.fingerprint())

@@ -1,0 +1,159 @@
+"""From a source to a schema and cached shards."""
+
+import collections
+import dataclasses
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns import cache, modalities, overlap, scatter, unseen_labels
+from input_fns.errors import DataError
+from input_fns.holdout import Holdout, content_hashes
+from input_fns.schema import Encoding, Schema
+from input_fns.shards import Shards, ShardWriter, Tensors, take
+from input_fns.source import Layout, ReaderOptions, Source
+
+# Two columns stand beside a modality's own.
+LABEL = "label"  # int64: a place in the schema's labels, or -1 for one that is not there
+HASH = "hash"
+
+
+@dataclasses.dataclass(frozen=True)
+class Opened:
+    """A source, with what decides how it is read."""
+
+    spec: str
+    source: Source
+    options: ReaderOptions
+    fingerprint: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    shards: Shards
+    unseen: dict[str, int]  # labels that training did not have, and their counts
+
+
+def draft_schema(layout: Layout, encoding: Encoding) -> Schema:
+    """The part of a schema that is needed to cache the data; `fit_schema` completes it."""
+    schema = {
+        "modality": modalities.name_for(layout),
+        "layout": layout.to_json(),
+        "encoding": dataclasses.asdict(encoding),
+        "labels": sorted(layout.label_counts, key=_natural_order),
+    }
+    return json.loads(json.dumps(schema))
+
+
+def _natural_order(label: str) -> tuple[list[Any], str]:
+    """Puts 2 before 10."""
+    parts = re.split(r"([0-9]{1,18})", label)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], label
+
+
+def fit_schema(draft: Schema, training: Shards, directory: str) -> Schema:
+    """Fits statistics and vocabularies, unless the draft brings its own from another run."""
+    tf.io.gfile.makedirs(directory)
+    schema: Schema = {**draft, "directory": directory, "examples": training.examples}
+    counts = np.zeros(len(schema["labels"]), np.int64)
+    for batch in training.batches([LABEL]):
+        counts += np.bincount(batch[LABEL], minlength=len(counts))
+    schema["label_counts"] = counts.tolist()
+    if "fitted" not in schema:
+        schema["fitted"] = modalities.modality_of(schema).fit(training)
+    overlap.remember(schema, (batch[HASH] for batch in training.batches([HASH])))
+    return schema
+
+
+def cache_training(
+    data: Opened, schema: Schema, *, seed: int, shuffle: bool, eval_fraction: float
+) -> tuple[Shards, Evaluation | None]:
+    """The training part, and the held-out part unless `eval_fraction` is 0."""
+
+    def build(directory: str) -> None:
+        counts = [schema["layout"]["label_counts"][label] for label in schema["labels"]]
+        holdout = Holdout(counts, eval_fraction, seed)
+
+        def offered() -> Iterator[Tensors]:
+            for batch in _stored(data, schema, collections.Counter()):
+                if eval_fraction:
+                    holdout.offer(batch[LABEL].numpy(), batch[HASH].numpy())
+                yield batch
+
+        piles = scatter.Piles(directory, seed if shuffle else None)
+        piles.fill(offered())
+        _split(piles.shards(), holdout.chosen(), directory)
+
+    key = [_key(data, schema), seed, shuffle, eval_fraction]
+    directory, _ = cache.entry(key, build)
+    training = Shards.open(os.path.join(directory, "training"))
+    held_out = Shards.open(os.path.join(directory, "held_out"))
+    if eval_fraction and not held_out.examples:
+        raise DataError(
+            f"{data.spec}: has too few different examples of each label to hold any out; add "
+            "more, or name evaluation data with --eval_data"
+        )
+    return training, Evaluation(held_out, {}) if eval_fraction else None
+
+
+def _split(shards: Iterator[Tensors], held_hashes: np.ndarray, directory: str) -> None:
+    training = ShardWriter(os.path.join(directory, "training"))
+
+    def held_out_parts() -> Iterator[Tensors]:
+        for shard in shards:
+            held = np.isin(shard[HASH], held_hashes)
+            training.add(take(shard, np.flatnonzero(~held)))
+            yield take(shard, np.flatnonzero(held))
+
+    _write(held_out_parts(), os.path.join(directory, "held_out"))
+    training.close()
+
+
+def cache_evaluation(data: Opened, schema: Schema) -> Evaluation:
+    """Labelled data read to match a schema. Warns of unseen labels and of training examples."""
+
+    def build(directory: str) -> dict[str, int]:
+        unseen: collections.Counter[str] = collections.Counter()
+        _write(_stored(data, schema, unseen), directory)
+        return unseen
+
+    directory, unseen = cache.entry(_key(data, schema), build)
+    shards = Shards.open(directory)
+    if not shards.examples:
+        raise DataError(f"{data.spec}: has no examples; check that it is the right file")
+    unseen_labels.check(data.spec, unseen, shards.examples, schema["labels"], data.options)
+    overlap.warn(data.spec, schema, (batch[HASH] for batch in shards.batches([HASH])))
+    return Evaluation(shards, unseen)
+
+
+def _write(batches: Iterator[Tensors], directory: str) -> None:
+    writer = ShardWriter(directory)
+    for shard in scatter.in_order(batches):
+        writer.add(shard)
+    writer.close()
+
+
+def _key(data: Opened, schema: Schema) -> list[Any]:
+    return [
+        data.fingerprint,
+        dataclasses.asdict(data.options),
+        schema["layout"],
+        modalities.modality_of(schema).storage_key(),
+    ]
+
+
+def _stored(data: Opened, schema: Schema, unseen: collections.Counter[str]) -> Iterator[Tensors]:
+    modality = modalities.modality_of(schema)
+    ids = {label: index for index, label in enumerate(schema["labels"])}
+    for rows in data.source.read(modality.layout, labelled=True):
+        if not rows.labels:
+            continue
+        columns = modality.store(rows)
+        labels = np.array([ids.get(label, -1) for label in rows.labels], np.int64)
+        unseen.update(rows.labels[index] for index in np.flatnonzero(labels < 0))
+        yield {**columns, LABEL: tf.constant(labels), HASH: content_hashes(columns)}

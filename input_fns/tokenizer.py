@@ -1,0 +1,30 @@
+"""Splits text into words with core TensorFlow ops, so that an export does the same."""
+
+import tensorflow as tf
+
+# A mark or symbol is a token of its own, and so is a character of scripts written without spaces.
+_STANDS_ALONE = r"([^\p{L}\p{N}\p{M} ]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
+_BLANK = r"[\p{Z}\p{Cc}\x{200B}\x{FEFF}]"
+
+# What a word looks like says much about one that was never seen. The first match counts.
+_SHAPES = (r"\p{Lu}{2,}", r"\p{Lu}", r"\p{Lu}.*", r"\p{N}+", r".*\p{N}.*", r"\p{L}.*")
+SHAPE_COUNT = len(_SHAPES) + 1
+
+
+def split(texts: tf.Tensor) -> tf.RaggedTensor:
+    """[B] -> [B, (words)]. Bytes that are not UTF-8 become U+FFFD."""
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+    texts = tf.strings.regex_replace(texts, _BLANK, " ")
+    return tf.strings.split(tf.strings.regex_replace(texts, _STANDS_ALONE, r" \1 "))
+
+
+def fold(words: tf.Tensor, lowercase: bool) -> tf.Tensor:
+    return tf.strings.lower(words, encoding="utf-8") if lowercase else words
+
+
+def shapes(words: tf.Tensor) -> tf.Tensor:
+    """An id below `SHAPE_COUNT` for each word: capitals, a number, lower case, a mark."""
+    ids = tf.zeros_like(words, tf.int64)
+    for index, pattern in reversed(list(enumerate(_SHAPES, start=1))):
+        ids = tf.where(tf.strings.regex_full_match(words, pattern), tf.cast(index, tf.int64), ids)
+    return ids

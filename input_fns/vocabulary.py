@@ -1,0 +1,59 @@
+"""Vocabularies: counted in bounded memory, kept one entry a line, looked up in the graph."""
+
+import collections
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from input_fns.errors import DataError
+
+MOST_ENTRIES = 5_000_000
+
+_log = logging.getLogger(__name__)
+
+
+class Counter:
+    """Finds the most frequent strings. When too many differ, the rarest are forgotten."""
+
+    def __init__(self, size: int) -> None:
+        if size > MOST_ENTRIES:
+            raise DataError(f"vocab_size={size} is past the limit of {MOST_ENTRIES:,}: lower it")
+        self._size = size
+        self._room = max(4 * size, 200_000)
+        self._counts: collections.Counter[bytes] = collections.Counter()
+
+    def add(self, strings: tf.Tensor) -> None:
+        distinct, _, counts = tf.unique_with_counts(tf.reshape(strings, [-1]))
+        self._counts.update(dict(zip(distinct.numpy(), counts.numpy().tolist(), strict=True)))
+        if len(self._counts) > 2 * self._room:
+            self._counts = collections.Counter(dict(self._counts.most_common(self._room)))
+
+    def most_common(self, min_count: int, what: str) -> list[bytes]:
+        frequent = [entry for entry, count in self._counts.items() if count >= min_count]
+        frequent.sort(key=lambda entry: (-self._counts[entry], entry))
+        if len(frequent) > self._size:
+            _log.info(
+                "Keeping the %s most frequent %s; the rest count as unknown (hparam vocab_size).",
+                f"{self._size:,}",
+                what,
+            )
+        return frequent[: self._size]
+
+
+def write(path: str, entries: Sequence[bytes]) -> None:
+    with tf.io.gfile.GFile(path, "wb") as file:
+        file.write(b"".join(entry + b"\n" for entry in entries))
+
+
+def table(path: str, *, unknown: int) -> Any:
+    """Maps each line of the file to its number. An export takes the file along as an asset."""
+    lines = tf.lookup.TextFileInitializer(
+        path,
+        key_dtype=tf.string,
+        key_index=tf.lookup.TextFileIndex.WHOLE_LINE,
+        value_dtype=tf.int64,
+        value_index=tf.lookup.TextFileIndex.LINE_NUMBER,
+    )
+    return tf.lookup.StaticHashTable(lines, default_value=unknown)
