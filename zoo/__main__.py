@@ -1,0 +1,46 @@
+"""`zoo COMMAND` is `python -m zoo.COMMAND`. Alone, it lists the commands and the models."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+import zoo
+from zoo import registry, runtime
+from zoo.errors import ZooError, nearest
+
+COMMANDS = ("train", "evaluate", "predict", "export", "report")
+
+
+def _overview(with_sets: bool) -> str:
+    lines = ["usage: zoo COMMAND [flags], or python -m zoo.COMMAND [flags]", "", "Commands:"]
+    lines += [f"  {name:<16}{importlib.import_module(f'zoo.{name}').__doc__}" for name in COMMANDS]
+    if not with_sets:
+        return "\n".join([*lines, "", f"Models: {', '.join(registry.names())}"])
+    runtime.import_tensorflow()
+    lines += ["", "Models:"]
+    for name in registry.names():
+        model = registry.get(name)
+        lines.append(f"  {name:<16}{model.summary}")
+        lines.append(f"  {'':<16}hparams sets: {', '.join(['default', *model.hparams_sets])}")
+    return "\n".join(lines)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    name, *rest = list(sys.argv[1:] if arguments is None else arguments) or [""]
+    if name in COMMANDS:
+        return int(importlib.import_module(f"zoo.{name}").main(rest))
+    try:
+        if name == "--version":
+            print(zoo.__version__)
+        elif name in ("", "help", "-h", "--help"):
+            print(_overview(with_sets=not name))
+        else:
+            raise ZooError(f"unknown command {name!r}; the nearest is {nearest(name, COMMANDS)!r}")
+    except ZooError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

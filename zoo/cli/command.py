@@ -1,0 +1,164 @@
+"""Runs a command: parses its flags, imports TensorFlow, and turns a user's mistake into a line."""
+
+import contextlib
+import errno
+import io
+import logging
+import os
+import shlex
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+
+from absl import flags
+
+from input_fns.errors import DataError
+from zoo import runtime
+from zoo.errors import ZooError, nearest
+from zoo.text_tables import printable
+
+_USAGE_ERROR = 2
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def run(
+    name: str,
+    summary: str | None,
+    values: flags.FlagValues,
+    arguments: Sequence[str] | None,
+    action: Callable[[list[str]], int | None],
+    check: Callable[[], None] = lambda: None,
+) -> int:
+    """Returns the exit status. `check` runs before TensorFlow loads, and `action` after.
+
+    `action` gets the arguments, with any flag file read in.
+    """
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    flags.DEFINE_bool("verbose", False, "Show TensorFlow's log, and tracebacks.", values)
+    if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(arguments):
+        print(_help(name, summary or "", values))
+        return 0
+    try:
+        arguments = _parse(name, values, arguments)
+        check()
+    except (ZooError, DataError) as error:
+        return _fail(str(error), _USAGE_ERROR)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        runtime.import_tensorflow(values.verbose)
+        with _logging_to_stderr():
+            status = action(arguments) or 0
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except Exception as error:
+        cause = _explained(error)
+        if cause is None or values.verbose:
+            raise
+        return _fail(cause, 1)
+    return status
+
+
+def python() -> str:
+    """How the user's shell can start this interpreter, for commands that we suggest."""
+    folder = os.path.dirname(sys.executable)
+    if os.path.dirname(shutil.which("python") or "") == folder:
+        return "python"
+    relative = os.path.relpath(sys.executable)
+    return shlex.quote(sys.executable if relative.startswith("..") else relative)
+
+
+def _parse(name: str, values: flags.FlagValues, arguments: list[str]) -> list[str]:
+    try:
+        arguments = values.read_flags_from_files(arguments)
+        extra = values([name, *arguments])[1:]
+    except flags.UnrecognizedFlagError as error:
+        closest = nearest(error.flagname, values)
+        raise ZooError(
+            f"unknown flag --{error.flagname}; the nearest is --{closest} (see zoo {name} --help)"
+        ) from None
+    except (flags.Error, UnicodeError) as error:
+        raise ZooError(f"{str(error).removeprefix('ERROR:: ')} (see zoo {name} --help)") from None
+    if extra:
+        raise ZooError(
+            f"unexpected argument {extra[0]!r}; write --flag=value, and put quotes round a glob or "
+            "a value with spaces"
+        )
+    return arguments
+
+
+def _explained(error: Exception) -> str | None:
+    """One line for a fault that is the user's or the machine's. None for a bug of ours."""
+    if isinstance(error, ZooError | DataError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; lower the hparam batch_size, or the model's sizes"
+    tf = sys.modules.get("tensorflow")
+    if tf is not None and isinstance(error, tf.errors.OpError):
+        lines = [line.strip() for line in error.message.splitlines() if line.strip()]
+        for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if found := [line for line in lines if os.strerror(number) in line]:
+                return f"{_without_node(found[0])}; free some space, and run the same command again"
+        if isinstance(error, tf.errors.ResourceExhaustedError):
+            return "out of memory; lower the hparam batch_size, or the model's sizes"
+        cause = _without_node(next((x for x in reversed(lines) if "[[" not in x), "no message"))
+        return f"TensorFlow failed: {cause} (--verbose shows more)"
+    if isinstance(error, OSError):
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = "free some space, and run the same command again" if is_full else "check the path"
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}; {advice}"
+    return None
+
+
+def _without_node(line: str) -> str:
+    return line.rpartition("}} ")[2].partition(" [Op:")[0]
+
+
+def _fail(cause: str, status: int) -> int:
+    print(f"error: {printable(cause)}", file=sys.stderr)
+    return status
+
+
+@contextlib.contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    from hooks.progress import write_line
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            text = record.getMessage()
+            is_warning = record.levelno >= logging.WARNING
+            lines = [f"warning: {text}"] if is_warning else text.split("\n")
+            write_line("\n".join(map(printable, lines)))
+
+    handler = Handler()
+    loggers = [logging.getLogger(package) for package in ("zoo", "hooks", "input_fns")]
+    for logger in loggers:
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        logger.propagate = False
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+            logger.propagate = True
+
+
+def _help(name: str, summary: str, values: flags.FlagValues) -> str:
+    lines = [f"usage: python -m zoo.{name} [flags]", "", summary.strip(), ""]
+    for flag in (values[key] for key in values):
+        text = flag.help
+        if flag.default not in (None, False, [], "") or type(flag.default) is int:
+            text += f" Default: {flag.default}."
+        indented = {"initial_indent": f"  --{flag.name:<18} ", "subsequent_indent": " " * 23}
+        lines.append(textwrap.fill(text, 100, **indented))  # type: ignore[arg-type]
+    lines.append(f"  --{'flagfile':<18} A file of flags, one on each line.")
+    return "\n".join(lines)

@@ -1,0 +1,62 @@
+"""The flags that say how to read data."""
+
+import csv
+import os
+
+from absl import flags
+
+from input_fns import label_map
+from input_fns.source import ReaderOptions
+from zoo.errors import ZooError
+
+_TEXTS = {
+    "format": "csv, tsv, jsonl, parquet, tfrecord, ts or text. Default: told from the file.",
+    "label_column": "The column to predict. Default: the one named label, target or class.",
+    "text_column": "The column that holds the text, or the sequence.",
+    "pair_column": "The column that holds the second text of a pair.",
+    "id_column": "A column that is no input, and is copied to each prediction as its id.",
+    "delimiter": "The character between cells. Default: detected.",
+    "decimal": "The decimal mark, . or , Default: detected.",
+    "encoding": "The text encoding, such as cp1252. Default: detected.",
+    "tfds_data_dir": "Where TFDS keeps its data sets.",
+}
+_LISTS = {
+    "ignore_columns": "Columns to leave out: a,b,...",
+    "column_names": "Names for the columns of a file with no header: a,b,...",
+    "column_types": "Overrides inferred kinds: column=number,column=category,...",
+    "label_map": "Renames labels: old=new,...",
+}
+
+
+def define(values: flags.FlagValues) -> None:
+    for name, text in {**_TEXTS, **_LISTS}.items():
+        flags.DEFINE_string(name, None, text, values)
+    flags.DEFINE_integer("skip_rows", None, "Lines to skip above the header.", 0, None, values)
+
+
+def options(values: flags.FlagValues) -> ReaderOptions:
+    texts = {name: values[name].value or None for name in _TEXTS}
+    if texts["tfds_data_dir"] and "://" not in texts["tfds_data_dir"]:
+        # The run remembers it, and may be used from another folder.
+        texts["tfds_data_dir"] = os.path.abspath(os.path.expanduser(texts["tfds_data_dir"]))
+    return ReaderOptions(
+        **texts,  # type: ignore[arg-type]
+        skip_rows=values.skip_rows,
+        ignore_columns=_items(values.ignore_columns),
+        column_names=_items(values.column_names),
+        column_types=dict(_column_type(item) for item in _items(values.column_types)),
+        label_map=label_map.parse(values.label_map or ""),
+    )
+
+
+def _items(text: str | None) -> tuple[str, ...]:
+    """Splits as CSV does, so that a name with a comma can be quoted."""
+    rows = csv.reader((text or "").splitlines(), skipinitialspace=True)
+    return tuple(item.strip() for row in rows for item in row if item.strip())
+
+
+def _column_type(item: str) -> tuple[str, str]:
+    column, _, kind = item.rpartition("=" if "=" in item else ":")
+    if not column:
+        raise ZooError(f"--column_types: {item!r} is not of the form column=kind")
+    return column.strip(), kind.strip()

@@ -1,0 +1,1 @@
+"""What follows a network: loss, metrics, predictions and serving outputs."""

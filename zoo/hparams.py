@@ -1,0 +1,67 @@
+"""The hparams that every model has. Importing this does not import TensorFlow."""
+
+import dataclasses
+import math
+from typing import Literal
+
+from zoo.errors import ZooError
+from zoo.train_op import patterns
+from zoo.train_op.hparams import Decay, TrainOpHParams
+
+__all__ = ["Decay", "HParams", "WordHParams"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class HParams(TrainOpHParams):
+    batch_size: int = 64
+    shuffle: bool = True
+    dropout: float = 0.0
+    precision: Literal["float32", "bfloat16"] = "float32"
+    label_smoothing: float = 0.0
+    class_weights: dict[str, float] | Literal["balanced"] | None = None
+    # Without --train_steps or --epochs, a run is the longer of these two.
+    default_epochs: float = 10.0
+    min_steps: int = 300
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_positive("batch_size", "default_epochs", "min_steps")
+        self._require_fraction("dropout", "label_smoothing")
+        if isinstance(self.class_weights, dict):
+            for label, weight in self.class_weights.items():
+                if not 0 <= weight < math.inf:
+                    raise ZooError(f"the class weight of {label!r} must be 0 or more, not {weight}")
+
+    def trains(self, variable_name: str) -> bool:
+        return not self.train_only or patterns.matches(self.train_only, variable_name)
+
+    def _require_positive(self, *names: str) -> None:
+        """Each of these hparams is unset, a number above 0, or a tuple of such numbers."""
+        for name in names:
+            given = getattr(self, name)
+            for value in given if isinstance(given, tuple | list) else [given]:
+                if value is not None and not 0 < value < math.inf:
+                    raise ZooError(f"{name} must be above 0, not {value}")
+
+    def _require_fraction(self, *names: str) -> None:
+        for name in names:
+            if not 0 <= getattr(self, name) < 1:
+                raise ZooError(f"{name} must be 0 or more and below 1, not {getattr(self, name)}")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WordHParams(HParams):
+    """Shared by the models that embed words."""
+
+    embedding_size: int = 128  # the file's own size is used with `vectors`
+    vectors: str | None = None  # a GloVe or word2vec text file
+    word_dropout: float = 0.0
+    vocab_size: int = 30_000
+    min_count: int = 1
+    max_length: int = 512
+    lowercase: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_positive("embedding_size", "vocab_size", "min_count", "max_length")
+        self._require_fraction("word_dropout")

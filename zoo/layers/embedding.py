@@ -1,0 +1,36 @@
+"""Embeddings of categories and of words."""
+
+import tensorflow as tf
+
+from input_fns.modalities.text import UNKNOWN_ID, TextModality
+from input_fns.schema import Schema
+from zoo.hparams import WordHParams
+from zoo.layers.dropout import drop_ids
+from zoo.layers.precision import compute_dtype
+from zoo.layers.variables import Initializer, Shape, normal, variable
+
+
+def embedding(
+    ids: tf.Tensor, shape: Shape, initializer: Initializer, dtype: tf.DType, name: str
+) -> tf.Tensor:
+    """[...] -> [..., size], from a table of `shape` (entries, size). The gradient is sparse."""
+    with tf.compat.v1.variable_scope(name):
+        return tf.cast(tf.gather(variable("table", shape, initializer), ids), dtype)
+
+
+def embed_words(
+    ids: tf.Tensor, schema: Schema, hparams: WordHParams, training: bool, *, deviation: float
+) -> tf.Tensor:
+    """[B, T] -> [B, T, size]. A word starts at its pretrained vector, or else at random."""
+    fitted = schema["fitted"]
+
+    def initializer(shape: Shape, key: tf.Tensor) -> tf.Tensor:
+        random = normal(deviation)(shape, key)
+        if "vector_size" not in fitted:
+            return random
+        pretrained = tf.reshape(TextModality(schema).pretrained_vectors(), shape)
+        return tf.where(tf.math.is_nan(pretrained), random, pretrained)
+
+    ids = drop_ids(ids, UNKNOWN_ID, hparams.word_dropout, training, "embedding")
+    shape = (fitted["vocab_size"], fitted.get("vector_size", hparams.embedding_size))
+    return embedding(ids, shape, initializer, compute_dtype(hparams, training), "embedding")

@@ -1,0 +1,32 @@
+"""Batch normalisation (Ioffe and Szegedy, 2015)."""
+
+import tensorflow as tf
+
+from zoo.layers.variables import constant, variable
+from zoo.train_op import counters
+
+_MOMENTUM = 0.99
+_EPSILON = 1e-5
+
+
+def batch_norm(x: tf.Tensor, training: bool, name: str) -> tf.Tensor:
+    """[B, units] -> [B, units]. The statistics are kept, and computed, in float32."""
+    with tf.compat.v1.variable_scope(name):
+        shape = [x.shape[-1]]
+        scale = variable("scale", shape, constant(1.0))
+        offset = variable("offset", shape, constant(0.0))
+        moving = [
+            variable("moving_mean", shape, constant(0.0), trainable=False),
+            variable("moving_variance", shape, constant(1.0), trainable=False),
+        ]
+        exact = tf.cast(x, tf.float32)
+        mean, variance = moments = tf.nn.moments(exact, axes=[0]) if training else moving
+        if training:
+            # The ramp forgets the initial values quickly, so that a short run evaluates well.
+            step = tf.cast(counters.global_step(), tf.float32)
+            share = tf.maximum(1 - _MOMENTUM, 9 / (10 + step))
+            for average, moment in zip(moving, moments, strict=True):
+                update = average.assign_sub(share * (average - moment), read_value=False)
+                tf.compat.v1.add_to_collection(tf.compat.v1.GraphKeys.UPDATE_OPS, update)
+        normal = tf.nn.batch_normalization(exact, mean, variance, offset, scale, _EPSILON)
+        return tf.cast(normal, x.dtype)

@@ -1,0 +1,87 @@
+"""A stacked bidirectional GRU over words or numeric sequences, pooled over time."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from input_fns.schema import Schema
+from input_fns.source import Wants
+from zoo.bridge.estimator import EstimatorSpec, ModeKeys
+from zoo.heads.classifier import classify
+from zoo.hparams import WordHParams
+from zoo.layers.dropout import dropout
+from zoo.layers.embedding import embed_words, embedding
+from zoo.layers.hidden import hidden_layers
+from zoo.layers.pooling import Pooling, pool
+from zoo.layers.precision import compute_dtype
+from zoo.layers.recurrent import bidirectional_gru
+from zoo.layers.variables import normal
+from zoo.registry import Model
+
+_SHAPE_SIZE = 16
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GruClassifierHParams(WordHParams):
+    units: tuple[int, ...] = (96, 96)  # of each layer, in each direction
+    pooling: Pooling = "both"
+    hidden: tuple[int, ...] = (128,)
+    batch_norm: bool = True
+    embedding_dropout: float = 0.4
+
+    batch_size: int = 48
+    learning_rate: float = 2e-3
+    ema_decay: float = 0.997
+    dropout: float = 0.3
+    word_dropout: float = 0.1
+    label_smoothing: float = 0.1
+    default_epochs: float = 15.0
+    min_steps: int = 500
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_positive("units", "hidden")
+        self._require_fraction("embedding_dropout")
+
+
+def network(
+    features: Mapping[str, tf.Tensor], schema: Schema, hparams: GruClassifierHParams, training: bool
+) -> tf.Tensor:
+    dtype, length = compute_dtype(hparams, training), features["length"]
+    if "words" in features:
+        words = embed_words(features["words"], schema, hparams, training, deviation=0.1)
+        words = dropout(words, hparams.embedding_dropout, training, "embedding")
+        table = (schema["fitted"]["shape_count"], _SHAPE_SIZE)
+        shapes = embedding(features["shapes"], table, normal(0.1), dtype, "word_shapes")
+        x = tf.concat([words, shapes], axis=2)  # [B, T, size]
+    else:
+        x = tf.cast(features["sequence"], dtype)  # [B, T, channels]
+    for number, units in enumerate(hparams.units, start=1):
+        name = f"gru{number}"
+        x = bidirectional_gru(x, length, units, name)
+        x = dropout(x, hparams.dropout, training, name, shared_axes=[1])
+    x = pool(x, length, hparams.pooling)
+    return hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm)
+
+
+def model_fn(
+    features: Mapping[str, tf.Tensor],
+    labels: tf.Tensor | None,
+    mode: str,
+    params: Mapping[str, Any],
+) -> EstimatorSpec:
+    hidden = network(features, params["schema"], params["hparams"], mode == ModeKeys.TRAIN)
+    return classify(hidden, labels, mode, params)
+
+
+MODEL = Model(
+    summary="a text column, or numeric sequences (.ts, JSON Lines, Parquet)",
+    model_fn=model_fn,
+    hparams=GruClassifierHParams,
+    hparams_sets={"tiny": {"units": [16], "hidden": [32], "embedding_size": 32}},
+    wants=Wants(("text", "sequence"), at_most=1),
+    default_data="tfds:trec",
+    offline_data="sample:phrases",
+)

@@ -1,0 +1,93 @@
+"""The classic MNIST network: two convolutions with pooling, a dense layer, dropout."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from input_fns.source import Wants
+from zoo.bridge.estimator import EstimatorSpec, ModeKeys
+from zoo.heads.classifier import classify
+from zoo.hparams import Decay, HParams
+from zoo.layers.activation import relu
+from zoo.layers.augmentation import augment
+from zoo.layers.convolution import convolution, max_pool
+from zoo.layers.hidden import hidden_layers
+from zoo.layers.precision import compute_dtype
+from zoo.registry import Model
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MnistCnnHParams(HParams):
+    filters: tuple[int, ...] = (32, 64)
+    kernel_size: int = 5
+    pool_size: int = 2
+    hidden: tuple[int, ...] = (1024,)
+    image_size: int | None = None  # None: the images' own, with the longer side at most 64
+    channels: Literal[1, 3] | None = None  # None: 1 if every training image is grey
+
+    augment: bool = False
+    max_shift: float = 0.08
+    max_rotation: float = 10.0
+    max_zoom: float = 0.1
+    flip: bool = False
+
+    batch_size: int = 128
+    learning_rate: float = 2e-3
+    lr_decay: Decay = "exponential"
+    decay_steps: int | None = 3000
+    min_learning_rate: float = 0.0
+    ema_decay: float = 0.998
+    dropout: float = 0.4
+    label_smoothing: float = 0.1
+    default_epochs: float = 7.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_positive("filters", "kernel_size", "pool_size", "hidden", "image_size")
+        self._require_fraction("max_shift", "max_zoom")
+
+
+def network(images: tf.Tensor, hparams: MnistCnnHParams, training: bool) -> tf.Tensor:
+    if training and hparams.augment:
+        images = augment(
+            images,
+            shift=hparams.max_shift,
+            rotation=hparams.max_rotation,
+            zoom=hparams.max_zoom,
+            flip=hparams.flip,
+        )
+    x = tf.cast(images, compute_dtype(hparams, training))  # [B, H, W, C]
+    for number, filters in enumerate(hparams.filters, start=1):
+        name = f"conv{number}"
+        x = convolution(x, filters, hparams.kernel_size, name)
+        # Pooling commutes with ReLU, and leaves it a quarter of the values.
+        x = relu(max_pool(x, hparams.pool_size), name)
+    x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
+    return hidden_layers(x, hparams.hidden, hparams, training)
+
+
+def model_fn(
+    features: Mapping[str, tf.Tensor],
+    labels: tf.Tensor | None,
+    mode: str,
+    params: Mapping[str, Any],
+) -> EstimatorSpec:
+    hidden = network(features["image"], params["hparams"], mode == ModeKeys.TRAIN)
+    return classify(hidden, labels, mode, params)
+
+
+MODEL = Model(
+    summary="images: IDX files, or one folder for each class",
+    model_fn=model_fn,
+    hparams=MnistCnnHParams,
+    hparams_sets={
+        "tiny": {"filters": [8, 16], "hidden": [64]},
+        "photos": {"filters": [32, 64, 128], "kernel_size": 3, "hidden": [256], "augment": True,
+                   "flip": True, "default_epochs": 30},
+    },
+    wants=Wants(("image",), at_most=1),
+    default_data="tfds:mnist",
+    offline_data="sample:digits",
+)  # fmt: skip

@@ -1,0 +1,84 @@
+"""Simple word-embedding models (Shen et al., 2018): a text is its pooled word vectors."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from input_fns.schema import Schema
+from input_fns.source import Wants
+from zoo.bridge.estimator import EstimatorSpec, ModeKeys
+from zoo.heads.classifier import classify
+from zoo.hparams import WordHParams
+from zoo.layers.dropout import dropout
+from zoo.layers.embedding import embed_words
+from zoo.layers.hidden import hidden_layers
+from zoo.layers.pooling import Pooling, pool
+from zoo.registry import Model
+
+Combination = Literal["concat", "product", "difference", "all"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SwemHParams(WordHParams):
+    embedding_size: int = 256
+    pooling: Pooling = "both"
+    combine: Combination = "all"
+    hidden: tuple[int, ...] = (256,)
+
+    learning_rate: float = 1e-3
+    ema_decay: float = 0.995
+    dropout: float = 0.3
+    word_dropout: float = 0.02
+    label_smoothing: float = 0.05
+    default_epochs: float = 12.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_positive("hidden")
+
+
+def network(
+    features: Mapping[str, tf.Tensor], schema: Schema, hparams: SwemHParams, training: bool
+) -> tf.Tensor:
+    words, length = features["words"], features["length"]
+    is_pair = "pair_words" in features
+    if is_pair:
+        # Both texts go through the one embedding, as a batch of twice the size.
+        texts = [words, features["pair_words"]]
+        longest = tf.reduce_max([tf.shape(text)[1] for text in texts])
+        words = tf.concat([tf.pad(t, [[0, 0], [0, longest - tf.shape(t)[1]]]) for t in texts], 0)
+        length = tf.concat([length, features["pair_length"]], axis=0)
+    vectors = embed_words(words, schema, hparams, training, deviation=0.1)  # [B, T, size]
+    x = pool(vectors, length, hparams.pooling)
+    if is_pair:
+        x = combined(*tf.split(x, 2), how=hparams.combine)
+    x = dropout(x, hparams.dropout, training, "pooled")
+    return hidden_layers(x, hparams.hidden, hparams, training)
+
+
+def combined(u: tf.Tensor, v: tf.Tensor, how: Combination) -> tf.Tensor:
+    parts = {"concat": [u, v], "product": [u * v], "difference": [u - v, tf.abs(u - v)]}
+    return tf.concat([x for name in parts if how in (name, "all") for x in parts[name]], axis=1)
+
+
+def model_fn(
+    features: Mapping[str, tf.Tensor],
+    labels: tf.Tensor | None,
+    mode: str,
+    params: Mapping[str, Any],
+) -> EstimatorSpec:
+    hidden = network(features, params["schema"], params["hparams"], mode == ModeKeys.TRAIN)
+    return classify(hidden, labels, mode, params)
+
+
+MODEL = Model(
+    summary="a text column, or a pair of them",
+    model_fn=model_fn,
+    hparams=SwemHParams,
+    hparams_sets={"tiny": {"embedding_size": 32, "hidden": [32], "learning_rate": 5e-3}},
+    wants=Wants(("text",), at_most=2),
+    default_data="tfds:trec",
+    offline_data="sample:phrases",
+)

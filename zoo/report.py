@@ -1,0 +1,34 @@
+"""Writes a run's report.html, and prints its path. The run may still be going."""
+
+import sys
+from collections.abc import Sequence
+
+from absl import flags
+
+from zoo.cli import command, run_flags
+
+
+def _report(values: flags.FlagValues) -> None:
+    from zoo.reporting import write_report
+    from zoo.run.folder import RunFolder
+
+    folder = RunFolder(values.model_dir)
+    folder.read_config()  # refuses a folder that holds no run
+    print(write_report(folder.root))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    values = flags.FlagValues()
+    flags.DEFINE_string("model_dir", None, "The run folder.", values)
+    return command.run(
+        "report",
+        __doc__,
+        values,
+        arguments,
+        lambda _: _report(values),
+        lambda: run_flags.require(values, "model_dir"),
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""A run: its folder, its loop, and what is done with its checkpoints."""

@@ -1,0 +1,89 @@
+"""A folder of checkpoints. A checkpoint's index file is written last, and marks it complete."""
+
+import logging
+import os
+import re
+
+import tensorflow as tf
+
+from zoo.run.folder import replacing, write_whole
+
+_STEM = "model.ckpt"
+_FILE = re.compile(rf"{re.escape(_STEM)}-(\d+)\.(index|data-\d+-of-\d+)(\.tmp|\.tempstate\d+)?")
+_DAMAGE = (
+    tf.errors.DataLossError,
+    tf.errors.InvalidArgumentError,
+    tf.errors.NotFoundError,
+    tf.errors.OutOfRangeError,
+    # The checkpoint reader reports some faults as these.
+    IndexError,
+    RuntimeError,
+    ValueError,
+)
+
+_log = logging.getLogger(__name__)
+
+
+class Checkpoints:
+    def __init__(self, directory: str) -> None:
+        self.directory = directory
+
+    def prefix(self, step: int) -> str:
+        return os.path.join(self.directory, f"{_STEM}-{step}")
+
+    def _files(self) -> list[tuple[int, str]]:
+        """(step, name), a step's index after its data."""
+        if not tf.io.gfile.isdir(self.directory):
+            return []
+        matches = map(_FILE.fullmatch, tf.io.gfile.listdir(self.directory))
+        return sorted((int(match[1]), match[0]) for match in matches if match)
+
+    def steps(self) -> list[int]:
+        return [step for step, name in self._files() if name.endswith(".index")]
+
+    def is_whole(self, step: int) -> bool:
+        """Reads every tensor, which checks it against its checksum."""
+        try:
+            reader = tf.train.load_checkpoint(self.prefix(step))
+            names = reader.get_variable_to_shape_map()
+            for name in names:
+                reader.get_tensor(name)
+        except _DAMAGE:
+            return False
+        return bool(names)
+
+    def newest_whole(self) -> int | None:
+        for step in reversed(self.steps()):
+            if self.is_whole(step):
+                return step
+            _log.warning("%s is damaged; falling back to the checkpoint before", self.prefix(step))
+        return None
+
+    def set_aside_after(self, step: int) -> None:
+        """Renames later checkpoints, which are damaged, so that they push no good one out."""
+        later = [later for later in self.steps() if later > step]
+        for found, name in self._files():
+            if found in later:
+                path = os.path.join(self.directory, name)
+                tf.io.gfile.rename(path, f"{path}.damaged", overwrite=True)
+
+    def point_to(self, step: int | None) -> None:
+        """Writes the file that tells Estimator where to resume. Its path is relative."""
+        pointer = os.path.join(self.directory, "checkpoint")
+        if step is not None:
+            write_whole(pointer, f'model_checkpoint_path: "{_STEM}-{step}"\n')
+        elif tf.io.gfile.exists(pointer):
+            tf.io.gfile.remove(pointer)
+
+    def copy_from(self, other: "Checkpoints", step: int) -> None:
+        tf.io.gfile.makedirs(self.directory)
+        for found, name in other._files():
+            if found == step and ".tmp" not in name and ".tempstate" not in name:
+                with replacing(os.path.join(self.directory, name)) as temporary:
+                    tf.io.gfile.copy(os.path.join(other.directory, name), temporary, overwrite=True)
+
+    def keep_only(self, steps: list[int]) -> None:
+        """Removes other checkpoints, and the parts of any that was being written."""
+        for step, name in reversed(self._files()):
+            if step not in steps or ".tmp" in name or ".tempstate" in name:
+                tf.io.gfile.remove(os.path.join(self.directory, name))

@@ -1,0 +1,79 @@
+"""Keeps a run folder from being used for another run."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from zoo.errors import ZooError
+from zoo.run.folder import BEST, EXPORTS, METRICS, RunFolder
+
+# They decide only the length, which may change.
+_FREE_HPARAMS = ("default_epochs", "min_steps")
+# The run fills these in unless the user sets them.
+_FILLED_HPARAMS = ("total_steps", "steps_per_epoch")
+_OUR_NAMES = (BEST, EXPORTS, METRICS, "checkpoint", "model.ckpt", "report.html", "events.out.")
+
+
+def refuse_another_run(
+    folder: RunFolder, stored: Mapping[str, Any], wanted: Mapping[str, Any]
+) -> None:
+    if differences := list(_differences(stored, wanted)):
+        raise ZooError(
+            f"{folder.root}: holds another run: {'; '.join(differences)}. Repeat its settings to "
+            "resume it, or name a new --model_dir"
+        )
+
+
+def refuse_foreign_files(folder: RunFolder) -> None:
+    """For a folder with no config.json."""
+    for name in sorted(tf.io.gfile.listdir(folder.root)):
+        if name.startswith(_OUR_NAMES):
+            raise ZooError(
+                f"{folder.root}: is not a run folder, and holds {name}, which training could "
+                "overwrite; name a new --model_dir"
+            )
+
+
+def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+    if stored["model"] != wanted["model"]:
+        yield _phrase("the model", stored["model"], wanted["model"])
+        return
+    for name, value in wanted["hparams"].items():
+        is_free = name in _FREE_HPARAMS or (name in _FILLED_HPARAMS and value is None)
+        if not is_free and stored["hparams"].get(name, value) != value:
+            yield _phrase(f"the hparam {name}", stored["hparams"][name], value)
+    if stored["seed"] != wanted["seed"]:
+        yield _phrase("--seed", stored["seed"], wanted["seed"])
+    if wanted["best_metric"] not in (None, stored["best_metric"]):
+        yield _phrase("--best_metric", stored["best_metric"], wanted["best_metric"])
+    if wanted["warm_start_from"] not in (None, stored["warm_start_from"]):
+        yield _phrase("--warm_start_from", stored["warm_start_from"], wanted["warm_start_from"])
+    for flag in ("data", "eval_data"):
+        yield from _data_differences(f"--{flag}", stored[flag] or {}, wanted[flag] or {})
+    if not wanted["eval_data"] and stored["eval_fraction"] not in (0, wanted["eval_fraction"]):
+        yield _phrase("--eval_fraction", stored["eval_fraction"], wanted["eval_fraction"])
+    for name, value in wanted["reader_options"].items():
+        if name != "tfds_data_dir" and stored["reader_options"].get(name, value) != value:
+            yield _phrase(f"--{name}", stored["reader_options"][name], value)
+
+
+def _data_differences(
+    flag: str, stored: Mapping[str, Any], wanted: Mapping[str, Any]
+) -> Iterator[str]:
+    """Data is compared by content, so it may move."""
+    if stored.get("fingerprint") == wanted.get("fingerprint"):
+        return
+    if stored.get("source") == wanted.get("source"):
+        yield f"the content of {flag} ({stored['source']}) has changed"
+    else:
+        yield _phrase(flag, stored.get("source"), wanted.get("source"))
+
+
+def _phrase(what: str, stored: Any, wanted: Any) -> str:
+    there, here = (
+        "unset" if value is None else json.dumps(value, ensure_ascii=False)
+        for value in (stored, wanted)
+    )
+    return f"{what} is {there} there and {here} here"

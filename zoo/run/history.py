@@ -1,0 +1,64 @@
+"""A run's evaluations and the best of them, as metrics.json keeps them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from zoo.errors import ZooError, nearest
+from zoo.run.folder import METRICS, RunFolder
+
+_OVERALL = ("accuracy", "macro_f1", "loss")
+_PER_CLASS = ("precision", "recall", "f1")
+
+
+def check_metric(name: str, labels: Sequence[str]) -> None:
+    known = [*_OVERALL, *(["auc"] if len(labels) == 2 else [])]
+    per_class = [f"{score}:{label}" for label in labels for score in _PER_CLASS]
+    if name not in known + per_class:
+        raise ZooError(
+            f"--best_metric: this data has no metric {name!r}; the nearest is "
+            f"{nearest(name, known + per_class)!r} (all: {', '.join(known)}, or precision:, "
+            "recall: or f1: before a label)"
+        )
+
+
+class History:
+    def __init__(self, folder: RunFolder, metric: str) -> None:
+        stored = folder.read_json(METRICS) if folder.has(METRICS) else {}
+        self._folder = folder
+        self.metric = metric
+        self.evaluations: list[dict[str, Any]] = stored.get("evaluations", [])
+        self.best: dict[str, Any] | None = stored.get("best")
+
+    def has_evaluated(self, step: int) -> bool:
+        return any(evaluation["step"] == step for evaluation in self.evaluations)
+
+    def forget_after(self, step: int) -> None:
+        """Those steps will run again. The best stays: it has a checkpoint of its own."""
+        self.evaluations = [one for one in self.evaluations if one["step"] <= step]
+
+    def add(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the evaluation's single figures. Nothing is written until `save`."""
+        figures = {name: value for name, value in metrics.items() if not isinstance(value, dict)}
+        score, _, label = self.metric.partition(":")
+        if label:
+            figures[self.metric] = metrics["per_class"].get(label, {}).get(score, 0.0)
+        self.evaluations.append(figures)
+        has_diverged = figures["loss"] is None
+        if not has_diverged and (self.best is None or self._rank(figures) > self._rank(self.best)):
+            self.best = {**figures, **metrics}
+        return figures
+
+    def _rank(self, figures: Mapping[str, Any]) -> tuple[float, float]:
+        """Small evaluation sets tie often, and the lower loss then wins."""
+        score = -figures["loss"] if self.metric == "loss" else figures.get(self.metric, -math.inf)
+        return score, -figures["loss"]
+
+    def evaluations_without_gain(self) -> int:
+        """How many have come since the metric itself last improved."""
+        scores = [-math.inf if e["loss"] is None else self._rank(e)[0] for e in self.evaluations]
+        return len(scores) - 1 - scores.index(max(scores)) if scores else 0
+
+    def save(self) -> None:
+        content = {"best_metric": self.metric, "best": self.best, "evaluations": self.evaluations}
+        self._folder.write_json(METRICS, content)

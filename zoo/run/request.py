@@ -1,0 +1,34 @@
+"""What `zoo.train` was asked for."""
+
+import dataclasses
+
+from input_fns.source import ReaderOptions
+from zoo.hparams import HParams
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainRequest:
+    """None means the default for a new run, and what the run has for one that resumes."""
+
+    model: str
+    hparams: HParams
+    data: str | None = None
+    eval_data: str | None = None
+    eval_fraction: float = 0.1
+    options: ReaderOptions = dataclasses.field(default_factory=ReaderOptions)
+    model_dir: str | None = None
+    seed: int = 0
+    warm_start_from: str | None = None
+    best_metric: str | None = None
+
+    train_steps: int | None = None
+    epochs: float | None = None
+    eval_every: int | None = None
+    save_every: int | None = None
+    keep_checkpoints: int | None = None
+    patience: int | None = None
+
+    summary_every: int | None = None
+    histogram_every: int | None = None
+    profile_steps: tuple[int, int] | None = None
+    command: tuple[str, ...] = ()

@@ -1,0 +1,123 @@
+"""A run folder, opened: its model, hparams, schema and checkpoints."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from input_fns import batches
+from input_fns.prepare import Evaluation
+from input_fns.schema import Schema
+from input_fns.source import ReaderOptions
+from zoo import hparams_text, registry
+from zoo.bridge.estimator import Estimator, RunConfig
+from zoo.errors import ZooError
+from zoo.heads.metrics import summarise
+from zoo.run.checkpoints import Checkpoints
+from zoo.run.folder import BEST, SCHEMA, RunFolder
+from zoo.run.history import History
+
+Which = Literal["best", "latest"]
+Weights = Literal["averaged", "raw"]
+
+_SMALLEST_EVALUATION_BATCH = 256
+_TRIES = 5
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    prefix: str
+    step: int
+
+
+class Run:
+    def __init__(self, model_dir: str) -> None:
+        self.folder = RunFolder(model_dir)
+        self.config = self.folder.read_config()
+        self.model = registry.get(self.config["model"])
+        self.hparams = hparams_text.build(self.model.hparams, self.config["hparams"])
+        self.schema: Schema = self.config["schema"].copy()
+        self.schema["directory"] = self.folder.path(SCHEMA)
+        self.checkpoints = Checkpoints(self.folder.root)
+        self.best_checkpoints = Checkpoints(self.folder.path(BEST))
+
+    def history(self) -> History:
+        return History(self.folder, self.config["best_metric"])
+
+    def checkpoint(self, which: Which = "best") -> Checkpoint:
+        best = self.history().best if which == "best" else None
+        if best is not None:
+            for place in (self.best_checkpoints, self.checkpoints):
+                if place.is_whole(best["step"]):
+                    return Checkpoint(place.prefix(best["step"]), best["step"])
+            if self.history().best != best:  # a trainer has just replaced it
+                return self.checkpoint(which)
+            raise ZooError(
+                f"{self.best_checkpoints.prefix(best['step'])}: the best checkpoint is missing or "
+                "damaged; restore it, or pass --checkpoint=latest"
+            )
+        step = self.checkpoints.newest_whole()
+        if step is None:
+            raise ZooError(f"{self.folder.root}: has no checkpoint yet; train the model first")
+        if which == "best":
+            _log.warning("%s has no evaluation yet; using its latest checkpoint", self.folder.root)
+        return Checkpoint(self.checkpoints.prefix(step), step)
+
+    @contextlib.contextmanager
+    def snapshot(self, which: Which) -> Iterator[Checkpoint]:
+        """A private copy of a checkpoint, which a trainer that is still running cannot remove."""
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Checkpoints(scratch)
+            for _ in range(_TRIES):
+                found = self.checkpoint(which)
+                with contextlib.suppress(tf.errors.NotFoundError):
+                    copy.copy_from(Checkpoints(os.path.dirname(found.prefix)), found.step)
+                if copy.is_whole(found.step):
+                    yield Checkpoint(copy.prefix(found.step), found.step)
+                    return
+        raise ZooError(f"{self.folder.root}: its checkpoints change too fast to read; try again")
+
+    def estimator(self, model_dir: str, weights: Weights = "averaged") -> Estimator:
+        """An Estimator that saves and logs nothing itself: the run's hooks do that."""
+        hparams = self.hparams
+        if weights == "raw":
+            hparams = dataclasses.replace(hparams, ema_decay=0.0)
+        config = RunConfig(
+            model_dir=model_dir,
+            tf_random_seed=self.config["seed"],
+            save_summary_steps=None,
+            save_checkpoints_steps=None,
+            save_checkpoints_secs=None,
+            log_step_count_steps=None,
+        )
+        params = {"hparams": hparams, "schema": self.schema}
+        return Estimator(self.model.model_fn, config=config, params=params)
+
+    def evaluation_input_fn(self, data: Evaluation) -> batches.InputFn:
+        batch_size = max(self.hparams.batch_size, _SMALLEST_EVALUATION_BATCH)
+        return batches.evaluation_input_fn(data.shards, self.schema, batch_size=batch_size)
+
+    def evaluate(
+        self, data: Evaluation, prefix: str, weights: Weights = "averaged", *, record: bool = False
+    ) -> dict[str, Any]:
+        """The metrics of a checkpoint. Only with `record` do they reach the run's TensorBoard."""
+        with tempfile.TemporaryDirectory() as scratch:
+            estimator = self.estimator(self.folder.root if record else scratch, weights)
+            results = estimator.evaluate(self.evaluation_input_fn(data), checkpoint_path=prefix)
+        return summarise(results, self.schema["labels"], data.unseen)
+
+
+def options_for_later_data(trained_with: dict[str, Any], given: ReaderOptions) -> ReaderOptions:
+    """Adds the run's reader flags that say what data means; readers remember a file's form."""
+    return dataclasses.replace(
+        given,
+        label_map={**trained_with["label_map"], **given.label_map},
+        tfds_data_dir=given.tfds_data_dir or trained_with["tfds_data_dir"],
+    )
