@@ -80,16 +80,22 @@ def _from_code(name: str, base: str, arguments: dict[str, Any], data_dir: str | 
     if config and config not in configs:
         advice = nearest(config, configs) if configs else f"write tfds:{base}"
         raise DataError(f"tfds:{name}: {base} has no config {config}; {advice}")
+    if not tf.io.gfile.isdir(os.path.join(_folder(data_dir), base)):
+        _require_online(name, _folder(data_dir))  # a few builders go online as they are made
     try:
         return builder_class(data_dir=data_dir, **arguments)
     except Exception as error:
         raise DataError(f"tfds:{name}: {first_line(error)}") from error
 
 
-def _download(name: str, builder: Any, folder: str) -> None:
-    missing = f"tfds:{name} is not in {folder}"
+def _require_online(name: str, folder: str) -> None:
     if os.environ.get("ZOO_OFFLINE", "").lower() not in ("", "0", "false", "no"):
-        raise Unavailable(f"{missing}, and ZOO_OFFLINE is set")
+        raise Unavailable(f"tfds:{name} is not in {folder}, and ZOO_OFFLINE is set")
+
+
+def _download(name: str, builder: Any, folder: str) -> None:
+    _require_online(name, folder)
+    missing = f"tfds:{name} is not in {folder}"
     _log.info("%s: downloading and preparing it", missing)
     try:
         download.prepare(builder)

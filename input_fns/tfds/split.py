@@ -19,6 +19,7 @@ from input_fns.tfds.errors import first_line
 
 _TEST_SPLITS = ("test", "validation", "valid", "val", "dev")
 _PROBED_EXAMPLES = 64
+_USUAL_LABELS = {"trec": "label-coarse"}  # of sets that have several and declare none
 
 
 class Split:
@@ -41,7 +42,8 @@ class Split:
     def label(self, asked: str | None) -> str:
         if asked:
             return self.feature_named(asked)
-        named = [name for name in self.features if name.lower() in ("label", "target", "class")]
+        usual = ("label", "target", "class", _USUAL_LABELS.get(self._builder.name))
+        named = [name for name in self.features if name.lower() in usual]
         for candidates in (self.supervised(1), named, self.class_labels()):
             if len(candidates) == 1:
                 return candidates[0]
@@ -73,7 +75,7 @@ class Split:
         """Arrays of these features, in `tfds.load`'s order. A ragged one is a list of lists."""
         skipped = _nest({undecoded: tfds.decode.SkipDecoding()}) if undecoded else None
         decoders = tfds.decode.PartialDecoding(_nest(dict.fromkeys(names, True)), skipped)
-        config = tfds.ReadConfig(try_autocache=False)
+        config = tfds.ReadConfig(options=_one_thread(), try_autocache=False, skip_prefetch=True)
         try:
             dataset = self._builder.as_dataset(self.split, decoders=decoders, read_config=config)
             for batch in dataset.ragged_batch(size):
@@ -105,9 +107,10 @@ class Split:
         splits = list(self._builder.info.splits)
         usual = [s for s in (("train",) if part == "train" else _TEST_SPLITS) if s in splits]
         if not usual:
+            example = splits[0] + ("[:80%]" if part == "train" else "[80%:]")
             raise DataError(
-                f"{self.where}: has no {part} split, only {', '.join(splits)}; name a split or a "
-                f"slice, such as '{self.where}:{splits[0]}[{':80%' if part == 'train' else '80%:'}]'"
+                f"{self.where}: has no {part} split, only {', '.join(splits)}; "
+                f"name a split or a slice, such as '{self.where}:{example}'"
             )
         if len(usual) > 1 and not self._has_labels(usual[0]):
             logging.getLogger(__name__).warning(
@@ -140,6 +143,15 @@ class Split:
         if not count:
             raise DataError(f"{self.where}: {self.split} holds no examples; widen it")
         return count
+
+
+def _one_thread() -> tf.data.Options:
+    """TFDS parses one example at a time, which costs less than handing it to another thread."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.map_parallelization = False
+    options.threading.private_threadpool_size = 1
+    return options
 
 
 def _flatten(tree: Any, prefix: str = "") -> dict[str, Any]:

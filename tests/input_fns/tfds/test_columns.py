@@ -48,20 +48,26 @@ def test_a_vector_is_one_column_per_element(tmp_path):
     assert labels == ["Iris-setosa", "Iris-versicolor"] * 3
 
 
-def test_a_set_with_two_labels_asks_which(tmp_path):
+def test_trec_gives_its_six_classes_unless_the_others_are_asked_for(tmp_path):
     rows = [{"text": q, "label-coarse": i % 2, "label-fine": i} for i, q in enumerate(QUESTIONS)]
     like(tmp_path, "trec", rows)
-    with pytest.raises(DataError, match="--label_column to one of label-coarse, label-fine"):
-        opened(tmp_path, "trec", TEXTS)
+    for wants in (TEXTS, SERIES):
+        _, inputs, labels = read(opened(tmp_path, "trec", wants), wants)
+        assert (inputs, labels) == ({"text": QUESTIONS}, ["DESC", "ENTY"] * 3)
+    fine = read(opened(tmp_path, "trec", TEXTS, label_column="label-fine"), TEXTS)[2]
+    assert fine[:2] == ["manner", "cremat"]
     with pytest.raises(DataError, match="did you mean label-coarse"):
         opened(tmp_path, "trec", TEXTS, label_column="coarse")
     with pytest.raises(DataError, match="has no images"):
         opened(tmp_path, "trec", IMAGES)
-    for wants in (TEXTS, SERIES):
-        _, inputs, labels = read(
-            opened(tmp_path, "trec", wants, label_column="label-coarse"), wants
-        )
-        assert (inputs, labels) == ({"text": QUESTIONS}, ["DESC", "ENTY"] * 3)
+
+
+def test_a_set_with_two_labels_asks_which(tmp_path):
+    kinds = {name: features.ClassLabel(num_classes=2) for name in ("mood", "topic")}
+    rows = [{"text": "Good news", "mood": 0, "topic": 1}]
+    build(tmp_path, "news", {"text": features.Text(), **kinds}, {"train": rows})
+    with pytest.raises(DataError, match="--label_column to one of mood, topic"):
+        opened(tmp_path, "news", TEXTS)
 
 
 @pytest.mark.both_versions

@@ -11,6 +11,7 @@ from tensorflow_datasets.core.download import downloader
 from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.image_classification import mnist
 
+from input_fns.errors import DataError
 from input_fns.tfds import Unavailable, download
 from tests.input_fns.images.pictures import IMAGES, noise
 from tests.input_fns.images.test_idx import idx
@@ -167,4 +168,11 @@ def test_offline_no_download_is_tried(tmp_path, mnist_from, monkeypatch, lookups
     monkeypatch.setenv("ZOO_OFFLINE", "1")
     with pytest.raises(Unavailable, match=f"tfds:mnist is not in {tmp_path}, and ZOO_OFFLINE"):
         opened(tmp_path, "mnist", IMAGES)
+    assert lookups == []
+
+
+def test_a_version_that_never_existed_is_not_downloaded(tmp_path, mnist_from, lookups):
+    mnist_from(whole)
+    with pytest.raises(DataError, match=r"9\.9\.9"):
+        opened(tmp_path, "mnist:9.9.9", IMAGES)
     assert lookups == []

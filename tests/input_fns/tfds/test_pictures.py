@@ -111,7 +111,6 @@ def test_the_fingerprint_follows_the_content_and_not_the_place(folder, tmp_path)
         ("pets:2.0.0", "no such config or version"),
         ("emnist/digit", "did you mean digits"),
         ("mnist/big", "write tfds:mnist"),
-        ("mnist:9.9.9", r"9\.9\.9"),
         ("pets:trian", "did you mean train"),
         ("pets:train[a:b]", "write a slice as"),
         ("pets:train[:200%]", "write a slice as"),
