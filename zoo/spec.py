@@ -1,13 +1,13 @@
 """The one place that makes an `EstimatorSpec`, for all three modes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from zoo.bridge.estimator import EstimatorSpec, ExportOutput, ModeKeys
 from zoo.errors import ZooError
-from zoo.train_op import state
+from zoo.train_op import replicas, state
 from zoo.train_op.averaging import AveragesSaver
 from zoo.train_op.batch import as_scalar
 from zoo.train_op.builder import build_training
@@ -61,7 +61,7 @@ def make_spec(
 def _scaffold(hparams: TrainOpHParams) -> tf.compat.v1.train.Scaffold | None:
     if not hparams.ema_decay:
         return None
-    return tf.compat.v1.train.Scaffold(saver=_once(lambda _: AveragesSaver()))
+    return tf.compat.v1.train.Scaffold(saver=replicas.once(lambda _: AveragesSaver()))
 
 
 def _evaluation_loss(loss: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
@@ -76,16 +76,12 @@ def _evaluation_loss(loss: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
 
     def term(strategy: tf.distribute.Strategy, parts: tf.Tensor) -> tf.Tensor:
         local = [tf.compat.v1.GraphKeys.LOCAL_VARIABLES]
-        store = state.create("loss_sums", lambda: tf.zeros([3], tf.float64), collections=local)
+        sums = state.create("loss_sums", lambda: tf.zeros([3], tf.float64), collections=local)
+        store = strategy.experimental_local_results(sums)[0]
         before = state.read(store)  # batches, weighted loss, weight
         both = tf.cast(strategy.reduce(tf.distribute.ReduceOp.SUM, parts, axis=None), tf.float64)
         after = before + tf.concat([tf.ones([1], tf.float64), both], 0)
         with tf.control_dependencies([state.assign(store, after)]):
             return tf.cast(scaled_mean(after) - scaled_mean(before), tf.float32)
 
-    return _once(term, tf.stack([tf.math.multiply_no_nan(loss, weight), weight]))
-
-
-def _once(function: Callable[..., Any], *per_replica: tf.Tensor) -> Any:
-    """Calls the function once for all replicas."""
-    return tf.distribute.get_replica_context().merge_call(function, args=per_replica)
+    return replicas.once(term, tf.stack([tf.math.multiply_no_nan(loss, weight), weight]))

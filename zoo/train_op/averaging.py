@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from zoo.train_op import rows
-from zoo.train_op.state import PREFIX, State, assign, name_of, read, slot_name, when
+from zoo.train_op.state import PREFIX, State, assign, has_handle, name_of, read, slot_name, when
 
 UPDATES = "updates"  # the count of steps that were applied
 _AVERAGE = "average"
@@ -65,8 +65,8 @@ class AveragesSaver(tf.compat.v1.train.Saver):
         self._loaders = {}
         with tf.name_scope("restore_averages"):
             for variable in tf.compat.v1.global_variables():
-                if variable.dtype.is_floating:
-                    value = tf.compat.v1.placeholder(variable.dtype.base_dtype, variable.shape)
+                if variable.dtype.is_floating and has_handle(variable):
+                    value = tf.compat.v1.placeholder(variable.dtype, variable.shape)
                     copies = strategy.experimental_local_results(variable)
                     self._loaders[name_of(variable)] = value, [assign(c, value) for c in copies]
 

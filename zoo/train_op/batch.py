@@ -1,6 +1,5 @@
 """A loss and its gradients, kept as weighted sums until every part of a step is in."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -36,14 +35,3 @@ def weighted_sum(batch: Batch) -> Batch:
 def mean(total: Batch) -> Batch:
     share = tf.math.divide_no_nan(1.0, total.weight)
     return Batch(total.loss * share, total.weight, [rows.scale(g, share) for g in total.gradients])
-
-
-def sum_over_replicas(
-    strategy: tf.distribute.Strategy, batch: Batch, variables: Sequence[tf.Variable]
-) -> Batch:
-    """Leaves the sums beside every copy of the variables."""
-    step = tf.compat.v1.train.get_global_step()
-    pairs = [(batch.loss, step), (batch.weight, step)]
-    pairs += zip(batch.gradients, variables, strict=True)
-    loss, weight, *gradients = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
-    return Batch(loss, weight, gradients)

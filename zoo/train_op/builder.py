@@ -8,13 +8,13 @@ import tensorflow as tf
 
 from hooks import signals
 from zoo.errors import ZooError
-from zoo.train_op import averaging, counters, non_finite, rows, schedules
+from zoo.train_op import averaging, counters, non_finite, replicas, rows, schedules
 from zoo.train_op.accumulation import accumulate
-from zoo.train_op.batch import Batch, as_scalar, mean, sum_over_replicas, weighted_sum
+from zoo.train_op.batch import Batch, as_scalar, mean, weighted_sum
 from zoo.train_op.clipping import clip_gradients, scale_gradients
 from zoo.train_op.hparams import TrainOpHParams, as_hparams
 from zoo.train_op.optimizers import optimize
-from zoo.train_op.optimizers.step import Step, Target, targets
+from zoo.train_op.optimizers.step import Step, targets
 from zoo.train_op.optimizers.yellowfin import tuned_rate
 from zoo.train_op.plan import Plan, make_plan
 from zoo.train_op.regularization import add_l2_gradients, l2_loss
@@ -66,27 +66,20 @@ def build_training(
     weight = as_scalar("weight", 1.0 if weight is None else weight)
     gradients = tf.gradients(loss, chosen)
     batch = Batch(loss, weight, [gradient for gradient in gradients if gradient is not None])
-    replicas = tf.distribute.get_replica_context()
-    if _combines(settings, replicas.num_replicas_in_sync):
+    if _combines(settings):
         batch = weighted_sum(batch)
 
     def for_all_replicas(strategy: tf.distribute.Strategy, batch: Batch) -> Training:
         plan = make_plan(settings, chosen, gradients)
-        total = sum_over_replicas(strategy, batch, plan.selection.variables)
-        copies: list[Training] = []  # one for each copy of the variables
-        strategy.extended.update(
-            tf.compat.v1.train.get_global_step(),
-            lambda _, *sums: copies.append(_update(Batch(*sums), plan)),
-            args=tuple(total),
-            group=False,
-        )
+        total = replicas.add_up(strategy, batch, plan.selection.variables)
+        copies = replicas.for_each_copy(strategy, lambda batch: _update(batch, plan), total)
         signals.record_update(copies[0].signal)
         for name, value in copies[0].losses.items():
             signals.record_loss(name, value)
         return dataclasses.replace(copies[0], op=tf.group([copy.op for copy in copies]))
 
     with tf.name_scope("update"):
-        return replicas.merge_call(for_all_replicas, args=(batch,))
+        return replicas.once(for_all_replicas, batch)
 
 
 def _update(batch: Batch, plan: Plan) -> Training:
@@ -96,12 +89,11 @@ def _update(batch: Batch, plan: Plan) -> Training:
     writes = []
 
     batch = batch._replace(gradients=[rows.sum_repeats(gradient) for gradient in batch.gradients])
-    combines = _combines(hparams, tf.distribute.get_strategy().num_replicas_in_sync)
-    losses = _losses(batch, combines, plan)
+    losses = _losses(batch, plan)
     if hparams.accumulate_steps > 1:
         batch, kept = accumulate(batch, variables, last, state)
         writes.append(kept)
-    if combines:
+    if _combines(hparams):
         batch = mean(batch)
     gradients = add_l2_gradients(batch.gradients, parameters, hparams.l2)
     gradients = scale_gradients(gradients, parameters)
@@ -114,12 +106,11 @@ def _update(batch: Batch, plan: Plan) -> Training:
     limit = hparams.max_skipped_steps
     loss = batch.loss + losses["l2"] if "l2" in losses else batch.loss
     verdict = non_finite.judge(loss, batch.weight, norm, last, limit, state)
-    applied = when(
-        verdict.applies, lambda: _apply(targets(clipped.gradients, parameters, rate, hparams), plan)
-    )
     dropped = last & ~verdict.applies
-    writes += [applied, verdict.counted]
-    writes.append(run_update_ops(plan.update_ops, dropped, hparams.accumulate_steps, state))
+    statistics = run_update_ops(plan.update_ops, dropped, hparams.accumulate_steps, state)
+    with tf.control_dependencies([statistics]):  # an update op may read the weights
+        applied = when(verdict.applies, lambda: _apply(clipped.gradients, rate, plan))
+    writes += [statistics, applied, verdict.counted]
     # The step that ends training never closes, so nothing that saves by steps will save it.
     closes = last & ~verdict.fatal
     step = counters.global_step() + tf.cast(closes, tf.int64)
@@ -142,25 +133,32 @@ def _update(batch: Batch, plan: Plan) -> Training:
     return Training(done, non_finite.alarm(verdict, squares, variables, limit), losses, signal)
 
 
-def _apply(targets: Sequence[Target], plan: Plan) -> list[tf.Operation]:
+def _apply(
+    gradients: Sequence[signals.Gradient], rate: tf.Tensor, plan: Plan
+) -> list[tf.Operation]:
     hparams, state, variables = plan.hparams, plan.state, plan.selection.variables
     counter = state.shared(averaging.UPDATES, 0, tf.int64)
     updates = read(counter)
     started = [averaging.start_averages(variables, updates, state)] if hparams.ema_decay else []
+    step = Step(
+        targets(gradients, plan.selection.parameters, rate, hparams), hparams, state, updates
+    )
     with tf.control_dependencies(started):
-        writes = [tf.group(optimize(Step(targets, hparams, state, updates)))]
+        writes = [tf.group(optimize(step))]
     if hparams.ema_decay:
         with tf.control_dependencies(writes):
             writes = averaging.update_averages(variables, updates, hparams.ema_decay, state)
     return [*writes, assign(counter, updates + 1)]
 
 
-def _losses(batch: Batch, is_sum: bool, plan: Plan) -> dict[str, tf.Tensor]:
-    data = tf.math.divide_no_nan(batch.loss, batch.weight) if is_sum else batch.loss
+def _losses(batch: Batch, plan: Plan) -> dict[str, tf.Tensor]:
+    data = (
+        tf.math.divide_no_nan(batch.loss, batch.weight) if _combines(plan.hparams) else batch.loss
+    )
     l2 = l2_loss(batch.gradients, plan.selection.parameters, plan.hparams.l2)
     return {"total": data, "data": data} | ({} if l2 is None else {"total": data + l2, "l2": l2})
 
 
-def _combines(hparams: TrainOpHParams, replicas: int) -> bool:
+def _combines(hparams: TrainOpHParams) -> bool:
     """A step of one batch is a mean already, which saves two passes over the gradients."""
-    return hparams.accumulate_steps > 1 or replicas > 1
+    return hparams.accumulate_steps > 1 or tf.distribute.get_strategy().num_replicas_in_sync > 1

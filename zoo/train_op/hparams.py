@@ -108,6 +108,9 @@ class TrainOpHParams:
         _check(self, _COUNT, "warmup_steps", "total_steps")
         _check(self, _POSITIVE_COUNT, "accumulate_steps", "max_skipped_steps", "decay_steps")
         _check(self, _POSITIVE_COUNT, "boundary_steps")
+        for name in ("nesterov", "staircase"):
+            if getattr(self, name) not in (True, False):
+                raise ZooError(f"{name} must be true or false, not {getattr(self, name)!r}")
         for name in ("train_only", "no_decay"):
             for pattern in getattr(self, name):
                 _check_pattern(name, pattern)

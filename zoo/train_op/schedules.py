@@ -56,7 +56,7 @@ def _decayed(hparams: TrainOpHParams, done: tf.Tensor) -> tf.Tensor:
 
 
 def _piecewise_factor(hparams: TrainOpHParams, done: tf.Tensor) -> tf.Tensor:
-    boundaries = list(hparams.boundary_steps) or [
+    boundaries = list(map(float, hparams.boundary_steps)) or [
         _in_steps(hparams, epochs, "boundary_epochs") for epochs in hparams.boundary_epochs
     ]
     factors = hparams.boundary_factors or [

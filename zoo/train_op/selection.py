@@ -10,7 +10,7 @@ from hooks.signals import Gradient
 from zoo.errors import ZooError
 from zoo.train_op.hparams import TrainOpHParams, VariableGroup
 from zoo.train_op.patterns import matches, require_match
-from zoo.train_op.state import name_of
+from zoo.train_op.state import has_handle, name_of
 
 _UNGROUPED = VariableGroup(pattern=".*")
 
@@ -66,7 +66,7 @@ def select(
 
 def _parameter(variable: tf.Variable, hparams: TrainOpHParams) -> Parameter:
     name = name_of(variable)
-    if not hasattr(variable, "handle"):
+    if not has_handle(variable):
         raise ZooError(f"{name} is a reference variable: create it with use_resource=True")
     if variable.dtype not in (tf.float32, tf.float64):
         raise ZooError(

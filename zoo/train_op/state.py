@@ -26,6 +26,11 @@ def slot_name(kind: str, variable_name: str) -> str:
     return f"{PREFIX}{kind}/{variable_name}"
 
 
+def has_handle(variable: tf.Variable) -> bool:
+    """False for TensorFlow 1's reference variables, whose reads cannot be ordered."""
+    return hasattr(type(variable), "handle")
+
+
 def read(variable: tf.Variable) -> tf.Tensor:
     value = tf.raw_ops.ReadVariableOp(resource=variable.handle, dtype=variable.dtype)
     value.set_shape(variable.shape)

@@ -15,7 +15,7 @@ from zoo.train_op import counters
 from zoo.train_op.hparams import TrainOpHParams
 from zoo.train_op.patterns import matches
 from zoo.train_op.selection import Selection
-from zoo.train_op.state import State, assign, is_state, name_of, read, top_level, when
+from zoo.train_op.state import State, assign, has_handle, is_state, name_of, read, top_level, when
 
 # Any other op that takes a variable's handle may write it: a branch or a function can.
 _READERS = {
@@ -104,7 +104,7 @@ def _untrainable_variables() -> dict[tf.Operation, tf.Variable]:
         for variable in tf.compat.v1.global_variables() + tf.compat.v1.local_variables()
         if not (variable.trainable or variable is step or is_state(variable.name))
         for copy in tf.distribute.get_strategy().experimental_local_results(variable)
-        if hasattr(copy, "handle")
+        if has_handle(copy)
     }
 
 
