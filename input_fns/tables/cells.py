@@ -77,11 +77,12 @@ def _spell_floats(array: pa.Array) -> pa.Array:
 
 
 def tidy(strings: pa.Array) -> pa.Array:
-    """Without spaces round them, and with accents composed."""
+    """Without spaces round them or no-break spaces in them, and with accents composed."""
     strings = pc.utf8_trim_whitespace(strings)
     foreign = ~mask(pc.string_is_ascii(strings))
     if not foreign.any():
         return strings
+    strings = pc.replace_substring(strings, "\xa0", " ")
     foreign[foreign] = mask(pc.match_substring_regex(strings.filter(foreign), _DECOMPOSED))
     composed = [unicodedata.normalize("NFC", cell) for cell in strings.filter(foreign).to_pylist()]
     return pc.replace_with_mask(strings, pa.array(foreign), pa.array(composed, pa.string()))

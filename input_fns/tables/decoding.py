@@ -115,9 +115,9 @@ class _Decoder:
         return _STRAY_BYTES.sub(lambda run: run[0].translate(_WINDOWS_1252), text)
 
 
-def pieces(request: Request) -> Iterator[str]:
+def pieces(request: Request, size: int | None = None) -> Iterator[str]:
     """The file's text with line feeds for line ends, cut anywhere."""
-    raw = raw_pieces(request, limits.BLOCK_BYTES)
+    raw = raw_pieces(request, size or limits.BLOCK_BYTES)
     head = next(raw, b"")
     decoder = _Decoder(request, head)
     line, held, lone_return = 1, "", None
@@ -138,11 +138,11 @@ def pieces(request: Request) -> Iterator[str]:
             yield text
 
 
-def blocks(request: Request) -> Iterator[Block]:
+def blocks(request: Request, size: int | None = None) -> Iterator[Block]:
     """The file's lines, less those that --skip_rows names."""
     line, rest = 1, b""
     skip = request.options.skip_rows or 0
-    for piece in pieces(request):
+    for piece in pieces(request, size):
         data = rest + piece.encode()
         if len(data) > limits.LINE_BYTES and b"\n" not in data[: limits.LINE_BYTES + 1]:
             raise request.error(line, f"is longer than the limit of {limits.LINE_SIZE}")

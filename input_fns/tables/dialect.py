@@ -85,7 +85,7 @@ def detect(request: Request, head: decoding.Block, known: Collection[str]) -> Di
 
     usual = ["\t", ";", "|", ","]
     inherited = request.memo.get("delimiter")
-    if inherited not in (None, " ", UNIT_SEPARATOR, *usual):
+    if inherited and inherited not in (" ", UNIT_SEPARATOR, *usual):
         usual.insert(0, inherited)
     present = [mark for mark in usual if mark.encode() in head.data]
     best = max((parse(head, mark) for mark in present or ","), key=score)
@@ -106,7 +106,8 @@ def parse(head: decoding.Block, delimiter: str) -> Dialect:
     blank = Dialect(delimiter, True, [])
     text, separator = blank.simplify(head.data).decode(), blank.separator
     quoted = separator != "\t" or _quotes_enclose_cells(text)
-    rows, start, line = [], 0, head.first_line
+    rows: list[Row] = []
+    start, line = 0, head.first_line
     while start < len(text):
         if quoted:
             record = quoting.split(text, start, separator)

@@ -1,8 +1,10 @@
 """The kind of a column, from its profile."""
 
+import dataclasses
 import re
+from collections.abc import Mapping
 
-from input_fns.tables.profile import Profile
+from input_fns.tables.profile import TOO_LARGE, Profile, read_as_missing
 
 DECLARABLE = ("number", "category", "text", "sequence", "date", "date_dmy", "date_mdy")
 _ID_NAME = re.compile(
@@ -10,6 +12,24 @@ _ID_NAME = re.compile(
     r"|unnamed\W*_?\d+|__index_level_\d+__)|.*[a-z](Id|ID)"
 )
 _FEWEST_ROWS_FOR_AN_ID = 20
+
+
+@dataclasses.dataclass
+class Candidates:
+    """The surveyed columns, less the label, the id and the ignored ones."""
+
+    source: str
+    rows: int
+    profiles: Mapping[str, Profile]
+    declared: Mapping[str, str]
+    warnings: list[str]
+
+    def kind(self, name: str) -> str:
+        return self.declared.get(name) or infer(self.profiles[name])
+
+    def warn_of_large_numbers(self, profile: Profile) -> None:
+        if profile.too_large.count:
+            self.warnings.append(read_as_missing(profile.name, profile.too_large, TOO_LARGE))
 
 
 def infer(column: Profile) -> str:

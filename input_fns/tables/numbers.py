@@ -60,8 +60,12 @@ def read_plain(array: pa.Array, decimal: str | None) -> np.ndarray | None:
     """The fast path: a typed column, or one of numbers as a program writes them. Else None."""
     if is_numeric(array.type) or pa.types.is_null(array.type):
         return cells.to_numpy(array.cast(pa.float64(), safe=False))
-    if array.type != pa.string() or decimal == ",":
+    if array.type != pa.string():
         return None
+    if decimal == ",":
+        if pc.any(pc.match_substring(array, ".")).as_py():
+            return None
+        array = pc.replace_substring(array, ",", ".")
     # A cast is slow for every cell that fails, so the first cells are tried alone.
     first = array[:32]
     if _cast(first) is not None and (values := _cast(array)) is not None:

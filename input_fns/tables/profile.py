@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 from input_fns.errors import DataError
 from input_fns.tables import cells, dates, numbers, sequences
 from input_fns.tables.chunk import Chunk
+from input_fns.tables.names import counted, shown
 
+TOO_LARGE = "is infinite or too large for float32"
 _DISTINCT_BYTES = 4 << 20
 _CODE = r"^\s*0\d+\s*$"
 _WITH_UNIT = r"^[+-]?\d[\d.,]* ?[\pL°][\pL°/²³ ]{0,9}$"
@@ -40,6 +42,14 @@ class Tally:
             self.where = chunk.where(found.row_of(steps[0]))
             self.cell = str(found.steps[steps[0], channels[0]])
         self.count += len(steps)
+
+
+def read_as_missing(name: str, tally: Tally, fault: str) -> str:
+    others = f", like {counted(tally.count - 1, 'later cell')}" if tally.count > 1 else ""
+    return (
+        f"{tally.where}: {shown(tally.cell)} in column {shown(name)} {fault}, "
+        f"so it is read as missing{others}"
+    )
 
 
 class Distinct:
@@ -128,7 +138,7 @@ class Profile:
         self.sample.update(enumerate(sample, first_place))
 
     def _has_codes(self, array: pa.Array, values: np.ndarray) -> bool:
-        if array.type != pa.string() or not self.whole or (values % 1 > 0).any():
+        if array.type != pa.string() or not self.whole or (values > np.floor(values)).any():
             return False
         # Only a cell that is longer than its number needs can have a leading zero.
         digits = cells.to_numpy(pc.binary_length(pc.ascii_trim_whitespace(array)).fill_null(0))
@@ -144,8 +154,8 @@ class Profile:
             if max(-self.low, self.high) > numbers.FLOAT32_MAX:
                 self.too_large.add(chunk, self.name, np.abs(by_row) > numbers.FLOAT32_MAX)
             if not self.distinct_numbers.capped:
-                counted = for_distinct[~np.isnan(for_distinct)] + 0.0  # -0.0 is 0.0
-                self.distinct_numbers.add(pa.array(counted), len(counted))
+                known = for_distinct[~np.isnan(for_distinct)] + 0.0  # -0.0 is 0.0
+                self.distinct_numbers.add(pa.array(known), len(known))
         return len(present)
 
     def _add_strings(self, chunk: Chunk, strings: pa.Array, sampled: np.ndarray) -> list[Any]:

@@ -6,10 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from input_fns.errors import DataError
+from input_fns.tables import sequences
 from input_fns.tables.cells import is_missing
 from input_fns.tables.chunk import check_width
-from input_fns.tables.names import shown
 
 _REFUSED = (pa.ArrowException, OverflowError, UnicodeError, TypeError)
 _MAX_DEPTH = 32
@@ -26,8 +25,7 @@ def to_columns(
                 check_width(where(index), len(columns))
             columns[name][index] = value
     return {
-        name: _to_array(name, list(map(values.get, range(len(rows)))), where)
-        for name, values in columns.items()
+        name: _to_array(list(map(values.get, range(len(rows))))) for name, values in columns.items()
     }
 
 
@@ -39,7 +37,7 @@ def _leaves(prefix: str, row: Mapping[str, Any], depth: int) -> Iterator[tuple[s
             yield _encodable(prefix + key).strip(), value
 
 
-def _to_array(name: str, values: list[Any], where: Callable[[int], str]) -> pa.Array:
+def _to_array(values: list[Any]) -> pa.Array:
     types = set(map(type, values)) - {type(None)}
     if len(types) == 1 or types == {int, float}:
         try:
@@ -62,10 +60,7 @@ def _to_array(name: str, values: list[Any], where: Callable[[int], str]) -> pa.A
             low = middle + 1
         except _REFUSED:
             high = middle
-    raise DataError(
-        f"{where(low)}: {shown(name)} is {shown(values[low])}, but it must be the same kind of "
-        "list in every row, of numbers or of lists of numbers, with null for a missing value"
-    )
+    return sequences.faulty(len(values), low, _as_text(values[low]) or "")
 
 
 def _holds_numbers(value: Any) -> bool:

@@ -11,9 +11,8 @@ from input_fns.errors import DataError
 from input_fns.source import Column, Layout, ReaderOptions, Rows
 from input_fns.tables import cells, dates, labels, numbers, sequences
 from input_fns.tables.chunk import Chunk
-from input_fns.tables.inputs import TOO_LARGE, read_as_missing
 from input_fns.tables.names import LABEL_NAMES, Names, listed, shown, type_flag
-from input_fns.tables.profile import Tally
+from input_fns.tables.profile import TOO_LARGE, Tally, read_as_missing
 
 
 class Converter:
@@ -26,6 +25,7 @@ class Converter:
         self._faults: dict[tuple[str, str], Tally] = collections.defaultdict(Tally)
         self._unlabelled = Tally()
         self._present: set[str] = set()
+        self._has_labels = self._has_ids = False
         self._date_orders: dict[tuple[str, str], str | None] = {}
 
     def run(self, source: str, chunks: Iterable[Chunk], *, labelled: bool) -> Iterator[Rows]:
@@ -80,12 +80,13 @@ class Converter:
     def _labels(self, chunk: Chunk) -> tuple[Chunk, list[str]]:
         typed = self._options.label_column
         name = chunk.names.find(*([typed] if typed else [self._layout.label_column, *LABEL_NAMES]))
-        if name is None and not (chunk.sparse and chunk.places[0] > 1):
+        if name is None and not (chunk.sparse and self._has_labels):
             wanted = typed or self._layout.label_column
             raise DataError(
                 f"{chunk.file}: has no label column {shown(wanted)}; "
                 f"{chunk.names.advice(wanted)}; name one with --label_column"
             )
+        self._has_labels = True
         found, indices = labels.read(chunk, name, self._options.label_map)
         by_row = np.array([self._as_trained(label) for label in found], object)[indices]
         keep = by_row != ""
@@ -108,7 +109,10 @@ class Converter:
             return None
         name = chunk.names.find(wanted)
         if name is not None:
+            self._has_ids = True
             return cells.tidy(self._strings(chunk, name)).to_pylist()
+        if self._has_ids:
+            return [""] * len(chunk)
         if Names([wanted]).find(self._layout.id_column or "") is None:
             cause = f"has no column {shown(wanted)} for --id_column; {chunk.names.advice(wanted)}"
             raise DataError(f"{chunk.file}: {cause}")
@@ -158,11 +162,7 @@ class Converter:
         if parsed.stray.any():
             expected = column.name in self._layout.memo.get("has_words", ())
             if np.isnan(parsed.values).all() and parsed.stray.sum() > 2 and not expected:
-                row = int(parsed.stray.argmax())
-                raise DataError(
-                    f"{chunk.where(row)}: column {shown(name)} held numbers in training, "
-                    f"but here only cells such as {shown(array[row])}"
-                )
+                raise _other_kind(chunk, name, "numbers", parsed.stray)
             self._faults[name, "is not a number"].add(chunk, name, parsed.stray)
         too_large = np.abs(parsed.values) > numbers.FLOAT32_MAX
         self._faults[name, TOO_LARGE].add(chunk, name, too_large)
@@ -197,5 +197,15 @@ class Converter:
                 f"month first; pass {type_flag(name, 'date_dmy')} or {type_flag(name, 'date_mdy')}"
             )
         stray = np.isnan(found.parts[:, 0]) & ~cells.are_missing(distinct, cells.MISSING_NUMBER)
+        if np.isnan(found.parts).all() and stray[indices].sum() > 2:
+            raise _other_kind(chunk, name, "dates", stray[indices])
         self._faults[name, "is not a date"].add(chunk, name, stray[indices])
         return found.parts[indices]
+
+
+def _other_kind(chunk: Chunk, name: str, kind: str, stray: np.ndarray) -> DataError:
+    row = int(stray.argmax())
+    return DataError(
+        f"{chunk.where(row)}: column {shown(name)} held {kind} in training, but here only "
+        f"cells such as {shown(chunk.columns[name][row])}; write them as the training data does"
+    )

@@ -11,6 +11,8 @@ from input_fns.tables import cells, limits, numbers
 from input_fns.tables.chunk import Chunk
 from input_fns.tables.names import counted, shown
 
+_FAULTY = pa.struct({"cell": pa.string()})  # no real column is a struct: those are flattened
+
 
 @dataclasses.dataclass(frozen=True)
 class Sequences:
@@ -21,9 +23,14 @@ class Sequences:
         return int(np.searchsorted(np.cumsum(self.lengths), step, "right"))
 
 
+def faulty(rows: int, row: int, cell: str) -> pa.Array:
+    """Stands in for lists that have no one type, which is a fault only if they are read."""
+    return pa.array([{"cell": cell} if index == row else None for index in range(rows)], _FAULTY)
+
+
 def holds_sequences(kind: pa.DataType) -> bool:
     if not cells.is_list(kind):
-        return False
+        return bool(kind == _FAULTY)
     inner = kind.value_type.value_type if cells.is_list(kind.value_type) else kind.value_type
     return numbers.is_numeric(inner) or inner in (pa.null(), pa.bool_())
 
@@ -31,6 +38,12 @@ def holds_sequences(kind: pa.DataType) -> bool:
 def read(chunk: Chunk, name: str, channels: int | None) -> Sequences:
     """Every step must have `channels` values, or if that is None, as many as the first."""
     array = chunk.columns[name]
+    if array.type == _FAULTY:
+        at = int(cells.mask(array.is_valid()).argmax())
+        raise DataError(
+            f"{chunk.where(at)}: {shown(name)} is {shown(array[at]['cell'])}, but it must be the "
+            "same kind of list in every row, of numbers or of lists of numbers"
+        )
     if holds_sequences(array.type):
         lengths = cells.to_numpy(pc.list_value_length(array).fill_null(0))
         flat = pc.list_flatten(array)

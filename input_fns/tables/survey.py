@@ -10,9 +10,10 @@ from input_fns.errors import DataError
 from input_fns.source import Layout, ReaderOptions, Wants
 from input_fns.tables import cells, labels
 from input_fns.tables.chunk import Chunk, check_width
-from input_fns.tables.inputs import Chooser
 from input_fns.tables.names import Names, listed, shown
 from input_fns.tables.profile import Profile
+from input_fns.tables.table_inputs import TableInputs
+from input_fns.tables.text_inputs import TextInputs
 
 _DISTINCT_VALUES = 10_000
 _SAMPLED_ROWS = 1_000
@@ -125,17 +126,18 @@ class Survey:
         text, pair = roles["text_column"], roles["pair_column"]
         unused = ({self._label, roles["id_column"]} | ignored) - {text, pair}
         profiles = {name: p for name, p in self._profiles.items() if name not in unused}
-        chooser = Chooser(self._source, surveyed, profiles, declared, warnings)
+        table = TableInputs(self._source, surveyed, profiles, declared, warnings)
         if "number" in self._wants.kinds:
-            inputs = chooser.for_table(np.unique(self._sampled_labels, return_inverse=True)[1])
+            inputs = table.choose(np.unique(self._sampled_labels, return_inverse=True)[1])
         else:
-            inputs = chooser.for_text(self._wants, text, pair)
+            texts = TextInputs(self._source, surveyed, profiles, declared, warnings)
+            inputs = texts.choose(self._wants, text, pair)
         memo: dict[str, Any] = {
             **first.memo,
             "decimal": self._decimal,
             "encoding": self._options.encoding,
             "skip_rows": self._options.skip_rows,
-            "sources": chooser.sources,
+            "sources": table.sources,
             "no_labels": no_labels[1:],
             "has_words": [name for name, p in profiles.items() if p.words.count and p.numbers],
         }

@@ -24,9 +24,9 @@ def read(request: Request) -> Iterator[Chunk]:
             line = lines[index].as_py()
             if not line.startswith("@"):
                 cause = f"{shown(line)} comes before the @data line that a .ts file must have"
-                raise request.error(block.first_line + index, cause)
-            tag, value, *_ = [*line.lower().split(), ""]
-            tags[tag], keep[index] = value, False
+                raise request.error(block.first_line + int(index), cause)
+            words = line.lower().split()
+            tags[words[0]], keep[index] = "".join(words[1:2]), False
         if tags.get("@timestamps") == "true":
             raise DataError(f"{request.name}: has time stamps; save the series without them")
         if keep.any():

@@ -1,44 +1,25 @@
-"""Choosing a model's inputs among the surveyed columns."""
+"""The inputs of a model that learns from numbers and categories."""
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from input_fns.errors import DataError
-from input_fns.source import Column, Kind, Wants
+from input_fns.source import Column
 from input_fns.tables import dates, kinds, leaks, numbers
 from input_fns.tables.chunk import check_width
-from input_fns.tables.names import Names, counted, flag, listed, shown, type_flag
-from input_fns.tables.profile import Profile, Tally
-
-
-def read_as_missing(name: str, cells: Tally, fault: str) -> str:
-    others = f", like {counted(cells.count - 1, 'later cell')}" if cells.count > 1 else ""
-    return (
-        f"{cells.where}: {shown(cells.cell)} in column {shown(name)} {fault}, "
-        f"so it is read as missing{others}"
-    )
-
-
-TOO_LARGE = "is infinite or too large for float32"
+from input_fns.tables.kinds import Candidates
+from input_fns.tables.names import counted, flag, shown, type_flag
+from input_fns.tables.profile import Profile, read_as_missing
 
 
 @dataclasses.dataclass
-class Chooser:
-    source: str
-    rows: int
-    profiles: Mapping[str, Profile]  # without the label, the id and the ignored columns
-    declared: Mapping[str, str]
-    warnings: list[str]
+class TableInputs(Candidates):
     # The columns that become several inputs: {"inputs": names, "kind": ..., "order": ...}.
     sources: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
-    def kind(self, name: str) -> str:
-        return self.declared.get(name) or kinds.infer(self.profiles[name])
-
-    def for_table(self, sampled_labels: np.ndarray) -> list[Column]:
+    def choose(self, sampled_labels: np.ndarray) -> list[Column]:
         inputs: list[Column] = []
         reasons = []
         for name, profile in self.profiles.items():
@@ -71,7 +52,9 @@ class Chooser:
                 "is free text, and is left out; swem and gru_classifier learn from text, "
                 f"and {type_flag(name, 'category')} keeps it here"
             )
-        if kind == "sequence" and (profile.list_fault or len(profile.lengths) != 1):
+        if kind == "sequence" and profile.list_fault:
+            return f"is left out ({profile.list_fault})"
+        if kind == "sequence" and len(profile.lengths) != 1:
             return "holds lists of unequal length, and is left out; gru_classifier reads those"
         if kind == "date" and profile.doubtful_dates.count and not profile.date_order:
             return (
@@ -100,7 +83,7 @@ class Chooser:
         if kind == "number":
             return [self._number(profile)]
         if kind == "sequence":
-            self._warn_of_large_numbers(profile)
+            self.warn_of_large_numbers(profile)
             size = max(profile.lengths) * (profile.channels or 1)
             check_width(self.source, size)
             return self._derived(name, {"kind": "list"}, list(map(str, range(size))), profile.lists)
@@ -140,14 +123,10 @@ class Chooser:
                 f"{read_as_missing(name, profile.words, 'is not a number')}; "
                 f"if the column holds categories, pass {type_flag(name, 'category')}"
             )
-        self._warn_of_large_numbers(profile)
+        self.warn_of_large_numbers(profile)
         distinct = None if profile.distinct_numbers.capped else profile.distinct_numbers.found
         missing = self.rows - profile.numbers + profile.too_large.count
         return Column(name, "number", missing, distinct)
-
-    def _warn_of_large_numbers(self, profile: Profile) -> None:
-        if profile.too_large.count:
-            self.warnings.append(read_as_missing(profile.name, profile.too_large, TOO_LARGE))
 
     def _warn_if_nearly_numeric(self, profile: Profile) -> None:
         name, words = profile.name, profile.words
@@ -168,73 +147,3 @@ class Chooser:
                 f"column {shown(name)} is read as categories, since {shown(profile.codes.cell)} "
                 f"has a leading zero; {type_flag(name, 'number')} reads it as numbers"
             )
-
-    def for_text(self, wants: Wants, text: str | None, pair: str | None) -> list[Column]:
-        """One text or sequence, or a pair of texts."""
-        takes_pairs = wants.at_most != 1
-        if pair and not takes_pairs:
-            raise DataError("--pair_column is for models that take two texts, such as swem")
-        if text and text == pair:
-            raise DataError(f"--text_column and --pair_column both name {shown(text)}")
-        names = [text] if text else self._candidates(wants, pair)
-        if len(names) == 2 and takes_pairs and not pair and all(map(self._is_prose, names)):
-            names.sort(key=lambda name: name == "text_pair")
-            self.warnings.append(
-                f"columns {shown(names[0])} and {shown(names[1])} are read as a pair of texts; "
-                f"to use only one, pass {flag('text_column', names[0])}"
-            )
-        elif len(names) > 1:
-            usual = Names(names).find(*wants.kinds)
-            if usual is None:
-                second = " (and a second with --pair_column)" if takes_pairs and not pair else ""
-                raise DataError(
-                    f"{self.source}: columns {listed(names)} could each be the input; "
-                    f"name one{second}, such as {flag('text_column', names[0])}"
-                )
-            others = listed([name for name in names if name != usual])
-            self.warnings.append(f"column {shown(usual)} is the input, and not {others}")
-            names = [usual]
-        return [self._text_input(name, wants) for name in [*names, *filter(None, [pair])]]
-
-    def _is_prose(self, name: str) -> bool:
-        profile = self.profiles[name]
-        wordy = profile.mean_words >= 3 and profile.words.count > profile.numbers
-        return self.declared.get(name) == "text" or (wordy and self.kind(name) != "date")
-
-    def _candidates(self, wants: Wants, pair: str | None) -> list[str]:
-        free = [name for name in self.profiles if name != pair]
-        declared = [name for name in free if self.declared.get(name) in wants.kinds]
-        free = [name for name in free if name not in self.declared]
-        lists = [name for name in free if self.kind(name) == "sequence"]
-        words = [name for name in free if self.kind(name) in ("text", "category")]
-        words = [name for name in words if self.profiles[name].words.count]
-        named = Names(words).find("text")
-        prose = [name for name in words if self._is_prose(name) or name == named]
-        # Long names of a few categories are not texts, where there is a real one.
-        varied = [n for n in prose if self.profiles[n].distinct_share > 0.05 or n == named]
-        clear = (varied or prose) + (lists if "sequence" in wants.kinds else [])
-        found = declared or clear or words
-        if not found:
-            advice = "dnn_classifier learns from tables of numbers and categories"
-            if lists:
-                advice = "gru_classifier learns from sequences of numbers"
-            wanted = " or ".join(wants.kinds)
-            raise DataError(f"{self.source}: has no {wanted} column beside the label; {advice}")
-        return found
-
-    def _text_input(self, name: str, wants: Wants) -> Column:
-        profile = self.profiles[name]
-        kind: Kind = "sequence" if self.kind(name) == "sequence" else "text"
-        if profile.unreadable or kind not in wants.kinds:
-            raise DataError(f"{self.source}: column {shown(name)} does not hold text")
-        if kind == "text":
-            if not profile.filled:
-                raise DataError(f"{self.source}: column {shown(name)} is blank in every row")
-            return Column(name, kind, self.rows - profile.filled, profile.distinct)
-        if profile.list_fault:
-            raise profile.list_fault
-        if not profile.channels:
-            raise DataError(f"{self.source}: column {shown(name)} holds no lists of numbers")
-        self._warn_of_large_numbers(profile)
-        missing = self.rows - profile.lists - profile.numbers
-        return Column(name, kind, missing, shape=(profile.channels,))
