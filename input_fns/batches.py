@@ -62,7 +62,7 @@ def example_stream(shards: Shards, seed: int | None, start: int) -> tf.data.Data
         counts = shards.counts_tensor()
         order = permutation(tf.size(counts, tf.int64), epoch, 0)
         counts = tf.gather(counts, order)
-        to_skip = done * tf.cast(epoch == first_epoch, tf.int64)
+        to_skip = done * tf.cast(tf.equal(epoch, first_epoch), tf.int64)
         skips = tf.maximum(to_skip - tf.cumsum(counts, exclusive=True), 0)
 
         def shuffled(shard: tf.Tensor, count: tf.Tensor, skip: tf.Tensor) -> Tensors:

@@ -1,5 +1,6 @@
 """A folder of checkpoints. A checkpoint's index file is written last, and marks it complete."""
 
+import errno
 import logging
 import os
 import re
@@ -10,16 +11,6 @@ from zoo.run.folder import replacing, write_whole
 
 _STEM = "model.ckpt"
 _FILE = re.compile(rf"{re.escape(_STEM)}-(\d+)\.(index|data-\d+-of-\d+)(\.tmp|\.tempstate\d+)?")
-_DAMAGE = (
-    tf.errors.DataLossError,
-    tf.errors.InvalidArgumentError,
-    tf.errors.NotFoundError,
-    tf.errors.OutOfRangeError,
-    # The checkpoint reader reports some faults as these.
-    IndexError,
-    RuntimeError,
-    ValueError,
-)
 
 _log = logging.getLogger(__name__)
 
@@ -48,7 +39,10 @@ class Checkpoints:
             names = reader.get_variable_to_shape_map()
             for name in names:
                 reader.get_tensor(name)
-        except _DAMAGE:
+        except (tf.errors.OpError, IndexError, RuntimeError, ValueError) as error:
+            # The reader gives most faults the same type, so only the text tells this one apart.
+            if os.strerror(errno.EACCES) in str(error):
+                raise PermissionError(errno.EACCES, "cannot be read", self.prefix(step)) from error
             return False
         return bool(names)
 

@@ -193,7 +193,7 @@ def _validation(held_out: Evaluation | None, given: Opened | None, schema: Schem
 
 def _announce(data: Opened, layout: Layout) -> None:
     about = getattr(data.source, "description", data.spec)
-    _log.info("Data: %s (%s), %s examples", data.source.name, about, f"{layout.rows:,}")
+    _log.info("%s examples of %s: %s", f"{layout.rows:,}", data.source.name, about)
     _log.info("%s", text_tables.schema_table(layout))
     for warning in layout.warnings:
         _log.warning("%s", warning)

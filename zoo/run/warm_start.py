@@ -83,8 +83,8 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
                 self._loaded.append((variable, reader.get_tensor(averages.get(name, name))))
         if not any(variable.shape.rank > 1 for variable, _ in self._loaded):
             raise ZooError(
-                f"{self._donor.folder.root}: has no weights that fit this model: {', '.join(left)}; "
-                "repeat the hparams that set that run's sizes"
+                f"{self._donor.folder.root}: has no weights that fit this model: "
+                f"{', '.join(left)}; repeat the hparams that set that run's sizes"
             )
         names = ", ".join(name_of(variable) for variable, _ in self._loaded)
         _log.info("Warm start from %s loaded: %s", checkpoint.prefix, names)

@@ -1,0 +1,92 @@
+"""Runs the commands as a user does, in this process or in another."""
+
+import contextlib
+import dataclasses
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from zoo.__main__ import main
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@dataclasses.dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    def json_lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+def arguments(flags):
+    return [f"--{name}={value}" for name, value in flags.items() if value is not None]
+
+
+def attempt(command, *words, **flags):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([command, *words, *arguments(flags)])
+    return Result(status, out.getvalue(), err.getvalue())
+
+
+def zoo(command, *words, **flags):
+    result = attempt(command, *words, **flags)
+    assert result.status == 0, result.err
+    return result
+
+
+def refusal(command, *words, **flags):
+    """The one line with which the command fails."""
+    result = attempt(command, *words, **flags)
+    assert result.status != 0
+    assert result.out == ""
+    (line,) = [line for line in result.err.splitlines() if line.startswith("error: ")]
+    assert result.err.endswith(line + "\n")
+    return line
+
+
+def evaluate(model_dir, data, **flags):
+    return json.loads(zoo("evaluate", "--json", model_dir=model_dir, data=data, **flags).out)
+
+
+def start(command, *, python=sys.executable, popen=None, **flags):
+    # The tests' own process has been quietened through these; a user's has not.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    return subprocess.Popen(
+        [python, "-m", f"zoo.{command}", *arguments(flags)],
+        env={**env, "PYTHONPATH": str(ROOT)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **(popen or {}),
+    )
+
+
+def finish(process, stdin=""):
+    out, err = process.communicate(stdin, timeout=600)
+    return Result(process.returncode, out, err)
+
+
+def checkpoint(model_dir, step):
+    reader = tf.train.load_checkpoint(f"{model_dir}/model.ckpt-{step}")
+    return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+
+
+def assert_identical(one, other):
+    assert one.keys() == other.keys()
+    for name in one:
+        np.testing.assert_array_equal(one[name], other[name], err_msg=name)
+
+
+def read_json(*parts):
+    return json.loads(Path(*parts).read_text())

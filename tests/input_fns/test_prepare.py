@@ -1,0 +1,83 @@
+import collections
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from input_fns import holdout, label_map
+from input_fns.errors import DataError
+from tests.input_fns.prepared import prepared
+
+pytestmark = pytest.mark.usefixtures("small_shards")
+
+
+def values(shards, name="numbers"):
+    return np.concatenate([batch[name].numpy().ravel() for batch in shards.batches()]).tolist()
+
+
+def test_the_split_is_seeded_stratified_and_loses_nothing(tmp_path):
+    rows = [{"x": index + 0.5, "label": "rare" if index < 50 else "usual"} for index in range(500)]
+    _, training, held = prepared(tmp_path, rows, eval_fraction=0.1)
+    assert collections.Counter(values(held.shards, "label")) == {0: 5, 1: 45}
+    assert sorted(values(training) + values(held.shards)) == [row["x"] for row in rows]
+    _, _, reordered = prepared(tmp_path, rows[::-1], eval_fraction=0.1)
+    _, _, reseeded = prepared(tmp_path, rows, eval_fraction=0.1, seed=1)
+    assert set(values(held.shards)) == set(values(reordered.shards)) != set(values(reseeded.shards))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_duplicates_never_straddle_the_split_even_with_other_labels(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    numbers = np.r_[random.integers(200, size=400), np.zeros(300)] + 0.5
+    rows = [{"x": x, "label": str(random.choice(["a", "b"]))} for x in numbers]
+    _, training, held = prepared(tmp_path, rows, eval_fraction=0.1, seed=seed)
+    assert not set(values(training)) & set(values(held.shards))
+    assert 50 < held.shards.examples < 200
+
+
+def test_the_choice_does_not_depend_on_how_examples_are_batched():
+    random = np.random.default_rng(0)
+    labels, hashes = random.integers(3, size=5000), random.integers(-2000, 2000, size=5000)
+    choices = []
+    for parts in (1, 37):
+        chooser = holdout.Holdout(np.bincount(labels), 0.1, seed=0)
+        for part in np.array_split(np.arange(5000), parts):
+            chooser.offer(labels[part], hashes[part])
+        choices.append(chooser.chosen().tolist())
+    assert choices[0] == choices[1] != []
+
+
+def test_too_few_examples_to_split_is_an_error_that_names_the_way_out(tmp_path):
+    with pytest.raises(DataError, match="--eval_data"):
+        prepared(tmp_path, [{"x": 0.5, "label": "a"}, {"x": 1.5, "label": "b"}], eval_fraction=0.1)
+
+
+def test_statistics_and_vocabularies_come_from_the_training_part_alone(tmp_path):
+    rows = [{"x": i // 3 + 0.5, "c": f"k{i // 3}", "label": "ab"[i // 3 % 2]} for i in range(150)]
+    schema, training, held = prepared(tmp_path, rows, eval_fraction=0.2, number_bins=100)
+    assert held.shards.examples == 30
+    assert set(schema["fitted"]["number_bins"][0]["edges"]) == set(values(training))
+    known = Path(schema["directory"], "categories.txt").read_bytes().splitlines()[1:]
+    assert set(known) == {b"0:" + value for value in values(training, "categories")}
+
+
+def test_the_cache_is_reused_and_rebuilt_if_it_loses_a_file(tmp_path):
+    rows = [{"x": index + 0.5, "label": "ab"[index % 2]} for index in range(40)]
+    _, first, _ = prepared(tmp_path, rows)
+    expected, shard = values(first), Path(first.directory, "0.numbers")
+    os.utime(shard, (0, 0))
+    prepared(tmp_path, rows)
+    assert shard.stat().st_mtime == 0
+    shard.unlink()
+    assert values(prepared(tmp_path, rows)[1]) == expected
+
+
+def test_any_label_map_can_be_written_as_a_flag():
+    assert label_map.parse("<=50K.=<=50K, >50K.=>50K") == {"<=50K.": "<=50K", ">50K.": ">50K"}
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        a, b, c, d = ("".join(random.choice(list("ab<>=,\\"), 3)) for _ in range(4))
+        assert label_map.parse(label_map.to_text({a: b, c: d})) == {a: b, c: d}
+    with pytest.raises(DataError, match="old=new"):
+        label_map.parse("a=b=c")

@@ -1,0 +1,57 @@
+"""Small made-up data sets that a tiny model can learn."""
+
+import csv
+import json
+
+import numpy as np
+
+
+def write_rows(path, rows):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def write_json_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def table(count, seed=0, labels=("low", "high"), noise=0.0):
+    """The label says whether size, plus 1 for a red thing, passes 0.5."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for _ in range(count):
+        size, colour = round(random.normal(), 4), str(random.choice(["red", "green", "blue"]))
+        is_high = size + (colour == "red") + noise * random.normal() > 0.5
+        weight = "" if random.random() < 0.1 else round(random.uniform(1, 9), 3)
+        rows.append(
+            {"size": size, "weight (kg)": weight, "colour": colour, "label": labels[int(is_high)]}
+        )
+    return rows
+
+
+def sequences(count, seed=0):
+    """Two channels of unequal length; the first rises or falls."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for index in range(count):
+        steps, direction = random.integers(4, 12), (-1, 1)[index % 2]
+        values = random.normal(0, 0.2, (steps, 2))
+        values[:, 0] += direction * np.linspace(-1, 1, steps)
+        rows.append({"sequence": values.round(3).tolist(), "label": ("down", "up")[index % 2]})
+    return rows
+
+
+def pairs(count, seed=0):
+    """The second text repeats the first, or denies it."""
+    random = np.random.default_rng(seed)
+    words = ["cats", "dogs", "birds", "fish", "eat", "see", "like", "chase", "small", "old"]
+    rows = []
+    for index in range(count):
+        text = " ".join(random.choice(words, random.integers(3, 7)))
+        other, label = (f"never {text}", "denies") if index % 2 else (text, "repeats")
+        rows.append({"first": text, "second": other, "label": label})
+    return rows
