@@ -52,7 +52,12 @@ def as_strings(array: pa.Array) -> pa.Array | None:
             inner = array.type.value_type
             if not (_is_textual(inner) or pa.types.is_null(inner)):
                 return None
-            array = pc.binary_join(array.cast(pa.list_(pa.string())), " ")
+            words = array.cast(pa.list_(pa.string()))
+            offsets = np.cumsum([0, *to_numpy(pc.list_value_length(words).fill_null(0))])
+            filled = pa.ListArray.from_arrays(
+                offsets.astype(np.int32), words.flatten().fill_null("")
+            )
+            array = pc.binary_join(filled, " ")
         elif pa.types.is_floating(array.type):
             array = _spell_floats(array)
         elif pa.types.is_duration(array.type):

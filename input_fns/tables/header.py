@@ -23,12 +23,12 @@ def known_names(request: Request) -> set[str]:
     options = request.options
     roles = [options.label_column, options.text_column, options.pair_column, options.id_column]
     names = [*roles, *options.ignore_columns, *options.column_names, *options.column_types]
-    names += [*LABEL_NAMES, *request.memo.get("header", ())]
+    names += [*LABEL_NAMES, "text", *request.memo.get("header", ())]
     if request.trained:
         names += [request.trained.label_column, *request.memo.get("sources", ())]
         names += [column.name for column in request.trained.inputs]
         if request.trained.inputs[0].kind == "text":
-            names += ["text", "text_pair"]
+            names.append("text_pair")
     return {normalise(name) for name in names if name}
 
 
@@ -42,7 +42,8 @@ def find_row(request: Request, table: Dialect, known: Collection[str]) -> Row | 
             count = 0
         if count == 1 and _may_be_data(request, row, table):
             count = 0
-        if count > most and not _named_like_values(row, table.rows[index + 1 :], known):
+        wider = best and count == most and len(best.cells) < len(row.cells) == width
+        if (count > most or wider) and not _named_like_values(row, table.rows[index + 1 :], known):
             best, most = row, count
         if len(row.cells) == width and (
             len(set(row.cells) - {""}) == width or any(map(is_number, row.cells))

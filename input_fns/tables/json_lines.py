@@ -1,5 +1,6 @@
 """JSON objects: one a line, in one array, or spread over lines."""
 
+import collections
 import itertools
 import json
 import re
@@ -17,6 +18,7 @@ from input_fns.tables.names import shown
 
 _MAX_DEPTH = 100
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+_KEY = re.compile(r'"([^"]*)"\s*:')
 _Part = tuple[dict[str, pa.Array], np.ndarray]
 
 
@@ -33,17 +35,23 @@ def read(request: Request) -> Iterator[Chunk]:
 
 
 def _by_line(request: Request) -> Iterator[_Part]:
-    # A short first part shows cheaply whether every row brings keys of its own.
-    cuts = [0, 1024]
     for block in decoding.blocks(request):
         lines = block.lines()
         filled = ~cells.mask(pc.utf8_is_space(lines))
         lines, places = lines.filter(pa.array(filled)), block.first_line + np.flatnonzero(filled)
-        for start, end in itertools.pairwise([*cuts, None]):
-            part, at = lines[start:end], places[start:end]
-            if len(part):
-                yield _parse_with_arrow(part) or _parse_with_python(request, part, at), at
-        cuts = [0]
+        if len(lines) and _share_keys(lines) and (columns := _parse_with_arrow(lines)):
+            yield columns, places
+            continue
+        for start in range(0, len(lines), limits.SPARSE_ROWS):
+            part = slice(start, start + limits.SPARSE_ROWS)
+            yield _parse_with_python(request, lines[part], places[part]), places[part]
+
+
+def _share_keys(lines: pa.Array) -> bool:
+    """Whether a sample of rows has few keys that only one of them has."""
+    sample = lines.take(np.arange(0, len(lines), 1 + len(lines) // 200)).to_pylist()
+    keys = collections.Counter(key for line in sample for key in set(_KEY.findall(line[:10_000])))
+    return sum(count == 1 for count in keys.values()) < 50
 
 
 def _parse_with_arrow(lines: pa.Array) -> dict[str, pa.Array] | None:
@@ -118,8 +126,9 @@ def _by_object(request: Request) -> Iterator[_Part]:
             places.append(line)
             line, done = line + text.count("\n", done, end), end
         text = text[done:]
-        if objects:
-            yield _gather(request, objects, places)
+        for start in range(0, len(objects), limits.SPARSE_ROWS):
+            part = slice(start, start + limits.SPARSE_ROWS)
+            yield _gather(request, objects[part], places[part])
 
 
 def _gather(request: Request, objects: list[dict[str, Any]], places: list[int]) -> _Part:

@@ -24,6 +24,14 @@ def find(chunk: Chunk, options: ReaderOptions) -> str:
     if wanted:
         cause = f"has no column {shown(wanted)} for --label_column; {chunk.names.advice(wanted)}"
         raise DataError(f"{chunk.file}: {cause}")
+    for name, array in chunk.columns.items():
+        if (
+            len(chunk) == 1
+            and cells.is_list(array.type)
+            and pa.types.is_struct(array.type.value_type)
+        ):
+            cause = f"its rows are inside {shown(name)}; save that list alone, or one object a line"
+            raise DataError(f"{chunk.file}: {cause}")
     if not chunk.columns:
         raise DataError(f"{chunk.file}: its rows hold no values")
     ranks = {name: _label_rank(array) for name, array in chunk.columns.items()}

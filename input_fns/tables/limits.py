@@ -8,3 +8,5 @@ LINE_SIZE = f"{LINE_BYTES >> 20} MiB"
 
 # How much is read at a time. It bounds memory, and no result depends on it.
 BLOCK_BYTES = 2 << 20
+# Where every row may bring keys of its own, a block takes memory as its rows squared.
+SPARSE_ROWS = 1024

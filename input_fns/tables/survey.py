@@ -10,7 +10,7 @@ from input_fns.errors import DataError
 from input_fns.source import Layout, ReaderOptions, Wants
 from input_fns.tables import cells, labels
 from input_fns.tables.chunk import Chunk, check_width
-from input_fns.tables.names import Names, listed, shown
+from input_fns.tables.names import LABEL_NAMES, Names, flag, listed, shown
 from input_fns.tables.profile import Profile
 from input_fns.tables.table_inputs import TableInputs
 from input_fns.tables.text_inputs import TextInputs
@@ -92,13 +92,13 @@ class Survey:
         """The columns that the flags name: by role, the ignored ones, and the declared kinds."""
         options = self._options
 
-        def find(flag: str, wanted: str) -> str:
+        def find(option: str, wanted: str) -> str:
             found = names.find(wanted)
             if found is None:
-                cause = f"has no column {shown(wanted)} for --{flag}; {names.advice(wanted)}"
+                cause = f"has no column {shown(wanted)} for --{option}; {names.advice(wanted)}"
                 raise DataError(f"{self._source}: {cause}")
-            if found == self._label and flag != "column_types":
-                raise DataError(f"--{flag} names {shown(found)}, which is the label column")
+            if found == self._label and option != "column_types":
+                raise DataError(f"--{option} names {shown(found)}, which is the label column")
             return found
 
         roles = {}
@@ -120,6 +120,12 @@ class Survey:
         if count := sum(self._counts.pop(name, 0) for name in no_labels):
             where = next(at for name, at in self._first_places.items() if name in no_labels)
             warnings.append(labels.left_out(count, where))
+        rival = Names(self._profiles.keys() - ignored - {self._label}).find(*LABEL_NAMES)
+        if rival and not self._options.label_column:
+            warnings.append(
+                f"column {shown(self._label)} is the label; to predict {shown(rival)} instead, "
+                f"pass {flag('label_column', rival)}"
+            )
         is_category = declared.get(self._label) == "category"
         warnings += labels.check(self._source, self._label, self._counts, declared=is_category)
 

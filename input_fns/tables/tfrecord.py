@@ -28,7 +28,7 @@ def read(request: Request) -> Iterator[Chunk]:
     for record in _records(request):
         batch.append(record)
         size += len(record) + 16
-        if size >= limits.BLOCK_BYTES:
+        if size >= limits.BLOCK_BYTES or len(batch) == limits.SPARSE_ROWS:
             yield _chunk(request, batch, first)
             batch, first, size = [], first + len(batch), 0
     if batch:

@@ -36,6 +36,7 @@ SAVED_AS = {
     "thousands commas": CLEAN.replace("1234.25", '"$1,234.25"'),
     "sep line": "sep=;\n" + SEMICOLONS,
     "title": "Sales, 2024\n\n" + CLEAN,
+    "title with a column's name": "Class,Report\n\n" + CLEAN,
     "padded title": "Sales,,\n,,\n" + CLEAN,
     "comments": "# made by, a, tool\n\n" + CLEAN,
     "empty rows": CLEAN.replace("yes\n", "yes\n\n,,\n  \n") + ",,\n\n",

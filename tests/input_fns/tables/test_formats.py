@@ -127,6 +127,21 @@ def test_json_strings_keep_their_spelling(tmp_path):
     assert columns["y"] == ["2024-01-01", "2024-01-02"]
 
 
+@pytest.mark.parametrize("form", ["lines", "array", "tfrecord"])
+def test_rows_that_each_bring_a_key_are_refused_a_few_at_a_time(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(limits, "COLUMNS", 100)
+    monkeypatch.setattr(limits, "SPARSE_ROWS", 10)
+    rows = [{f"key{n}": 1, "label": n % 2} for n in range(500)]
+    forms = {"lines": jsonl(rows), "array": json.dumps(rows), "tfrecord": tfrecord(tmp_path, rows)}
+    with pytest.raises(DataError, match="101 columns, over the limit of 100"):
+        train(save(tmp_path, forms[form]))
+
+
+def test_a_list_of_words_is_a_text(tmp_path):
+    rows = [{"words": w, "label": n} for n, w in enumerate([["a", "b"], None, ["c", None]])]
+    assert train(save(tmp_path, jsonl(rows)), ONE_INPUT)[1]["words"] == ["a b", "", "c"]
+
+
 SERIES = {"sequence": [[[1, 4], [2, None], [3, 6]], [[7, 8]]], "y": ["a", "b"]}
 TS = "# note\n@problemName x\n@classLabel true a b\n@data\n1,2,3:4,?,6:a\n\n7:8:b\n"
 
@@ -163,6 +178,7 @@ FAULTS = {
     "is an HTML or XML page": "<!DOCTYPE html>\n<p>Not found</p>\n",
     "is neither text, Parquet nor TFRecord": bytes(range(256)),
     "is not a whole Parquet file": parquet(pa.table({"x": [1]}))[:-9],
+    "its rows are inside 'data'": json.dumps({"data": ROWS}, indent=1),
     "line 3: is not valid JSON": GOOD + '{"x": [[1, 2]], "lab\n',
     "line 3: each row must be a JSON object": GOOD + "[1]\n",
     r"line 3: is not valid JSON \(nested too deeply": GOOD + '{"x":' * 50_000 + "\n",

@@ -140,6 +140,12 @@ def test_labels_are_the_users_strings_after_the_map(tmp_path):
     assert layout.label_counts == {"01": 2, "None": 1, "Yes": 3}
 
 
+def test_a_second_column_with_a_labels_name_is_pointed_out(tmp_path):
+    layout, _ = train(table(tmp_path, Target=["x", "y"]))
+    assert layout.label_column == "label"
+    assert "--label_column=Target" in layout.warnings[0]
+
+
 def test_na_is_kept_as_a_text_and_as_a_label_among_words(tmp_path):
     path = table(tmp_path, text=["NA", "None", "null"], label=["NA", "EU", "AS"])
     layout, columns = train(path, ONE_INPUT)
