@@ -17,7 +17,8 @@ _PLAIN = rf"^[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))$"
 _WITH_POINT = rf"{_PLAIN}|^[+-]?[1-9]\d{{0,2}}(,\d\d)*(,\d{{3}})+(\.\d*)?$"
 _WITH_COMMA = rf"^[+-]?((\d+(,\d+)?|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d+)?)$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-_CANDIDATE = rf"^[^\pL]*\pN[^\pL]*{_EXPONENT}$|{_PLAIN}"
+# Only a filter. Unicode classes would make it exact, but slow to compile for every call.
+_CANDIDATE = rf"^[^A-Za-z]*[0-9０-９][^A-Za-z]*{_EXPONENT}$|{_PLAIN}"
 _REWRITES = (
     ("−", "-"),
     (r"^([+(-]?)\p{Sc} ?| ?[\p{Sc}%]$", r"\1"),
@@ -138,7 +139,7 @@ def decimal_mark(columns: Iterable[pa.Array]) -> str | None:
     if not heads:
         return None
     strings = pc.utf8_trim_whitespace(pa.concat_arrays(heads))
-    strings = _bare(strings.filter(_matches(strings, r"^[^\pL]*\d[.,]\d[^\pL]*$")))
+    strings = _bare(strings.filter(_matches(strings, r"^[^A-Za-z]*\d[.,]\d[^A-Za-z]*$")))
     point, comma = _matches(strings, _WITH_POINT), _matches(strings, _WITH_COMMA)
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     return None if points == commas else "." if points > commas else ","
