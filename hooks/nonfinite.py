@@ -6,20 +6,20 @@ from hooks.subject import Subject, layer_of, name_of
 
 
 class Locator:
-    """`code` is a float64 scalar: zero on a sound step, for which nothing is searched."""
+    """`code` is a float32 scalar: zero on a sound step, for which nothing is searched."""
 
-    def __init__(self, subject: Subject, alarm: tf.Tensor) -> None:
+    def __init__(self, subject: Subject, is_sound: tf.Tensor) -> None:
         suspects = _forward_suspects(subject) + _backward_suspects(subject)
         self._places = [(layer, what) for layer, what, _ in suspects]
         inputs = [t for op in subject.input_ops for t in op.outputs if t.dtype.is_floating]
 
         def search() -> tf.Tensor:
             sound = tf.stack([*(_all_finite(tensor) for *_, tensor in suspects), False])
-            place = tf.cast(tf.where(~sound)[0, 0] + 1, tf.float64)
+            place = tf.cast(tf.where(~sound)[0, 0] + 1, tf.float32)
             sound_inputs = tf.reduce_all([True, *(_all_finite(tensor) for tensor in inputs)])
             return tf.where(sound_inputs, place, -place)
 
-        self.code = tf.cond(alarm, search, lambda: tf.constant(0, tf.float64))
+        self.code = tf.cond(is_sound, lambda: tf.constant(0.0), search)
 
     def explain(self, code: float) -> tuple[str | None, str, bool]:
         """The layer, the tensor, and whether the batch itself held a non-finite value."""

@@ -18,11 +18,14 @@ class ProfilerHook(tf.compat.v1.train.SessionRunHook):
     """Traces steps `first_step` to `last_step`, counted from 1, in Chrome's trace format."""
 
     def __init__(self, model_dir: str | os.PathLike[str], first_step: int, last_step: int) -> None:
-        if not 1 <= first_step <= last_step < first_step + _MOST_STEPS:
+        if not 1 <= first_step <= last_step:
             raise ValueError(
                 f"Cannot profile steps {first_step} to {last_step}: give a first step from 1 up, "
-                f"then a last one, for at most {_MOST_STEPS} steps."
+                "then a last one."
             )
+        if last_step >= first_step + _MOST_STEPS:
+            last_step = first_step + _MOST_STEPS - 1
+            _LOG.warning("A profile holds %d steps, so it will end at %d.", _MOST_STEPS, last_step)
         self._model_dir = os.fspath(model_dir)
         self._first, self._last = first_step, last_step
 

@@ -8,7 +8,6 @@ from hooks.nonfinite import Locator
 from hooks.subject import Subject
 
 _FROM_UPDATE = (
-    "step",
     "closes_step",
     "learning_rate",
     "norm_before_clipping",
@@ -25,18 +24,18 @@ class Pulse:
             if (tensor := getattr(subject.update, name, None)) is not None:
                 values[name] = _scalar(tensor)
         if subject.input_ops and _can_tell_time():
-            values["input_wait"] = _input_wait(subject.input_ops)
+            values["input_wait"] = _scalar(_input_wait(subject.input_ops))
         self.locator = None
         if locate_non_finite:
             watched = values["loss/total"] + values.get("norm_before_clipping", 0.0)
-            self.locator = Locator(subject, ~tf.math.is_finite(watched))
+            self.locator = Locator(subject, tf.math.is_finite(watched))
             values["non_finite"] = self.locator.code
         self.names = list(values)
         self.vector = tf.stack(list(values.values()))
 
 
 def _scalar(value: tf.Tensor) -> tf.Tensor:
-    value = tf.cast(value, tf.float64)
+    value = tf.cast(value, tf.float32)
     return value if value.shape.rank == 0 else tf.reduce_mean(value)
 
 

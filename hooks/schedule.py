@@ -3,7 +3,7 @@
 import dataclasses
 
 # Most of what goes wrong in training shows early, so the defaults start dense.
-_EARLY_SUMMARIES = (1, 10, 20, 30, 40, 50, 60, 80, 100)
+_EARLY_SUMMARIES = (1, 10, 20, 30, 40, 50, 60, 80, 100, 150, 250, 350, 450)
 _EARLY_HISTOGRAMS = (1, 10, 25, 50, 100, 200, 500, 1000)
 
 
@@ -24,7 +24,7 @@ class Schedule:
 def for_summaries(every: int | None, total_steps: int | None) -> Schedule:
     if every is not None:
         return Schedule(every, (1,))
-    return Schedule(_round_up(max(50, (total_steps or 0) // 500)), _EARLY_SUMMARIES)
+    return Schedule(_round_up(max(100, (total_steps or 0) // 500)), _EARLY_SUMMARIES)
 
 
 def for_histograms(every: int | None, total_steps: int | None) -> Schedule:

@@ -190,7 +190,7 @@ def overfitting(history: History) -> Symptom | None:
     # A rising loss alone is a classifier growing sure of itself, which harms no answer.
     if score := next((name for name in _SCORES if name in latest[-1]), None):
         peak = max(each.get(score, 0.0) for each in evaluations)
-        error = math.sqrt(max(peak * (1 - peak), 0) / (latest[-1].get("examples") or 400))
+        error = _standard_error(peak, latest[-1].get("examples") or 100)
         never_generalised = best["loss"] > 0.9 * history.first("window/median_loss")
         if all(_get(each, score) < peak - max(0.03, 3 * error) for each in latest):
             evidence += f", and {score} fell from {peak:.3g} to {latest[-1][score]:.3g}"
@@ -206,7 +206,7 @@ def starved_input(history: History) -> Symptom | None:
     timed = [summary for summary in summaries if "window/seconds" in summary]
     # One slow stretch may be a shuffle buffer filling, or a busy machine.
     timed = timed if len(timed) > 1 else history.summaries[-2:]
-    if seconds < 2 or steps < 20 or not all(_get(s, "speed/input_wait_share") > 0.5 for s in timed):
+    if seconds < 2 or steps < 20 or not all(_get(s, "speed/input_wait_share") > 0.6 for s in timed):
         return None
     waited = sum(s["speed/input_wait_share"] * s["window/seconds"] for s in timed)
     share = waited / sum(s["window/seconds"] for s in timed)
@@ -227,6 +227,12 @@ def matrices(inspection: Record, figure: str) -> dict[str, float]:
         for name, each in chosen.items()
     }
     return {name: value for name, value in values.items() if math.isfinite(value)}
+
+
+def _standard_error(share: float, examples: float) -> float:
+    """As Agresti and Coull (1998) have it, which is not zero for a perfect score."""
+    shrunk = (min(max(share, 0), 1) * examples + 2) / (examples + 4)
+    return math.sqrt(shrunk * (1 - shrunk) / (examples + 4))
 
 
 def _get(record: Record, key: str) -> float:

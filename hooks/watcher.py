@@ -94,7 +94,8 @@ class Watcher(tf.compat.v1.train.SessionRunHook):
             for listener in self._listeners:
                 listener.on_graph(subject)
         self._global_step = subject.global_step
-        self._columns = {name: index for index, name in enumerate(self._pulse.names)}
+        names = self._pulse.names
+        self._closes = names.index("closes_step") if "closes_step" in names else None
         self._ordinary = tf.compat.v1.train.SessionRunArgs(_Timed(self._pulse.vector, ()))
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
@@ -120,15 +121,15 @@ class Watcher(tf.compat.v1.train.SessionRunHook):
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
         results = run_values.results
-        pulse, columns = results.pulse.tolist(), self._columns
-        closes_step = "closes_step" not in columns or pulse[columns["closes_step"]] > 0
+        pulse = results.pulse.tolist()
+        closes_step = self._closes is None or pulse[self._closes] > 0
         # The first ordinary run builds its executor, and an inspecting one does extra work.
         timed = self._warm and not results.layers
         self._warm = self._warm or not results.layers
         self._window.add(pulse, closes_step, results.made - self._started if timed else None)
         step = self._step + 1
         if closes_step:
-            self._step = step = self._step_after(pulse, run_context.session)
+            self._step = step = self._step_after(run_context.session)
             if results.made >= self._next_tick:
                 self._next_tick = results.made + self._TICK_SECONDS
                 for listener in self._listeners:
@@ -151,9 +152,7 @@ class Watcher(tf.compat.v1.train.SessionRunHook):
         for listener in self._listeners:
             listener.on_end(self._step)
 
-    def _step_after(self, pulse: list[float], session: tf.compat.v1.Session) -> int:
-        if "step" in self._columns:
-            return int(pulse[self._columns["step"]])
+    def _step_after(self, session: tf.compat.v1.Session) -> int:
         # Read beside the train op, the global step may be the old one or the new. So count, and
         # check the count whenever something is about to be written under it.
         if self._step + 1 >= self._next_summary or self._weights_before is not None:

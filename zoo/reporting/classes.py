@@ -12,6 +12,7 @@ _MOST_LABELLED_CLASSES = 25  # Beyond this the matrix is a picture.
 _MOST_CONFUSIONS = 10
 _MOST_OPEN_ROWS = 25
 _MOST_MISTAKES = 48
+_MOST_OPEN_MISTAKES = 9
 
 
 def classes(run: Run) -> Markup | None:
@@ -36,7 +37,11 @@ def mistakes(run: Run) -> Markup | None:
     pictures = all(mistake.get("image_png") for mistake in shown)
     note = "The validation examples that it got wrong most confidently. Some may be mislabelled."
     cards = [_mistake(mistake) for mistake in shown]
-    return section("Mistakes", note, tag("div", cards, class_="pictures" if pictures else "grid"))
+    if pictures:
+        return section("Mistakes", note, tag("div", cards, class_="pictures"))
+    first, rest = cards[:_MOST_OPEN_MISTAKES], cards[_MOST_OPEN_MISTAKES:]
+    more = tag("details", tag("summary", f"{len(rest)} more"), tag("div", rest, class_="grid"))
+    return section("Mistakes", note, tag("div", first, class_="grid"), more if rest else None)
 
 
 def _card(title: str, *children: Any) -> Markup:
@@ -118,8 +123,9 @@ def _mistake(mistake: dict[str, Any]) -> Markup:
         picture = tag("img", src=f"data:image/png;base64,{png}", alt="The misclassified image")
     verdict = tag(
         "p",
+        "said ",
         tag("b", shortened(str(mistake["predicted"]), 40), class_="wrong"),
-        f" {mistake['probability']:.1%}",
+        f" ({mistake['probability']:.1%})",
         tag("span", "labelled ", tag("b", shortened(str(mistake["label"]), 40))),
         class_="verdict",
     )

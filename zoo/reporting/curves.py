@@ -78,6 +78,8 @@ def layers(run: Run) -> Markup | None:
         "The size of each layer's non-zero gradient values before clipping, by step: the median, "
         "the middle 50% and 90%, and the largest (dotted)."
     )
+    if blank := [name for name in names if name not in fans]:
+        note += f" No such value was seen for {', '.join(blank)}."
     if len(matrices) > len(names):
         note += f" These are {len(names)} of {len(matrices)} layers; TensorBoard has them all."
     return section("Layers", note, tag("div", charts, class_="grid"))

@@ -102,8 +102,11 @@ def _findings(run: Run) -> Markup:
 
 def _settings(run: Run) -> Markup:
     hparams = {**run.config["hparams"], "seed": run.config.get("seed")}
-    rows = [(name, tag("code", shortened(_plain(value), 200))) for name, value in hparams.items()]
-    cards = [tag("div", tag("h3", "Hparams"), table(("name", "value"), rows, 2), class_="card")]
+    rows = [
+        tag("p", tag("span", name), tag("code", shortened(_plain(value), 200)))
+        for name, value in sorted(hparams.items())
+    ]
+    cards = [tag("div", tag("h3", "Hparams"), tag("div", rows, class_="hparams"), class_="card")]
     if run.parameters:
         variables = [
             (

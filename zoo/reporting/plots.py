@@ -128,8 +128,11 @@ def _svg(draw: Callable[["Axes"], None], *, log: bool, share: bool) -> bytes:
         axes.minorticks_off()
         axes.set_xlim(left=0)
         axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        low, high = axes.get_ylim()
         axes.yaxis.set_major_locator(
-            ticker.LogLocator(numticks=6) if log else ticker.MaxNLocator(5, steps=[1, 2, 5, 10])
+            ticker.LogLocator(numticks=6, subs=(1, 3) if high < 300 * low else (1,))
+            if log
+            else ticker.MaxNLocator(5, steps=[1, 2, 5, 10])
         )
         axes.xaxis.set_major_formatter(lambda x, _: _short(x))
         axes.yaxis.set_major_formatter(lambda y, _: f"{y:.0%}" if share else _short(y))

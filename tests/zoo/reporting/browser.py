@@ -48,7 +48,7 @@ class Tab:
         metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
         self._call("Emulation.setDeviceMetricsOverride", **metrics)
         self._events.clear()
-        self._call("Page.navigate", url=path.as_uri())
+        assert "errorText" not in self._call("Page.navigate", url=path.as_uri())
         while not self._seen("Page.loadEventFired"):
             self._events.append(self._receive())
         self.evaluate("0")

@@ -59,8 +59,8 @@ def write_run(folder, labels=None, finished=True):
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    tiny = Tiny(tmp_path_factory.mktemp("run"), biases={"dense2": -20}, records=True)
-    tiny.train(30, tiny.monitors().hooks)
+    tiny = Tiny(tmp_path_factory.mktemp("run"), clip=1e-3, records=True)
+    tiny.train(50, tiny.monitors().hooks)
     write_run(tiny.model_dir, LABELS)
     return Path(write_report(tiny.model_dir))
 
@@ -98,7 +98,14 @@ def test_findings_come_first_and_every_section_is_there(tab, report):
     tab.open(report)
     sections = ["Findings", "Curves", "Layers", "Classes", "Mistakes", "Settings", "Reproduce"]
     assert texts(tab, "h2") == sections
-    assert texts(tab, ".finding h3") == ["Dead units in dense2step 25"]
+    (finding,) = journal.read(str(report.parent), journal.FINDINGS)
+    assert texts(tab, ".finding code") == [finding["layer"]]
+    assert finding["evidence"] in texts(tab, ".finding")[0]
+    assert texts(tab, "#layers figcaption")[:3] == [
+        "dense1/kernel",
+        "dense2/kernel",
+        "logits/kernel",
+    ]
     assert texts(tab, ".tiles b")[0] == "87.50%"
     assert "Validation figures" in texts(tab, "header")[0]
     assert texts(tab, ".matrix tbody tr:nth-child(2) td") == ["0", "9", "4", "0", "0"]
