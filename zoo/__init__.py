@@ -3,15 +3,22 @@
 import importlib
 from typing import Any
 
+from zoo import shadowing
+
 __version__ = "0.1.0"
 
 _HOMES = {
     "build_train_op": "zoo.train_op",
     "make_spec": "zoo.spec",
     "HParams": "zoo.hparams",
+    "register": "zoo.registry",
+    "load": "zoo.serving.loading",
+    "enable_estimator": "zoo.bridge.namespace",
 }
 
-__all__ = ["HParams", "build_train_op", "make_spec"]
+__all__ = ["HParams", "build_train_op", "enable_estimator", "load", "make_spec", "register"]
+
+shadowing.guard()
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ import zoo
 from zoo import registry, runtime
 from zoo.errors import ZooError, nearest
 
-COMMANDS = ("train", "evaluate", "predict", "export", "report")
+COMMANDS = ("train", "evaluate", "predict", "export", "serve", "report")
 
 
 def _overview(with_sets: bool) -> str:

@@ -1,22 +1,31 @@
 """Writes a run's model as a SavedModel for TF Serving, and prints its folder."""
 
+import logging
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 
 from absl import flags
 
 from zoo.cli import command, run_flags
+from zoo.serve import DEFAULT_NAME, DEFAULT_PORT
+
+_log = logging.getLogger("zoo.export")
 
 
 def _export(values: flags.FlagValues) -> None:
     from zoo.run.run import Run
-    from zoo.serving import exporting
+    from zoo.serving import advice, exporting
 
     run = Run(values.model_dir)
     base = os.path.expanduser(values.export_dir) if values.export_dir else None
     with run.snapshot(values.checkpoint) as checkpoint:
-        print(exporting.export(run, checkpoint, values.weights, base))
+        version = exporting.export(run, checkpoint, values.weights, base)
+    print(version, flush=True)
+    if curl := advice.curl(version, f"http://127.0.0.1:{DEFAULT_PORT}/v1/models/{DEFAULT_NAME}"):
+        serve = f"{command.python()} -m zoo.serve --model_dir={shlex.quote(version)}"
+        _log.info("Serve it:\n  %s\nThen, in another terminal:\n  %s", serve, curl)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """Prints one JSON line for each input, in the order of the inputs."""
 
-import json
+import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -8,26 +9,42 @@ from absl import flags
 
 from zoo.cli import command, reader_flags, run_flags
 
+_log = logging.getLogger("zoo.predict")
+
 
 def _predict(values: flags.FlagValues) -> None:
     from input_fns.opening import open_source
-    from zoo.run.run import Run, options_for_later_data
+    from zoo import registry
+    from zoo.run.run import options_for_later_data
+    from zoo.serving import output
     from zoo.serving.predictor import Predictor
 
-    run = Run(values.model_dir)
-    options = options_for_later_data(run.config["reader_options"], reader_flags.options(values))
-    source = open_source(values.data, options, run.model.wants, "test")
-    predictor = Predictor.of_run(run, values.checkpoint, values.weights)
-    for batch in predictor.predict_source(source):
-        print("\n".join(json.dumps(one, ensure_ascii=False) for one in batch), flush=True)
+    predictor = Predictor.open(values.model_dir, values.checkpoint, values.weights)
+    described = predictor.description
+    options = options_for_later_data(described["reader_options"], reader_flags.options(values))
+    wants = registry.get(described["model"]).wants
+    path = None if values.output in (None, "-") else os.path.expanduser(values.output)
+    if path is not None:
+        # Images are never in such a file, but stdin's list of their paths may be.
+        reads_tables = "image" not in wants.kinds or values.data == "-"
+        output.check(path, values.data, reads_tables=reads_tables)
+    batches = predictor.predict_source(open_source(values.data, options, wants, "test"))
+    if path is not None:
+        count = output.write(path, batches)
+        _log.info("Wrote %s prediction%s to %s", f"{count:,}", "s" * (count != 1), path)
+        return
+    for batch in batches:
+        print(output.json_lines(batch), end="", flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     values = flags.FlagValues()
     run_flags.define(values)
+    values["model_dir"].help = "The run folder, or an export."
     flags.DEFINE_string(
         "data", None, "A file, a folder, a glob, tfds:NAME[:SPLIT], or - for stdin.", values
     )
+    flags.DEFINE_string("output", None, "A .jsonl or .csv file to write. Default: stdout.", values)
     reader_flags.define(values)
     return command.run(
         "predict",

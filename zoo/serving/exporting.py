@@ -1,5 +1,6 @@
 """Writes a checkpoint as a SavedModel, in a numbered folder as TF Serving expects."""
 
+import errno
 import json
 import math
 import os
@@ -11,12 +12,10 @@ import tensorflow as tf
 from input_fns.modalities import modality_of
 from input_fns.serving import serving_inputs
 from zoo.bridge.estimator import ServingInputReceiver
+from zoo.errors import ZooError
 from zoo.run.folder import EXPORTS, FORMAT_VERSION, is_local
 from zoo.run.run import Checkpoint, Run, Weights
-
-DESCRIPTION = os.path.join("assets.extra", "zoo.json")
-# TF Serving loads a version once this file is there, so an object store gets it last.
-_GRAPH = "saved_model.pb"
+from zoo.serving import example, versions
 
 
 def export(
@@ -24,6 +23,10 @@ def export(
 ) -> str:
     """Adds a version to `base`, whole or not at all, and returns its folder."""
     base = base or run.folder.path(EXPORTS)
+    if tf.io.gfile.exists(base) and not tf.io.gfile.isdir(base):
+        raise ZooError(f"{base}: is a file; name a folder with --export_dir")
+    if versions.has(base, versions.GRAPH):
+        raise ZooError(f"{base}: is one version of an export; name the folder that holds it")
     tf.io.gfile.makedirs(base)
     beside = base if is_local(base) else None
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=beside) as scratch:
@@ -33,35 +36,35 @@ def export(
             checkpoint_path=checkpoint.prefix,
         )
         written = os.fsdecode(written)
-        description = json.dumps(_description(run, checkpoint, weights), indent=1)
-        tf.io.write_file(os.path.join(written, DESCRIPTION), description + "\n")
-        version = os.path.join(base, str(max(_numbers(base), default=0) + 1))
-        if is_local(base):
-            os.rename(written, version)
-        else:
-            _upload(written, version)
-    return version
+        tf.io.gfile.makedirs(os.path.dirname(os.path.join(written, versions.DESCRIPTION)))
+        with tf.io.gfile.GFile(os.path.join(written, versions.DESCRIPTION), "w") as file:
+            file.write(json.dumps(_description(run, checkpoint, weights), indent=1) + "\n")
+        example.write(written, example.made_up_inputs(run.schema), classifies=True)
+        return _publish(written, base)
 
 
 def find(run: Run, checkpoint: Checkpoint, weights: Weights = "averaged") -> str | None:
     """The run's newest export of these weights."""
-    for number in sorted(_numbers(run.folder.path(EXPORTS)), reverse=True):
-        version = run.folder.path(EXPORTS, str(number))
-        if all(tf.io.gfile.exists(os.path.join(version, name)) for name in (_GRAPH, DESCRIPTION)):
-            description = read_description(version)
+    for version in versions.numbered(run.folder.path(EXPORTS)).values():
+        if versions.has(version, versions.GRAPH) and versions.has(version, versions.DESCRIPTION):
+            description = versions.read_description(version)
             if (description["step"], description["weights"]) == (checkpoint.step, weights):
                 return version
     return None
 
 
-def read_description(version: str) -> dict[str, Any]:
-    with tf.io.gfile.GFile(os.path.join(version, DESCRIPTION), "rb") as file:
-        return dict(json.loads(file.read()))
-
-
-def _numbers(base: str) -> list[int]:
-    names = tf.io.gfile.listdir(base) if tf.io.gfile.isdir(base) else []
-    return [int(name.rstrip("/")) for name in names if name.rstrip("/").isdecimal()]
+def _publish(written: str, base: str) -> str:
+    while True:
+        version = os.path.join(base, str(max(versions.numbered(base), default=0) + 1))
+        if not is_local(base):
+            _upload(written, version)
+            return version
+        try:
+            os.rename(written, version)
+            return version
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # another export was quicker
+                raise
 
 
 def _description(run: Run, checkpoint: Checkpoint, weights: Weights) -> dict[str, Any]:
@@ -74,6 +77,8 @@ def _description(run: Run, checkpoint: Checkpoint, weights: Weights) -> dict[str
         }
         for one in modality_of(run.schema).inputs()
     }
+    schema = {name: value for name, value in run.config["schema"].items() if name != "fitted"}
+    schema["layout"] = {**schema["layout"], "warnings": []}  # they quote the training data
     return {
         "format_version": FORMAT_VERSION,
         "model": run.config["model"],
@@ -81,13 +86,13 @@ def _description(run: Run, checkpoint: Checkpoint, weights: Weights) -> dict[str
         "weights": weights,
         "inputs": inputs,
         "reader_options": run.config["reader_options"],
-        "schema": {name: value for name, value in run.config["schema"].items() if name != "fitted"},
+        "schema": schema,
     }
 
 
 def _upload(source: str, target: str) -> None:
     paths = [os.path.join(folder, name) for folder, _, names in os.walk(source) for name in names]
-    for path in sorted(paths, key=lambda path: os.path.basename(path) == _GRAPH):
+    for path in sorted(paths, key=lambda path: os.path.basename(path) == versions.GRAPH):
         destination = os.path.join(target, os.path.relpath(path, source))
         tf.io.gfile.makedirs(os.path.dirname(destination))
         tf.io.gfile.copy(path, destination)

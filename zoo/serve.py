@@ -1,0 +1,83 @@
+"""Answers TF Serving's REST API with an export, to try it on this machine."""
+
+import errno
+import importlib.util
+import ipaddress
+import logging
+import re
+import socket
+import sys
+from collections.abc import Sequence
+
+from absl import flags
+
+from zoo.cli import command, run_flags
+from zoo.errors import ZooError
+
+# Both as in TF Serving's container, so that one URL fits both servers.
+DEFAULT_NAME = "model"
+DEFAULT_PORT = 8501
+
+_log = logging.getLogger("zoo.serve")
+
+
+def _check(values: flags.FlagValues) -> None:
+    run_flags.require(values, "model_dir", "host")
+    if not re.fullmatch(r"\w[\w.-]*", values.model_name, re.ASCII):
+        raise ZooError("--model_name is part of a URL; use letters, digits, _, . and - only")
+    if not all(map(importlib.util.find_spec, ("flask", "waitress"))):
+        raise ZooError(
+            f"zoo serve needs Flask and Waitress; run {command.python()} -m pip install flask "
+            "waitress, or install Estimator Zoo with its serve extra"
+        )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]"), port), family=family)
+    except (OSError, TypeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            advice = "stop the program that has it, or pass another --port (0 picks a free one)"
+            raise ZooError(f"port {port} is taken; {advice}") from error
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise ZooError(
+            f"cannot listen on {host}, port {port} ({cause}); check --host and --port"
+        ) from error
+
+
+def _serve(values: flags.FlagValues) -> None:
+    from zoo.serving import advice, opening, server
+    from zoo.serving.servable import Servable
+
+    with _listen(values.host, values.port) as listener:
+        host, port = listener.getsockname()[:2]
+        url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1/models/{values.model_name}"
+        with opening.export_of(values.model_dir, values.checkpoint, values.weights) as version:
+            servable = Servable(version)
+        app = server.application(servable, values.model_name, values.max_body_mib << 20)
+        running = server.create(app, listener)
+        if not ipaddress.ip_address(host).is_loopback:
+            _log.warning("anyone who can reach port %d can use the model: there is no login", port)
+        _log.info("Serving version %d until Ctrl-C.", servable.number)
+        if curl := advice.curl(version, url):
+            _log.info("Try it:\n  %s", curl)
+        print(url, flush=True)
+        running.run()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    values = flags.FlagValues()
+    run_flags.define(values)
+    values["model_dir"].help = "The run folder, or an export."
+    flags.DEFINE_string("host", "127.0.0.1", "The address to listen on.", values)
+    flags.DEFINE_integer("port", DEFAULT_PORT, "The port; 0 picks a free one.", 0, 65535, values)
+    flags.DEFINE_string("model_name", DEFAULT_NAME, "The model's name in URLs.", values)
+    flags.DEFINE_integer("max_body_mib", 16, "The largest request, in MiB.", 1, None, values)
+    return command.run(
+        "serve", __doc__, values, arguments, lambda _: _serve(values), lambda: _check(values)
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,83 @@
+"""A SavedModel in a session of its own, as TF Serving holds one. It needs no schema."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.images import libjpeg
+from zoo.errors import ZooError
+from zoo.serving import versions
+
+_JPEG_OPS = {"DecodeJpeg", "DecodeImage", "DecodeAndCropJpeg"}
+_BAD_INPUT = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError)
+
+
+class Servable:
+    """Once loaded it needs its folder no more, and any number of threads may call it."""
+
+    def __init__(self, version: str) -> None:
+        number = versions.number_of(os.path.abspath(version))
+        self.number = 1 if number is None else number
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        try:
+            with self._session.graph.as_default():
+                loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], version)
+        except (OSError, RuntimeError, ValueError, IndexError, tf.errors.OpError) as error:
+            raise ZooError(
+                f"{version}: cannot be loaded ({_cause(error)}); copy the whole export again, or "
+                "make another"
+            ) from error
+        self.signatures: Mapping[str, Any] = dict(loaded.signature_def)
+        self._inputs = {name: _specs(one) for name, one in self.signatures.items()}
+        graph = loaded.graph_def
+        nodes = [*graph.node, *(node for one in graph.library.function for node in one.node_def)]
+        self._decodes_jpeg = any(node.op in _JPEG_OPS for node in nodes)
+
+    def inputs(self, signature: str) -> Mapping[str, tf.TensorSpec]:
+        if signature not in self.signatures:
+            names = ", ".join(sorted(name for name in self.signatures if name[:2] != "__"))
+            raise ZooError(f"there is no signature {signature[:60]!r}; the signatures are {names}")
+        specs = self._inputs[signature]
+        if specs is None:
+            raise ZooError(f"the signature {signature!r} is not one of dense tensors")
+        return specs
+
+    def call(self, signature: str, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """The outputs, in the order of their names. Strings come as arrays of `bytes` objects."""
+        definition = self.signatures[signature]
+        feeds = {definition.inputs[name].name: inputs[name] for name in self.inputs(signature)}
+        fetches = {name: definition.outputs[name].name for name in sorted(definition.outputs)}
+        try:
+            with libjpeg.caught_warnings() if self._decodes_jpeg else contextlib.nullcontext():
+                outputs = self._session.run(fetches, feeds)
+        except _BAD_INPUT as error:
+            raise ZooError(f"the model refused this input: {_cause(error)}") from error
+        return {
+            name: np.asarray(value, object if isinstance(value, bytes) else None)
+            for name, value in outputs.items()
+        }
+
+
+def _specs(signature: Any) -> dict[str, tf.TensorSpec] | None:
+    tensors = [*signature.inputs.values(), *signature.outputs.values()]
+    if not all(one.name and one.dtype for one in tensors):
+        return None
+    return {
+        name: tf.TensorSpec(tf.TensorShape(one.tensor_shape), one.dtype)
+        for name, one in signature.inputs.items()
+    }
+
+
+def _cause(error: BaseException) -> str:
+    """The kernel's own words, without the stack traces that Python's session adds."""
+    while error.__context__ is not None and isinstance(error.__context__, tf.errors.OpError):
+        error = error.__context__
+    lines = str(getattr(error, "message", error)).strip().splitlines() or [type(error).__name__]
+    # A failure on several branches starts with "2 root error(s) found."
+    line = next((line for line in lines if "root error" not in line), lines[0])
+    return re.sub(r"^\s*\(\d+\) \w+: |\{\{.*?\}\} ?", "", line).strip().rstrip(".")[:300]
