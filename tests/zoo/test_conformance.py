@@ -17,51 +17,17 @@ from input_fns import batches, prepare
 from input_fns.modalities import modality_of
 from input_fns.opening import open_labelled
 from input_fns.source import ReaderOptions
-from tests import commands, made_up
+from tests import commands
 from tests.commands import assert_identical, checkpoint, evaluate, zoo
-from zoo import registry
+from tests.zoo.conftest import STEPS
 from zoo.bridge.estimator import Estimator
-from zoo.run.run import Run
 from zoo.train_op.averaging import average_name
 from zoo.train_op.state import is_state
 
-STEPS = 120
 OLD_PYTHON = os.environ.get("ZOO_TF215_PYTHON")
 needs_old_python = pytest.mark.skipif(
     not OLD_PYTHON, reason="set ZOO_TF215_PYTHON to a Python that has TensorFlow 2.15"
 )
-CASES = [*registry.names(), "gru_classifier:sequences", "swem:pairs", "dnn_classifier:mixed"]
-
-
-@dataclasses.dataclass
-class Case:
-    flags: dict
-    test_data: str
-    folder: object
-
-    @property
-    def run(self):
-        return Run(str(self.folder))
-
-
-@pytest.fixture(
-    scope="module", params=[pytest.param(c, marks=pytest.mark.xdist_group(c)) for c in CASES]
-)
-def case(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("case")
-    model, _, variant = request.param.partition(":")
-    flags = {"model": model, "hparams_set": "tiny", "eval_every": STEPS}
-    test_data = registry.get(model).offline_data
-    if variant:
-        make = {"sequences": made_up.sequences, "pairs": made_up.pairs, "mixed": made_up.table}
-        flags["data"] = made_up.write_json_lines(folder / "train.jsonl", make[variant](400))
-        test_data = str(made_up.write_json_lines(folder / "test.jsonl", make[variant](70, seed=1)))
-    flags |= {
-        "pairs": {"text_column": "first", "pair_column": "second"},
-        "mixed": {"hparams": "batch_norm=true,hidden=[32,32],learning_rate=0.01"},
-    }.get(variant, {})
-    zoo("train", **flags, train_steps=STEPS, model_dir=folder / "run")
-    return Case(flags, test_data, folder / "run")
 
 
 def opened_test_data(case):

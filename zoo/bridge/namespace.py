@@ -13,6 +13,7 @@ import tensorflow as tf
 from zoo.bridge import install, public_names
 from zoo.errors import ZooError
 
+_V1 = "tensorflow.compat.v1"
 _ESTIMATOR = "tensorflow_estimator.python.estimator"
 
 
@@ -21,17 +22,29 @@ def enable_estimator() -> None:
     install.install()
     if tf.__version__.startswith(f"{install.NATIVE}.") or "tensorflow.estimator" in sys.modules:
         return
-    v1, v2 = tf.compat.v1, tf.compat.v2
-    # After `import tensorflow.compat.v1 as tf`, tf.compat.v1 is yet another module.
-    v1_roots, v2_roots = (v1, v1.compat.v1, v2.compat.v1), (tf, v2, v1.compat.v2, v2.compat.v2)
-    _attach(_namespace("tensorflow.compat.v1.estimator", public_names.V1), "estimator", v1_roots)
+    v1_roots, v2_roots = _copies("v1"), [tf, *_copies("v2")]
+    _attach(_namespace(f"{_V1}.estimator", public_names.V1), "estimator", v1_roots)
     _attach(_namespace("tensorflow.estimator", public_names.V2), "estimator", v2_roots)
     # With this set, TensorFlow takes these from the user's tf-keras.
     if os.environ.get("TF_USE_LEGACY_KERAS") not in ("true", "True", "1"):
-        layers = _refusing("tensorflow.compat.v1.layers", public_names.LAYERS)
+        layers = _refusing(f"{_V1}.layers", public_names.LAYERS)
         _attach(layers, "layers", v1_roots)
-        cells = _refusing("tensorflow.compat.v1.nn.rnn_cell", public_names.CELLS)
-        _attach(cells, "rnn_cell", (v1.nn,))
+        cells = _refusing(f"{_V1}.nn.rnn_cell", public_names.CELLS)
+        _attach(
+            cells,
+            "rnn_cell",
+            [*(root.nn for root in v1_roots), importlib.import_module(f"{_V1}.nn")],
+        )
+
+
+def _copies(version: str) -> list[Any]:
+    """Every module that a script may know as `tf.compat.v1`, or as `tf.compat.v2`.
+
+    The first `import tensorflow.compat.v1` makes a second copy, and each has a `compat` of its own.
+    """
+    before = getattr(tf.compat, version)
+    imported = {name: importlib.import_module(f"tensorflow.compat.{name}") for name in ("v1", "v2")}
+    return [before, imported[version], *(getattr(one.compat, version) for one in imported.values())]
 
 
 def _namespace(name: str, members: Mapping[str, Any]) -> types.ModuleType:
@@ -77,7 +90,7 @@ def _refuse(module: str, reason_for: Any, name: str) -> None:
     )
 
 
-def _attach(module: types.ModuleType, name: str, parents: tuple[Any, ...]) -> None:
+def _attach(module: types.ModuleType, name: str, parents: list[Any]) -> None:
     """As an attribute of each parent, and for `import` statements."""
     for parent in parents:
         setattr(parent, name, module)

@@ -47,7 +47,7 @@ def write(path: str, batches: Batches) -> int:
     is_csv = path.lower().endswith(".csv")
     path = os.path.realpath(path) if is_local(path) else path
     # Hidden, so that no reader of the folder takes it for data.
-    temporary = os.path.join(os.path.dirname(path), f".{uuid.uuid4().hex}.tmp")
+    temporary = f"{path.removesuffix(os.path.basename(path))}.{uuid.uuid4().hex}.tmp"
     count = 0
     columns: dict[str, None] = {}
     # A CSV's header needs every row: an id may first come late in the data.

@@ -1,0 +1,44 @@
+"""One trained run for each model and kind of input, shared by the conformance suites."""
+
+import dataclasses
+
+import pytest
+
+from tests import made_up
+from tests.commands import zoo
+from zoo import registry
+from zoo.run.run import Run
+
+STEPS = 120
+CASES = [*registry.names(), "gru_classifier:sequences", "swem:pairs", "dnn_classifier:mixed"]
+
+
+@dataclasses.dataclass
+class Case:
+    flags: dict
+    test_data: str
+    folder: object
+
+    @property
+    def run(self):
+        return Run(str(self.folder))
+
+
+@pytest.fixture(
+    scope="session", params=[pytest.param(c, marks=pytest.mark.xdist_group(c)) for c in CASES]
+)
+def case(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("case")
+    model, _, variant = request.param.partition(":")
+    flags = {"model": model, "hparams_set": "tiny", "eval_every": STEPS}
+    test_data = registry.get(model).offline_data
+    if variant:
+        make = {"sequences": made_up.sequences, "pairs": made_up.pairs, "mixed": made_up.table}
+        flags["data"] = made_up.write_json_lines(folder / "train.jsonl", make[variant](400))
+        test_data = str(made_up.write_json_lines(folder / "test.jsonl", make[variant](70, seed=1)))
+    flags |= {
+        "pairs": {"text_column": "first", "pair_column": "second"},
+        "mixed": {"hparams": "batch_norm=true,hidden=[32,32],learning_rate=0.01"},
+    }.get(variant, {})
+    zoo("train", **flags, train_steps=STEPS, model_dir=folder / "run")
+    return Case(flags, test_data, folder / "run")
