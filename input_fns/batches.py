@@ -1,11 +1,12 @@
 """Estimator input_fns over cached shards, in core `tf.data` ops."""
 
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
 from input_fns.modalities import modality_of
-from input_fns.prepare import HASH, LABEL
+from input_fns.modalities.base import inputs_among
 from input_fns.schema import Schema
 from input_fns.shards import Shards, Tensors, take
 
@@ -78,9 +79,8 @@ def _encoded(batches: tf.data.Dataset, schema: Schema) -> tf.data.Dataset:
     modality = modality_of(schema)
     tables = modality.tables()
 
-    def encode(batch: Tensors) -> tuple[Tensors, tf.Tensor]:
-        stored = {name: values for name, values in batch.items() if name not in (LABEL, HASH)}
-        return modality.encode(modality.load(stored), tables), batch[LABEL]
+    def encode(batch: Tensors) -> tuple[Tensors, Any]:
+        return modality.encode(modality.load(inputs_among(batch)), tables), modality.labels(batch)
 
     options = tf.data.Options()
     # Autotuning would prefetch whole shards until half of the machine's memory is used.

@@ -16,7 +16,7 @@ def parse(text: str) -> dict[str, str]:
         signs = [m.start() for m in _EQUALS_OR_ESCAPE.finditer(item) if m.group() == "="]
         if len(signs) > 1:
             signs = [at for at in signs if item[at - 1 : at] not in ("<", ">")]
-        if len(signs) != 1 or not item[signs[0] + 1 :].strip():
+        if len(signs) != 1:
             raise DataError(
                 f"--label_map: cannot tell the old label from the new in {item!r}; write old=new, "
                 "with a backslash before any = or , that is part of a label"

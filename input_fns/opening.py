@@ -1,6 +1,7 @@
 """Finds the reader for what a user wrote after `--data`."""
 
 from input_fns.errors import DataError
+from input_fns.own_dataset import OwnDataset
 from input_fns.prepare import Opened
 from input_fns.source import Part, ReaderOptions, Source, Wants
 
@@ -9,6 +10,8 @@ STDIN = "-"
 
 def open_source(spec: str, options: ReaderOptions, wants: Wants, part: Part) -> Source:
     """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]` or `sample:NAME`."""
+    if wants.input_fn is not None:
+        return OwnDataset(spec, wants.input_fn)
     # Each reader's libraries take a while to import, and a run needs only one of them.
     if spec.startswith("tfds:"):
         from input_fns.tfds import open_tfds

@@ -14,13 +14,10 @@ import tensorflow as tf
 from input_fns import cache, modalities, overlap, scatter, unseen_labels
 from input_fns.errors import DataError
 from input_fns.holdout import Holdout, content_hashes
+from input_fns.modalities.base import HASH, LABEL, inputs_among
 from input_fns.schema import Encoding, Schema
 from input_fns.shards import Shards, ShardWriter, Tensors, take
 from input_fns.source import Layout, ReaderOptions, Source
-
-# Two columns stand beside a modality's own.
-LABEL = "label"  # int64: a place in the schema's labels, or -1 for one that is not there
-HASH = "hash"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,4 +153,4 @@ def _stored(data: Opened, schema: Schema, unseen: collections.Counter[str]) -> I
         columns = modality.store(rows)
         labels = np.array([ids.get(label, -1) for label in rows.labels], np.int64)
         unseen.update(rows.labels[index] for index in np.flatnonzero(labels < 0))
-        yield {**columns, LABEL: tf.constant(labels), HASH: content_hashes(columns)}
+        yield {**columns, LABEL: tf.constant(labels), HASH: content_hashes(inputs_among(columns))}

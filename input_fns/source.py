@@ -2,10 +2,10 @@
 
 import abc
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
-Kind = Literal["number", "category", "text", "sequence", "image"]
+Kind = Literal["number", "category", "text", "sequence", "image", "tensor"]
 # Which part to read of a source that has several: IDX pairs, TFDS splits, bundled samples.
 Part = Literal["train", "test"]
 
@@ -36,6 +36,8 @@ class Wants:
 
     kinds: tuple[Kind, ...]
     at_most: int | None = None
+    # A user's own reader, from what follows --data to a `tf.data.Dataset`; its kind is "tensor".
+    input_fn: Callable[[str], Any] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,6 +83,7 @@ class Rows:
     text      object array [N] of str, "" where missing
     sequence  list of N float32 arrays [length, channels], NaN where a value is missing
     image     list of N encoded files (bytes), or uint8 array [N, height, width, channels]
+    tensor    array [N, ...]
     """
 
     inputs: Mapping[str, Any]

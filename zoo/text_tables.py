@@ -17,7 +17,8 @@ def schema_table(layout: Layout) -> str:
         rows.append((column.name, kind, column.missing, column.distinct or "-"))
     if len(layout.inputs) > _MOST_ROWS:
         rows.append((f"({len(layout.inputs) - _MOST_ROWS:,} more)", "", "", ""))
-    rows.append((layout.label_column, "label", 0, len(layout.label_counts)))
+    if layout.label_column:
+        rows.append((layout.label_column, "label", 0, len(layout.label_counts)))
     return _aligned(rows, text_columns=2)
 
 
@@ -26,6 +27,8 @@ def figures_table(metrics: Mapping[str, Any]) -> str:
 
 
 def metrics_tables(metrics: Mapping[str, Any]) -> str:
+    if "per_class" not in metrics:
+        return figures_table(metrics)
     scores = ("precision", "recall", "f1", "support")
     per_class = [(label, *(one[s] for s in scores)) for label, one in metrics["per_class"].items()]
     tables = [figures_table(metrics), _aligned([("class", *scores), *per_class])]

@@ -59,7 +59,8 @@ def _flags() -> flags.FlagValues:
 def _check(values: flags.FlagValues) -> None:
     if not values.model:
         raise ZooError(f"--model is required: one of {', '.join(registry.names())}")
-    registry.check_name(values.model)
+    if not values.user_module:
+        registry.check_name(values.model)
     for name in ("data", "eval_data", "model_dir", "warm_start_from"):
         if values[name].value == "":
             raise ZooError(f"--{name} is empty; give it a path, or leave it out")
@@ -97,7 +98,7 @@ def _train(values: flags.FlagValues, arguments: list[str]) -> int:
         return 0
     passed_on = [
         *("model", "data", "eval_data", "eval_fraction", "model_dir", "seed", "warm_start_from"),
-        *("best_metric", "epochs", "patience", *_COUNTS),
+        *("best_metric", "epochs", "patience", "user_module", *_COUNTS),
     ]
     request = TrainRequest(
         **{name: values[name].value for name in passed_on},
@@ -112,10 +113,15 @@ def _train(values: flags.FlagValues, arguments: list[str]) -> int:
         print(stopped, file=sys.stderr)
         return stopped.exit_status
 
-    run, data = shlex.quote(outcome.model_dir), shlex.quote(outcome.data)
+    predict = {
+        "model_dir": outcome.model_dir,
+        "user_module": values.user_module,
+        "data": outcome.data,
+    }
+    words = [f"--{name}={shlex.quote(value)}" for name, value in predict.items() if value]
     print(f"Best checkpoint, on the validation data:\n{text_tables.figures_table(outcome.metrics)}")
     print(f"Run:     {outcome.model_dir}\nExport:  {outcome.export}\nReport:  {outcome.report}")
-    print(f"Predict: {command.python()} -m zoo.predict --model_dir={run} --data={data}")
+    print(f"Predict: {command.python()} -m zoo.predict {' '.join(words)}")
     return 0
 
 

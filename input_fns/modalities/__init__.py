@@ -4,6 +4,7 @@ from input_fns.modalities.base import Modality
 from input_fns.modalities.image import ImageModality
 from input_fns.modalities.sequence import SequenceModality
 from input_fns.modalities.table import TableModality
+from input_fns.modalities.tensor import TensorModality
 from input_fns.modalities.text import TextModality
 from input_fns.schema import Schema
 from input_fns.source import Layout
@@ -12,6 +13,7 @@ _BY_NAME: dict[str, type[Modality]] = {
     "image": ImageModality,
     "sequence": SequenceModality,
     "table": TableModality,
+    "tensor": TensorModality,
     "text": TextModality,
 }
 

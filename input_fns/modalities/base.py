@@ -13,6 +13,15 @@ from input_fns.schema import Encoding, Schema
 from input_fns.shards import Shards, Tensors
 from input_fns.source import Layout, Rows
 
+# Stored columns that are no input. The first two stand beside every modality's own.
+LABEL = "label"  # int64: a place in the schema's labels, or -1 for one that is not there
+HASH = "hash"  # of the inputs
+TARGET_PREFIX = "target"  # labels that are not classes
+
+
+def inputs_among(stored: Tensors) -> Tensors:
+    return {n: v for n, v in stored.items() if not n.startswith((LABEL, HASH, TARGET_PREFIX))}
+
 
 @dataclasses.dataclass(frozen=True)
 class Input:
@@ -54,6 +63,9 @@ class Modality(abc.ABC):
 
     def load(self, stored: Tensors) -> Tensors:
         return stored
+
+    def labels(self, stored: Tensors) -> Any:
+        return stored[LABEL]
 
     @abc.abstractmethod
     def inputs(self) -> list[Input]:

@@ -16,8 +16,10 @@ from input_fns import number_bins, vocabulary
 from input_fns.modalities.base import Input, Modality
 from input_fns.shards import Shards, Tensors
 from input_fns.source import Kind, Rows
+from input_fns.tables.cells import MISSING_CATEGORY, WHOLE_NUMBER
 
 _CATEGORIES = "categories.txt"
+_MISSING = f"(?i)^(?:{'|'.join(map(re.escape, sorted(MISSING_CATEGORY)))})$"
 
 
 class TableModality(Modality):
@@ -55,7 +57,7 @@ class TableModality(Modality):
             while name in inputs:
                 name += "_"
             dtype, missing = (tf.float32, math.nan) if column.kind == "number" else (tf.string, "")
-            inputs[name] = Input(name, dtype, column=column.name, missing=missing)  # type: ignore[arg-type]
+            inputs[name] = Input(name, dtype, column=column.name, missing=missing)
         return list(inputs.values())
 
     def request(self, rows: Rows) -> Mapping[str, np.ndarray]:
@@ -97,9 +99,14 @@ class TableModality(Modality):
 
 def _keys(categories: tf.Tensor) -> tf.Tensor:
     """`column:value` on one line, so that one vocabulary file serves all the columns."""
-    one_line = tf.strings.strip(tf.strings.regex_replace(categories, r"[\s\x00]+", " "))
+    # The readers have done the same to a file's cells, but a server's clients send raw ones.
+    cells = tf.strings.strip(tf.strings.regex_replace(categories, r"[\s\p{Z}\x00]+", " "))
+    cells = tf.strings.regex_replace(cells, _MISSING, "")
+    cells = tf.strings.regex_replace(cells, WHOLE_NUMBER, r"\1")
+    is_boolean = tf.strings.regex_full_match(cells, "(?i)true|false")
+    cells = tf.where(is_boolean, tf.strings.lower(cells), cells)
     prefixes = tf.constant([f"{index}:" for index in range(categories.shape[1])])
-    return prefixes + one_line
+    return prefixes + cells
 
 
 def _identifier(column: str) -> str:

@@ -15,7 +15,7 @@ MISSING_NUMBER = MISSING_CATEGORY | {
     *("none", "nil", "missing", "-", "--", "–", "—", ".", "..", "-nan", "#na"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
-_WHOLE_NUMBER = r"^(-?(?:0|[1-9][0-9]*))\.0+$"
+WHOLE_NUMBER = r"^(-?(?:0|[1-9][0-9]*))\.0+$"
 _DECOMPOSED = r"[\pM\x{1160}-\x{11ff}]"  # combining marks, and Hangul by the letter
 
 
@@ -37,7 +37,7 @@ def are_missing(strings: pa.Array, spellings: frozenset[str]) -> np.ndarray:
 
 def canonical(cell: str) -> str:
     """What `spelt` makes of one cell."""
-    return re.sub(_WHOLE_NUMBER, r"\1", unicodedata.normalize("NFC", cell.strip()))
+    return re.sub(WHOLE_NUMBER, r"\1", unicodedata.normalize("NFC", cell.strip()))
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -103,7 +103,7 @@ def spelt(tidied: pa.Array) -> pa.Array:
     """With 1.0 as 1, since one blank makes pandas write a column of integers that way."""
     if not pc.any(pc.ends_with(tidied, "0")).as_py():
         return tidied
-    return pc.replace_substring_regex(tidied, _WHOLE_NUMBER, r"\1")
+    return pc.replace_substring_regex(tidied, WHOLE_NUMBER, r"\1")
 
 
 def categories(tidied: pa.Array) -> pa.Array:

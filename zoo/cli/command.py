@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from absl import flags
 
+import zoo
 from input_fns.errors import DataError
-from zoo import runtime
+from zoo import runtime, user_module
 from zoo.errors import ZooError, nearest
 from zoo.text_tables import printable
 
@@ -36,6 +37,7 @@ def run(
     `action` gets the arguments, with any flag file read in.
     """
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    flags.DEFINE_string("user_module", None, "A file or module that registers models.", values)
     flags.DEFINE_bool("verbose", False, "Show TensorFlow's log, and tracebacks.", values)
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(arguments):
         print(_help(name, summary or "", values))
@@ -50,6 +52,9 @@ def run(
     try:
         runtime.import_tensorflow(values.verbose)
         with _logging_to_stderr():
+            if values.user_module:
+                zoo.enable_estimator()
+                user_module.import_user_module(values.user_module)
             status = action(arguments) or 0
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -98,6 +103,9 @@ def _explained(error: Exception) -> str | None:
     """One line for a fault that is the user's or the machine's. None for a bug of ours."""
     if isinstance(error, ZooError | DataError):
         return str(error)
+    if place := user_module.place_of(error):
+        cause = " ".join(str(error).split())[:400]
+        return f"{place}: {type(error).__name__}: {cause} (--verbose shows the traceback)"
     if isinstance(error, MemoryError):
         return "out of memory; lower the hparam batch_size, or the model's sizes"
     tf = sys.modules.get("tensorflow")

@@ -40,7 +40,7 @@ def options(values: flags.FlagValues) -> ReaderOptions:
         # The run remembers it, and may be used from another folder.
         texts["tfds_data_dir"] = os.path.abspath(os.path.expanduser(texts["tfds_data_dir"]))
     return ReaderOptions(
-        **texts,  # type: ignore[arg-type]
+        **texts,
         skip_rows=values.skip_rows,
         ignore_columns=_items(values.ignore_columns),
         column_names=_items(values.column_names),

@@ -1,5 +1,7 @@
 """Streaming classification metrics. They come from counts, so the batch size cannot matter."""
 
+import math
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -61,6 +63,17 @@ def _auc(negatives: tf.Tensor, positives: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(positives * outranked) / pairs
 
 
+def plain_figures(results: Mapping[str, Any], examples: int) -> dict[str, Any]:
+    """The single, finite numbers that `Estimator.evaluate` returned, as JSON."""
+    figures = {"step": int(results["global_step"]), "examples": examples, "loss": None}
+    return figures | {
+        name: float(value)
+        for name, value in results.items()
+        if isinstance(value, numbers.Real) and math.isfinite(value)
+        if name not in ("global_step", "step", "examples")
+    }
+
+
 def summarise(
     results: Mapping[str, Any], labels: Sequence[str], unseen: Mapping[str, int]
 ) -> dict[str, Any]:
@@ -81,15 +94,8 @@ def summarise(
         for label, (hits, chosen, support) in counts.items()
         if chosen or support
     }
-    summary: dict[str, Any] = {
-        "step": int(results["global_step"]),
-        "examples": int(results["examples"]),
-        "loss": float(results["loss"]) if np.isfinite(results["loss"]) else None,
-        "accuracy": float(results["accuracy"]),
-        "macro_f1": float(np.mean([scores["f1"] for scores in per_class.values()])),
-    }
-    if np.isfinite(results.get("auc", np.nan)):
-        summary["auc"] = float(results["auc"])
+    summary = plain_figures(results, int(results["examples"]))
+    summary["macro_f1"] = float(np.mean([scores["f1"] for scores in per_class.values()]))
     summary["per_class"] = per_class
     if "confusion_matrix" in results:
         names = [*labels, UNSEEN] if unseen else list(labels)

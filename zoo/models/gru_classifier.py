@@ -26,18 +26,19 @@ _SHAPE_SIZE = 16
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GruClassifierHParams(WordHParams):
     units: tuple[int, ...] = (96, 96)  # of each layer, in each direction
-    pooling: Pooling = "both"
+    pooling: Pooling = "max"
     hidden: tuple[int, ...] = (128,)
     batch_norm: bool = True
-    embedding_dropout: float = 0.4
+    embedding_dropout: float = 0.6
 
+    embedding_size: int = 300
     batch_size: int = 48
-    learning_rate: float = 2e-3
+    learning_rate: float = 4e-3
     ema_decay: float = 0.997
     dropout: float = 0.3
     word_dropout: float = 0.1
     label_smoothing: float = 0.1
-    default_epochs: float = 15.0
+    default_epochs: float = 12.0
     min_steps: int = 500
 
     def __post_init__(self) -> None:

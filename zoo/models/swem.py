@@ -53,7 +53,8 @@ def network(
     vectors = embed_words(words, schema, hparams, training, deviation=0.1)  # [B, T, size]
     x = pool(vectors, length, hparams.pooling)
     if is_pair:
-        x = combined(*tf.split(x, 2), how=hparams.combine)
+        u, v = tf.split(x, 2)
+        x = combined(u, v, hparams.combine)
     x = dropout(x, hparams.dropout, training, "pooled")
     return hidden_layers(x, hparams.hidden, hparams, training)
 

@@ -1,32 +1,38 @@
 """A run's evaluations and the best of them, as metrics.json keeps them."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zoo.errors import ZooError, nearest
+from zoo.registry import Direction, Model
 from zoo.run.folder import METRICS, RunFolder
 
-_OVERALL = ("accuracy", "macro_f1", "loss")
 _PER_CLASS = ("precision", "recall", "f1")
 
+_log = logging.getLogger(__name__)
 
-def check_metric(name: str, labels: Sequence[str]) -> None:
-    known = [*_OVERALL, *(["auc"] if len(labels) == 2 else [])]
-    per_class = [f"{score}:{label}" for label in labels for score in _PER_CLASS]
+
+def check_metric(name: str, model: Model, labels: Sequence[str]) -> None:
+    known, per_class = list(model.metrics), []
+    if not model.is_users_own:
+        known = [metric for metric in known if metric != "auc" or len(labels) == 2]
+        per_class = [f"{score}:{label}" for label in labels for score in _PER_CLASS]
     if name not in known + per_class:
         raise ZooError(
             f"--best_metric: this data has no metric {name!r}; the nearest is "
-            f"{nearest(name, known + per_class)!r} (all: {', '.join(known)}, or precision:, "
-            "recall: or f1: before a label)"
+            f"{nearest(name, known + per_class)!r} (all: {', '.join(known + per_class[:3])}"
+            f"{', ...' if per_class else ''})"
         )
 
 
 class History:
-    def __init__(self, folder: RunFolder, metric: str) -> None:
+    def __init__(self, folder: RunFolder, metric: str, direction: Direction) -> None:
         stored = folder.read_json(METRICS) if folder.has(METRICS) else {}
         self._folder = folder
         self.metric = metric
+        self._sign = 1 if direction == "max" else -1
         self.evaluations: list[dict[str, Any]] = stored.get("evaluations", [])
         self.best: dict[str, Any] | None = stored.get("best")
 
@@ -41,8 +47,10 @@ class History:
         """Returns the evaluation's single figures. Nothing is written until `save`."""
         figures = {name: value for name, value in metrics.items() if not isinstance(value, dict)}
         score, _, label = self.metric.partition(":")
-        if label:
+        if label and "per_class" in metrics:
             figures[self.metric] = metrics["per_class"].get(label, {}).get(score, 0.0)
+        if self.metric not in figures and not self.evaluations:
+            _log.warning("the evaluation gave no %s, so the loss chooses the best", self.metric)
         self.evaluations.append(figures)
         has_diverged = figures["loss"] is None
         if not has_diverged and (self.best is None or self._rank(figures) > self._rank(self.best)):
@@ -51,8 +59,8 @@ class History:
 
     def _rank(self, figures: Mapping[str, Any]) -> tuple[float, float]:
         """Small evaluation sets tie often, and the lower loss then wins."""
-        score = -figures["loss"] if self.metric == "loss" else figures.get(self.metric, -math.inf)
-        return score, -figures["loss"]
+        score = figures.get(self.metric)
+        return -math.inf if score is None else self._sign * score, -figures["loss"]
 
     def evaluations_without_gain(self) -> int:
         """How many have come since the metric itself last improved."""

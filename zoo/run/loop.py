@@ -31,6 +31,7 @@ class Loop(tf.compat.v1.train.SessionRunHook):
         self._stop = stop
         self.history = self._run.history()
         self.step = 0
+        self.has_stopped = False
 
     def recover(self) -> None:
         """Finds the last whole checkpoint, and makes the folder as it was when that was saved."""
@@ -75,10 +76,11 @@ class Loop(tf.compat.v1.train.SessionRunHook):
     def begin(self) -> None:
         self._saver = tf.compat.v1.train.Saver(max_to_keep=None)
         self._global_step = tf.compat.v1.train.get_global_step()
-        (update,) = signals.updates()
-        self._fetches = tf.compat.v1.train.SessionRunArgs(
-            (update.step, update.closes_step, update.skipped)
-        )
+        # A model_fn that has its own optimizer records no update.
+        watched = [
+            (u.step, u.closes_step, u.skipped) for u in signals.updates() if u.step is not None
+        ]
+        self._fetches = tf.compat.v1.train.SessionRunArgs(watched[0] if watched else ())
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
         # Estimator restarts a session after some storage errors, and the input would then repeat.
@@ -90,7 +92,7 @@ class Loop(tf.compat.v1.train.SessionRunHook):
         return self._fetches
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
-        step, closes_step, skipped = run_values.results
+        step, closes_step, skipped = run_values.results or self._own_step(run_context.session)
         if not closes_step:
             return
         self.step = int(step)
@@ -99,9 +101,20 @@ class Loop(tf.compat.v1.train.SessionRunHook):
         if skipped and not must_stop:
             return
         if must_stop or self._is_due() or self._should_save():
-            self._save(run_context.session)
+            try:
+                self._save(run_context.session)
+            except tf.errors.OutOfRangeError as error:
+                # Some failed writes have this type, which Estimator takes for the end of the input.
+                raise tf.errors.UnknownError(None, None, error.message) from error
             if must_stop or self.is_out_of_patience:
+                self.has_stopped = True
                 run_context.request_stop()
+
+    def _own_step(self, session: tf.compat.v1.Session) -> tuple[int, bool, bool]:
+        step = session.run(self._global_step)
+        if step == self.step:
+            raise ZooError("the train_op must advance the global step; pass it to the optimizer")
+        return step, True, False
 
     def _is_due(self) -> bool:
         return self.step % self._plan.eval_every == 0 or self.has_reached_its_steps
@@ -131,7 +144,5 @@ class Loop(tf.compat.v1.train.SessionRunHook):
         history.save()
         if history.best:
             run.best_checkpoints.keep_only([history.best["step"]])
-        scores = {
-            k: v for k, v in figures.items() if k not in ("step", "examples") and v is not None
-        }
+        scores = {k: v for k, v in figures.items() if k != "step" and v is not None}
         self._on_evaluation(self.step, scores)

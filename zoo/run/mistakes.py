@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from input_fns.modalities import modality_of
-from input_fns.prepare import LABEL, Evaluation
+from input_fns.modalities.base import LABEL
+from input_fns.prepare import Evaluation
 from zoo.heads.metrics import UNSEEN
 from zoo.run.run import Run
 

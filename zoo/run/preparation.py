@@ -42,6 +42,8 @@ def open_training_data(request: TrainRequest) -> Opened:
     model = registry.get(request.model)
     if request.data is not None:
         return open_labelled(request.data, request.options, model.wants, "train")
+    if model.default_data is None or model.offline_data is None:
+        raise ZooError(f"--data is required: {request.model} has no default data")
     from input_fns.tfds import Unavailable
 
     try:
@@ -113,11 +115,12 @@ def _start(
     folder: RunFolder,
 ) -> Prepared:
     donor = Run(request.warm_start_from) if request.warm_start_from else None
-    layout = data.source.survey(registry.get(request.model).wants)
+    model = registry.get(request.model)
+    layout = data.source.survey(model.wants)
     _announce(data, layout)
     draft = prepare.draft_schema(layout, Encoding.among(settings["hparams"]))
-    best_metric = request.best_metric or "accuracy"
-    check_metric(best_metric, draft["labels"])
+    best_metric = request.best_metric or next(iter(model.metrics))
+    check_metric(best_metric, model, draft["labels"])
     if donor:
         draft = warm_start.inherit_schema(draft, donor, data.spec)
 
@@ -145,6 +148,8 @@ def _start(
         **settings,
         "hparams": hparams_text.to_json(hparams),
         "best_metric": best_metric,
+        "best_direction": model.metrics.get(best_metric, "max"),
+        "user_module": request.user_module,
         "plan": dataclasses.asdict(plan),
         "command": list(request.command),
         "versions": _versions(),
@@ -166,6 +171,17 @@ def _resume(request: TrainRequest, data: Opened, eval_data: Opened | None, run: 
                 f"{n:,}"
                 for n in (earlier["train_steps"], plan.train_steps, run.hparams.total_steps)
             ),
+        )
+    hparams = run.hparams
+    has_ended = hparams.lr_decay in ("linear", "polynomial", "cosine") and not (
+        hparams.min_learning_rate or hparams.decay_steps or hparams.decay_epochs
+    )
+    if has_ended and plan.train_steps > (hparams.total_steps or 0):
+        _log.warning(
+            "lr_decay=%s reaches 0 at step %s, so later steps learn nothing; to train on, start a "
+            "new run with --warm_start_from",
+            hparams.lr_decay,
+            f"{hparams.total_steps:,}",
         )
     if dataclasses.asdict(plan) != earlier and plan.train_steps > max(
         run.checkpoints.steps(), default=0

@@ -12,6 +12,7 @@ class TrainRequest:
 
     model: str
     hparams: HParams
+    user_module: str | None = None
     data: str | None = None
     eval_data: str | None = None
     eval_fraction: float = 0.1

@@ -2,8 +2,11 @@
 
 import contextlib
 import dataclasses
+import functools
+import inspect
 import logging
 import os
+import shlex
 import tempfile
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -17,7 +20,8 @@ from input_fns.source import ReaderOptions
 from zoo import hparams_text, registry
 from zoo.bridge.estimator import Estimator, RunConfig
 from zoo.errors import ZooError
-from zoo.heads.metrics import summarise
+from zoo.heads.metrics import plain_figures, summarise
+from zoo.hparams import HParams
 from zoo.run.checkpoints import Checkpoints
 from zoo.run.folder import BEST, SCHEMA, RunFolder
 from zoo.run.history import History
@@ -41,15 +45,28 @@ class Run:
     def __init__(self, model_dir: str) -> None:
         self.folder = RunFolder(model_dir)
         self.config = self.folder.read_config()
-        self.model = registry.get(self.config["model"])
-        self.hparams = hparams_text.build(self.model.hparams, self.config["hparams"])
         self.schema: Schema = self.config["schema"].copy()
         self.schema["directory"] = self.folder.path(SCHEMA)
         self.checkpoints = Checkpoints(self.folder.root)
         self.best_checkpoints = Checkpoints(self.folder.path(BEST))
 
+    @functools.cached_property
+    def model(self) -> registry.Model:
+        name, module = self.config["model"], self.config["user_module"]
+        if module and name not in registry.names():
+            # A run folder is data, so opening one never runs the code that it names.
+            raise ZooError(
+                f"{self.folder.root}: its model {name} comes from a module of yours; add "
+                f"--user_module={shlex.quote(module)}"
+            )
+        return registry.get(name)
+
+    @functools.cached_property
+    def hparams(self) -> HParams:
+        return hparams_text.build(self.model.hparams, self.config["hparams"])
+
     def history(self) -> History:
-        return History(self.folder, self.config["best_metric"])
+        return History(self.folder, self.config["best_metric"], self.config["best_direction"])
 
     def checkpoint(self, which: Which = "best") -> Checkpoint:
         best = self.history().best if which == "best" else None
@@ -97,8 +114,10 @@ class Run:
             save_checkpoints_secs=None,
             log_step_count_steps=None,
         )
-        params = {"hparams": hparams, "schema": self.schema}
-        return Estimator(self.model.model_fn, config=config, params=params)
+        model_fn = self.model.model_fn
+        takes_params = "params" in inspect.signature(model_fn).parameters
+        params = {"hparams": hparams, "schema": self.schema} if takes_params else None
+        return Estimator(model_fn, config=config, params=params)
 
     def evaluation_input_fn(self, data: Evaluation) -> batches.InputFn:
         batch_size = max(self.hparams.batch_size, _SMALLEST_EVALUATION_BATCH)
@@ -111,6 +130,8 @@ class Run:
         with tempfile.TemporaryDirectory() as scratch:
             estimator = self.estimator(self.folder.root if record else scratch, weights)
             results = estimator.evaluate(self.evaluation_input_fn(data), checkpoint_path=prefix)
+        if self.model.is_users_own:
+            return plain_figures(results, data.shards.examples)
         return summarise(results, self.schema["labels"], data.unseen)
 
 

@@ -44,7 +44,7 @@ def train(request: TrainRequest) -> Outcome:
         run = prepared.run
         checkpoint = run.checkpoint("best")
         export = exporting.find(run, checkpoint)
-        if export is None or not folder.has(MISTAKES):
+        if not run.model.is_users_own and (export is None or not folder.has(MISTAKES)):
             found = mistakes.most_confident(run, prepared.validation, checkpoint.prefix)
             folder.write_json(MISTAKES, found)
         export = export or exporting.export(run, checkpoint)
@@ -99,6 +99,11 @@ def _optimise(request: TrainRequest, prepared: Prepared) -> dict[str, Any]:
         first = [WarmStartHook(Run(donor), run.schema["labels"])] if donor else []
         with stop.listening():
             run_steps(prepared, loop.step, [*first, *monitors.hooks, loop])
+        if not loop.has_stopped:
+            raise ZooError(
+                f"{run.folder.root}: a read or write failed at step {loop.step:,}; free some space "
+                "if the disk is full, and run the same command again"
+            )
         if stop.signal_number is not None:
             raise Stopped(stop.signal_number, loop.step)
     if loop.is_out_of_patience and not loop.has_reached_its_steps:

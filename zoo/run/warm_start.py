@@ -46,6 +46,8 @@ def _signature(schema: Schema) -> list[str]:
         return sorted(f"{column['name']} ({column['kind']})" for column in columns)
     if schema["modality"] == "sequence":
         return [f"sequences of {columns[0]['shape'][0]} channels"]
+    if schema["modality"] == "tensor":
+        return [f"{column['name']} {column['shape']}" for column in columns]
     return [f"{schema['modality']}s"]
 
 

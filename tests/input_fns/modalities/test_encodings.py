@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from input_fns import batches, number_bins, tokenizer, vocabulary, word_vectors
 from input_fns.errors import DataError
+from input_fns.modalities import modality_of
 from input_fns.source import Wants
 from tests.input_fns.prepared import prepared
 
@@ -44,6 +45,19 @@ def test_categories_are_apart_by_column_and_a_rare_one_is_unknown(tmp_path):
     assert ids[2, 0] == 0
     assert len(np.unique(ids)) == 5
     assert (ids[0, 0], ids[1, 1], ids[3, 0]) == (ids[1, 0], ids[2, 1], ids[4, 0])
+
+
+def test_a_servers_raw_categories_mean_what_a_files_cells_do(tmp_path):
+    cells = ["", "7", "true", "a b"]
+    rows = [{"c": cell, "label": "ab"[i % 2]} for i, cell in enumerate(cells)]
+    modality = modality_of(prepared(tmp_path, rows)[0])
+
+    def ids(raw):
+        values = modality.receive({"c": tf.constant(raw)})
+        return modality.encode(values, modality.tables())["categories"].numpy().ravel().tolist()
+
+    assert ids(["N/A", "7.0", "TRUE", " a\u00a0b"]) == ids(cells)
+    assert len(set(ids([*cells, "new"]))) == 5
 
 
 def test_sequences_are_standardised_padded_and_cut(tmp_path, caplog):

@@ -91,7 +91,7 @@ def test_a_finished_run_says_so_and_changes_no_checkpoint(flags):
 def test_a_schedule_keeps_the_length_that_the_run_started_with(flags):
     flags |= {"hparams": "lr_decay=linear"}
     zoo("train", **flags)
-    zoo("train", **{**flags, "train_steps": 30})
+    assert "later steps learn nothing" in zoo("train", **{**flags, "train_steps": 30}).err
     at_20, at_30 = (checkpoint(flags["model_dir"], step) for step in (20, 30))
     np.testing.assert_array_equal(at_20["logits/kernel"], at_30["logits/kernel"])
 

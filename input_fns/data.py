@@ -1,0 +1,82 @@
+"""The readers, the cache and the encodings, for an Estimator that the user builds."""
+
+import logging
+import os
+from typing import Literal
+
+from input_fns import batches, prepare, serving
+from input_fns.errors import DataError
+from input_fns.opening import open_labelled
+from input_fns.schema import Encoding
+from input_fns.shards import Tensors
+from input_fns.source import ReaderOptions, Wants
+
+_WANTS = {
+    "image": Wants(("image",), at_most=1),
+    "table": Wants(("number", "category")),
+    "text": Wants(("text",), at_most=2),
+    "sequence": Wants(("sequence",), at_most=1),
+}
+
+_log = logging.getLogger(__name__)
+
+
+class Data:
+    """Reads labelled training data, holds a part out, and fits `schema` on the rest.
+
+    `source` is what `--data` takes. Vocabularies are written to `directory`.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        kind: Literal["image", "table", "text", "sequence"],
+        directory: str | os.PathLike[str],
+        *,
+        options: ReaderOptions | None = None,
+        encoding: Encoding | None = None,
+        eval_fraction: float = 0.1,
+        seed: int = 0,
+    ) -> None:
+        if kind not in _WANTS:
+            raise DataError(f"kind must be one of {', '.join(_WANTS)}, not {kind!r}")
+        if not 0 <= eval_fraction <= 0.5:
+            raise DataError(f"eval_fraction must be from 0 to 0.5, not {eval_fraction}")
+        self._wants, self._seed = _WANTS[kind], seed
+        opened = open_labelled(os.fspath(source), options or ReaderOptions(), self._wants, "train")
+        layout = opened.source.survey(self._wants)
+        for warning in layout.warnings:
+            _log.warning("%s", warning)
+        draft = prepare.draft_schema(layout, encoding or Encoding())
+        self._training, self._held_out = prepare.cache_training(
+            opened, draft, seed=seed, shuffle=True, eval_fraction=eval_fraction
+        )
+        self.schema = prepare.fit_schema(draft, self._training, os.fspath(directory))
+
+    def training_input_fn(self, batch_size: int, *, start: int = 0) -> batches.InputFn:
+        """Endless shuffled batches. To resume, `start` is the number of examples already seen."""
+        return batches.training_input_fn(
+            self._training, self.schema, batch_size=batch_size, seed=self._seed, start=start
+        )
+
+    def evaluation_input_fn(
+        self,
+        batch_size: int,
+        source: str | os.PathLike[str] | None = None,
+        *,
+        options: ReaderOptions | None = None,
+    ) -> batches.InputFn:
+        """One pass over `source`, or else over the held-out part."""
+        data = self._held_out
+        if source is not None:
+            later = open_labelled(
+                os.fspath(source), options or ReaderOptions(), self._wants, "test"
+            )
+            data = prepare.cache_evaluation(later, self.schema)
+        if data is None:
+            raise DataError("nothing was held out: name a source, or raise eval_fraction")
+        return batches.evaluation_input_fn(data.shards, self.schema, batch_size=batch_size)
+
+    def serving_inputs(self) -> tuple[Tensors, Tensors]:
+        """The two arguments of a `ServingInputReceiver`; call it in a serving_input_receiver_fn."""
+        return serving.serving_inputs(self.schema)
