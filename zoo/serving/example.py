@@ -40,5 +40,5 @@ def _made_up(column: Column) -> Any:
     if column.kind == "sequence":
         return [np.ones((2, *column.shape), np.float32)]
     if column.kind == "image":
-        return np.arange(0, 256, 4, np.uint8).reshape(1, 8, 8, 1)
+        return np.arange(0, 256, 4, dtype=np.uint8).reshape(1, 8, 8, 1)
     return np.array(["example" if column.kind == "category" else "an example text"], object)

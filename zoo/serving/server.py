@@ -9,7 +9,7 @@ from typing import Any
 import flask
 import numpy as np
 import tensorflow as tf
-import waitress
+import waitress  # type: ignore[import-untyped]
 from google.protobuf import json_format
 from werkzeug import exceptions
 
