@@ -23,7 +23,8 @@ def enable_estimator() -> None:
     if tf.__version__.startswith(f"{install.NATIVE}.") or "tensorflow.estimator" in sys.modules:
         return
     v1_roots, v2_roots = _copies("v1"), [tf, *_copies("v2")]
-    _attach(_namespace(f"{_V1}.estimator", public_names.V1), "estimator", v1_roots)
+    v1_homes = [*v1_roots, sys.modules["tensorflow_estimator"]]
+    _attach(_namespace(f"{_V1}.estimator", public_names.V1), "estimator", v1_homes)
     _attach(_namespace("tensorflow.estimator", public_names.V2), "estimator", v2_roots)
     # With this set, TensorFlow takes these from the user's tf-keras.
     if os.environ.get("TF_USE_LEGACY_KERAS") not in ("true", "True", "1"):

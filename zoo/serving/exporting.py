@@ -23,6 +23,7 @@ def export(
 ) -> str:
     """Adds a version to `base`, whole or not at all, and returns its folder."""
     base = base or run.folder.path(EXPORTS)
+    versions.check_path(base)
     if tf.io.gfile.exists(base) and not tf.io.gfile.isdir(base):
         raise ZooError(f"{base}: is a file; name a folder with --export_dir")
     if versions.has(base, versions.GRAPH):

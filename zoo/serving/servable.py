@@ -21,6 +21,7 @@ class Servable:
     """Once loaded it needs its folder no more, and any number of threads may call it."""
 
     def __init__(self, version: str) -> None:
+        versions.check_path(version)
         number = versions.number_of(os.path.abspath(version))
         self.number = 1 if number is None else number
         self._session = tf.compat.v1.Session(graph=tf.Graph())

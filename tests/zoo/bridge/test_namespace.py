@@ -82,6 +82,7 @@ def test_every_name_in_estimators_own_api_files_is_that_object_or_has_a_reason(v
     [
         ("tf.estimator.DNNClassifier", "dnn_classifier"),
         ("from tensorflow.estimator import MultiClassHead", "EstimatorSpec"),
+        ("from tensorflow_estimator import estimator; estimator.Head", "EstimatorSpec"),
         ("tf.compat.v1.estimator.tpu.TPUEstimator", "tf.estimator.Estimator"),
         ("from tensorflow.compat.v1.estimator.tpu import RunConfig", "tf.estimator.Estimator"),
         ("import tensorflow.compat.v1 as tf; tf.layers.dense", "get_variable"),

@@ -37,6 +37,12 @@ def test_an_export_prints_its_curl_line_and_carries_no_training_cell(run, tmp_pa
     )
 
 
+def test_a_path_that_tensorflow_would_take_for_a_glob_is_named(run, tmp_path):
+    odd = shutil.copytree(run / "export", tmp_path / "export [copy]")
+    assert "another name" in refusal("export", model_dir=run, export_dir=odd)
+    assert "another name" in refusal("predict", model_dir=odd, data="-")
+
+
 def test_an_export_that_fails_at_its_last_file_leaves_nothing(run, tmp_path, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
