@@ -3,11 +3,12 @@
 import contextlib
 import hashlib
 import json
+import logging
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from input_fns.errors import DataError
@@ -16,6 +17,8 @@ _VERSION = 1  # raise it when a reader or a modality stores something else for t
 _MANIFEST = "manifest.json"
 _UNFINISHED = "unfinished-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+
+_log = logging.getLogger(__name__)
 
 
 def root() -> str:
@@ -27,10 +30,36 @@ def entry(key: Any, build: Callable[[str], Any]) -> tuple[str, Any]:
     """The folder for `key`, and the JSON that `build(folder)` returned when it filled it."""
     name = hashlib.sha256(json.dumps([_VERSION, key], sort_keys=True).encode()).hexdigest()[:32]
     directory = os.path.join(root(), name)
-    if not _is_whole(directory):
+    was_built = _is_whole(directory)
+    if not was_built:
         _build(directory, build)
     with open(os.path.join(directory, _MANIFEST), encoding="utf-8") as file:
-        return directory, json.load(file)["facts"]
+        manifest = json.load(file)
+    # What a reader said, such as that it left rows out, is as true the second time.
+    for warning in manifest["warnings"] if was_built else ():
+        _log.warning("%s", warning)
+    return directory, manifest["facts"]
+
+
+@contextlib.contextmanager
+def _readers_warnings() -> Iterator[list[str]]:
+    warnings: list[str] = []
+
+    package = logging.getLogger("input_fns")
+    is_heard = package.hasHandlers()
+
+    class Recorder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            warnings.append(record.getMessage())
+            if not is_heard and logging.lastResort:
+                logging.lastResort.handle(record)
+
+    recorder = Recorder(logging.WARNING)
+    package.addHandler(recorder)
+    try:
+        yield warnings
+    finally:
+        package.removeHandler(recorder)
 
 
 def _build(directory: str, build: Callable[[str], Any]) -> None:
@@ -44,8 +73,9 @@ def _build(directory: str, build: Callable[[str], Any]) -> None:
             "folder that you can write to"
         ) from error
     try:
-        facts = build(unfinished)
-        manifest = {"facts": facts, "sizes": _sizes(unfinished)}
+        with _readers_warnings() as warnings:
+            facts = build(unfinished)
+        manifest = {"facts": facts, "warnings": warnings, "sizes": _sizes(unfinished)}
         with open(os.path.join(unfinished, _MANIFEST), "w", encoding="utf-8") as file:
             json.dump(manifest, file)
         # Another process may have been building the same entry, and may be reading it by now.

@@ -33,6 +33,11 @@ def resolve(pattern: str) -> list[str]:
     return matches
 
 
+def is_run_folder(path: str) -> bool:
+    """Training may write its run inside the folder that it reads, and that is no data."""
+    return all(tf.io.gfile.exists(os.path.join(path, name)) for name in ("config.json", "schema"))
+
+
 def suggest_path(path: str) -> str:
     """Advice for a path that does not exist, naming the nearest one that does."""
     found = _nearest_existing(path.rstrip("/"))

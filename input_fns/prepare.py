@@ -73,18 +73,17 @@ def cache_training(
     """The training part, and the held-out part unless `eval_fraction` is 0."""
 
     def build(directory: str) -> None:
+        piles = scatter.Piles(directory, seed if shuffle else None)
+        piles.fill(_stored(data, schema, collections.Counter()))
+
+        def labels_and_hashes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for batch in piles.peek([LABEL, HASH]) if eval_fraction else ():
+                yield batch[LABEL].numpy(), batch[HASH].numpy()
+
         counts = [schema["layout"]["label_counts"][label] for label in schema["labels"]]
         holdout = Holdout(counts, eval_fraction, seed)
-
-        def offered() -> Iterator[Tensors]:
-            for batch in _stored(data, schema, collections.Counter()):
-                if eval_fraction:
-                    holdout.offer(batch[LABEL].numpy(), batch[HASH].numpy())
-                yield batch
-
-        piles = scatter.Piles(directory, seed if shuffle else None)
-        piles.fill(offered())
-        _split(piles.shards(), holdout.chosen(), directory)
+        holdout.nominate(labels_and_hashes())
+        _split(piles.shards(), holdout.choose(labels_and_hashes()), directory)
 
     key = [_key(data, schema), seed, shuffle, eval_fraction]
     directory, _ = cache.entry(key, build)
@@ -92,8 +91,9 @@ def cache_training(
     held_out = Shards.open(os.path.join(directory, "held_out"))
     if eval_fraction and not held_out.examples:
         raise DataError(
-            f"{data.spec}: has too few different examples of each label to hold any out; add "
-            "more, or name evaluation data with --eval_data"
+            f"{data.spec}: has too few different inputs to hold any out, since copies of one stay "
+            "on one side; name validation data with --eval_data (this same data will do, but its "
+            "score then flatters)"
         )
     return training, Evaluation(held_out, {}) if eval_fraction else None
 
@@ -119,7 +119,7 @@ def cache_evaluation(data: Opened, schema: Schema) -> Evaluation:
         _write(_stored(data, schema, unseen), directory)
         return unseen
 
-    directory, unseen = cache.entry(_key(data, schema), build)
+    directory, unseen = cache.entry([data.spec, _key(data, schema)], build)  # warnings name it
     shards = Shards.open(directory)
     if not shards.examples:
         raise DataError(f"{data.spec}: has no examples; check that it is the right file")

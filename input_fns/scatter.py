@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -50,6 +50,10 @@ class Piles:
                 self._bytes += size_in_bytes(batch)
                 self._append(writer, batch)
 
+    def peek(self, names: Collection[str]) -> Iterator[Tensors]:
+        """Some columns of every example, between `fill` and `shards`."""
+        return in_order(self._read(self._stream, names))
+
     def shards(self) -> Iterator[Tensors]:
         if self._random is None:
             return in_order(self._drain(self._stream))
@@ -75,12 +79,15 @@ class Piles:
         for name in self._dtypes:
             writer.write(tf.io.serialize_tensor(batch[name]).numpy())
 
-    def _drain(self, path: str) -> Iterator[Tensors]:
-        """Reads back what was appended to a file, and removes it."""
+    def _read(self, path: str, names: Collection[str]) -> Iterator[Tensors]:
         records = tf.data.TFRecordDataset(path, buffer_size=_RECORD_BUFFER_BYTES)
         for group in records.batch(len(self._dtypes)):
             yield {
                 name: tf.io.parse_tensor(group[index], dtype)
                 for index, (name, dtype) in enumerate(self._dtypes.items())
+                if name in names
             }
+
+    def _drain(self, path: str) -> Iterator[Tensors]:
+        yield from self._read(path, self._dtypes)
         tf.io.gfile.remove(path)

@@ -24,7 +24,11 @@ def check(
     commonest = sorted(unseen, key=lambda label: -unseen[label])[:_MOST_NAMED]
     nearest = {label: _nearest(label, known) for label in commonest}
     if sum(unseen.values()) == examples:
-        suggestion = label_map.to_text({**options.label_map, **nearest})
+        # Renamings do not chain, so one that led to an unseen label is pointed further.
+        given = options.label_map
+        renamed = {old: nearest.get(new, new) for old, new in given.items()}
+        others = {old: new for old, new in nearest.items() if old not in given.values()}
+        suggestion = label_map.to_text({**renamed, **others})
         raise DataError(
             f"{spec}: none of its labels ({_listed(commonest, len(unseen))}) is one that the model "
             f"knows ({_listed(known, len(known))}); say which is which, for example with "
@@ -40,8 +44,8 @@ def check(
             nearest[label],
         )
     if len(unseen) > len(commonest):
-        others = len(unseen) - len(commonest)
-        _log.warning("%s: %d more labels were never seen in training either", spec, others)
+        more = len(unseen) - len(commonest)
+        _log.warning("%s: %d more labels were never seen in training either", spec, more)
 
 
 def _nearest(label: str, known: Sequence[str]) -> str:

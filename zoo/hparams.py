@@ -2,13 +2,19 @@
 
 import dataclasses
 import math
-from typing import Literal
+from typing import Literal, TypeVar
 
 from zoo.errors import ZooError
 from zoo.train_op import patterns
 from zoo.train_op.hparams import Decay, TrainOpHParams
 
-__all__ = ["Decay", "HParams", "WordHParams"]
+__all__ = ["USUAL_NAMES", "Decay", "HParams", "WordHParams"]
+
+# What other tools call our hparams. They are not accepted, only answered with our name.
+USUAL_NAMES = {"lr": "learning_rate", "wd": "weight_decay", "max_grad_norm": "clip_threshold"}
+
+_Self = TypeVar("_Self", bound="HParams")
+_LARGEST = 1e9
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,12 +31,19 @@ class HParams(TrainOpHParams):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("batch_size", "default_epochs", "min_steps")
+        self._require_positive("batch_size", "default_epochs", "min_steps", "total_steps")
         self._require_fraction("dropout", "label_smoothing")
         if isinstance(self.class_weights, dict):
             for label, weight in self.class_weights.items():
                 if not 0 <= weight < math.inf:
                     raise ZooError(f"the class weight of {label!r} must be 0 or more, not {weight}")
+
+    def for_examples(self: _Self, examples: int) -> _Self:
+        """With what depends on the size of the training data filled in."""
+        per_step = self.batch_size * self.accumulate_steps
+        return dataclasses.replace(
+            self, steps_per_epoch=self.steps_per_epoch or examples / per_step
+        )
 
     def trains(self, variable_name: str) -> bool:
         return not self.train_only or patterns.matches(self.train_only, variable_name)
@@ -40,8 +53,14 @@ class HParams(TrainOpHParams):
         for name in names:
             given = getattr(self, name)
             for value in given if isinstance(given, tuple | list) else [given]:
-                if value is not None and not 0 < value < math.inf:
-                    raise ZooError(f"{name} must be above 0, not {value}")
+                if value is not None and not 0 < value <= _LARGEST:
+                    raise ZooError(f"{name} must be above 0 and at most 1e9, not {value}")
+
+    def _require_batch_statistics(self, batch_norm: bool) -> None:
+        if batch_norm and self.batch_size == 1:
+            raise ZooError(
+                "batch norm needs a batch_size above 1; raise it, or set batch_norm=false"
+            )
 
     def _require_fraction(self, *names: str) -> None:
         for name in names:

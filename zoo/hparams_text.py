@@ -13,6 +13,7 @@ import yaml
 
 from input_fns.files import suggest_path
 from zoo.errors import ZooError, nearest
+from zoo.hparams import USUAL_NAMES
 
 _T = TypeVar("_T")
 
@@ -92,11 +93,7 @@ def build(kind: type[_T], values: Mapping[str, Any]) -> _T:
     typed = {}
     for name, value in values.items():
         if name not in annotations:
-            hint = "; a run's length is the flag --epochs" if name == "epochs" else ""
-            raise ZooError(
-                f"unknown hparam {name!r}; the nearest is {nearest(name, annotations)!r}{hint} "
-                "(--print_hparams lists them)"
-            )
+            raise ZooError(f"unknown hparam {name!r}; {_advice(name, annotations)}")
         try:
             typed[name] = _converted(value, annotations[name])
         except _Mismatch:
@@ -108,6 +105,13 @@ def build(kind: type[_T], values: Mapping[str, Any]) -> _T:
         return kind(**typed)
     except TypeError as error:
         raise ZooError(f"{dict(values)} is incomplete: {error}") from error
+
+
+def _advice(name: str, known: Iterable[str]) -> str:
+    if name in ("epochs", "train_steps", "seed", "patience", "eval_every"):
+        return f"it is a flag of its own: write --{name}=VALUE"
+    meant = USUAL_NAMES.get(name) or nearest(name, known)
+    return f"the nearest is {meant!r} (--print_hparams lists them)"
 
 
 class _Mismatch(Exception):

@@ -22,7 +22,7 @@ def _predict(values: flags.FlagValues) -> None:
     predictor = Predictor.open(values.model_dir, values.checkpoint, values.weights)
     described = predictor.description
     options = options_for_later_data(described["reader_options"], reader_flags.options(values))
-    wants = registry.get(described["model"]).wants
+    wants = registry.get(described["model"], described["user_module"]).wants
     path = None if values.output in (None, "-") else os.path.expanduser(values.output)
     if path is not None:
         # Images are never in such a file, but stdin's list of their paths may be.

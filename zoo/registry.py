@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import pkgutil
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
@@ -102,7 +103,14 @@ def check_name(name: str) -> None:
         )
 
 
-def get(name: str) -> Model:
+def get(name: str, user_module: str | None = None) -> Model:
+    """`user_module` is where a run says that its model came from."""
+    if user_module and name not in names():
+        # A run folder is data, so opening one never runs the code that it names.
+        raise ZooError(
+            f"the model {name} comes from a module of yours; add "
+            f"--user_module={shlex.quote(user_module)}"
+        )
     check_name(name)
     if name in _users_own:
         return _users_own[name]

@@ -1,6 +1,5 @@
 """Trains a model, keeps its best checkpoint and exports it. The same command again resumes."""
 
-import math
 import re
 import shlex
 import sys
@@ -66,8 +65,8 @@ def _check(values: flags.FlagValues) -> None:
             raise ZooError(f"--{name} is empty; give it a path, or leave it out")
     if values.epochs is not None and values.train_steps is not None:
         raise ZooError("--train_steps and --epochs both set the run's length; give only one")
-    if values.epochs is not None and not 0 < values.epochs < math.inf:
-        raise ZooError(f"--epochs must be above 0, not {values.epochs}")
+    if values.epochs is not None and not 0 < values.epochs <= 1e9:
+        raise ZooError(f"--epochs must be above 0 and at most 1e9, not {values.epochs}")
     if not 0 < values.eval_fraction <= 0.5:
         raise ZooError(
             f"--eval_fraction must be above 0 and at most 0.5, not {values.eval_fraction}"

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
+from input_fns import files
 from input_fns.errors import DataError
 from input_fns.images import sniff
 
@@ -88,6 +89,8 @@ def _visit(path: str, names: tuple[str, ...], above: tuple[str, ...]) -> Iterato
     is_folder = tf.io.gfile.isdir(path)
     is_hidden = any(_HIDDEN.fullmatch(name.lower()) for name in names)
     if is_folder and os.path.realpath(path) in above:  # a link back up
+        return
+    if is_folder and files.is_run_folder(path):
         return
     yield Entry(path, names, is_folder, is_hidden)
     if is_folder and not is_hidden:

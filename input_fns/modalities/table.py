@@ -4,6 +4,7 @@ A table with no column of one kind has no such feature. Category column `i` give
 value that it does not know; a missing value is a category like any other.
 """
 
+import logging
 import math
 import re
 from collections.abc import Mapping
@@ -20,6 +21,8 @@ from input_fns.tables.cells import MISSING_CATEGORY, WHOLE_NUMBER
 
 _CATEGORIES = "categories.txt"
 _MISSING = f"(?i)^(?:{'|'.join(map(re.escape, sorted(MISSING_CATEGORY)))})$"
+
+_log = logging.getLogger(__name__)
 
 
 class TableModality(Modality):
@@ -40,6 +43,7 @@ class TableModality(Modality):
         fitted: dict[str, Any] = {}
         if self._columns("number"):
             fitted["number_bins"] = number_bins.fit(training, "numbers", self.encoding.number_bins)
+            self._warn_of_lost_digits(fitted["number_bins"])
         if names := self._columns("category"):
             counter = vocabulary.Counter(self.encoding.vocab_size)
             for batch in training.batches(["categories"]):
@@ -49,6 +53,19 @@ class TableModality(Modality):
             vocabulary.write(self.path(_CATEGORIES), entries)
             fitted["vocab_size"] = len(entries)
         return fitted
+
+    def _warn_of_lost_digits(self, bins: list[dict[str, Any]]) -> None:
+        columns = [column for column in self.layout.inputs if column.kind == "number"]
+        for column, fitted in zip(columns, bins, strict=True):
+            edges = sorted(set(fitted["edges"]))
+            is_narrow = edges[-1] - edges[0] < 1e-5 * abs(edges[0])
+            if is_narrow and (column.distinct or math.inf) > 2 * len(edges):
+                _log.warning(
+                    "the values of %r differ only past their 7th digit or so, which float32 does "
+                    "not keep; subtract %.6g from them",
+                    column.name,
+                    edges[0],
+                )
 
     def inputs(self) -> list[Input]:
         inputs: dict[str, Input] = {}

@@ -65,7 +65,8 @@ def _walk(
 ) -> Iterator[File]:
     base = os.path.basename(path.rstrip("/"))
     is_folder = tf.io.gfile.isdir(path)
-    if _NOT_DATA.fullmatch(base) and not (named and is_folder):
+    is_run = is_folder and files.is_run_folder(path)
+    if is_run or (_NOT_DATA.fullmatch(base) and not (named and is_folder)):
         left_out.append(base)
     elif not is_folder:
         yield File(path, path, partition)

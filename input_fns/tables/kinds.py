@@ -57,7 +57,7 @@ def infer(column: Profile) -> str:
 def is_id(column: Profile) -> bool:
     """Whether a column only tells rows apart."""
     count = column.categories
-    if column.lists or (column.numbers and not column.whole and not column.words.count):
+    if column.lists or (infer(column) == "number" and not column.whole):
         return False
     if _ID_NAME.fullmatch(column.name):
         return count > 2 and column.distinct_share > 0.9

@@ -33,7 +33,7 @@ def test_duplicates_never_straddle_the_split_even_with_other_labels(tmp_path, se
     rows = [{"x": x, "label": str(random.choice(["a", "b"]))} for x in numbers]
     _, training, held = prepared(tmp_path, rows, eval_fraction=0.1, seed=seed)
     assert not set(values(training)) & set(values(held.shards))
-    assert 50 < held.shards.examples < 200
+    assert 30 < held.shards.examples <= 70
 
 
 def test_the_choice_does_not_depend_on_how_examples_are_batched():
@@ -42,10 +42,38 @@ def test_the_choice_does_not_depend_on_how_examples_are_batched():
     choices = []
     for parts in (1, 37):
         chooser = holdout.Holdout(np.bincount(labels), 0.1, seed=0)
-        for part in np.array_split(np.arange(5000), parts):
-            chooser.offer(labels[part], hashes[part])
-        choices.append(chooser.chosen().tolist())
+        batches = [(labels[part], hashes[part]) for part in np.array_split(np.arange(5000), parts)]
+        chooser.nominate(batches)
+        choices.append(chooser.choose(batches).tolist())
     assert choices[0] == choices[1] != []
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_label_loses_more_than_its_share_however_inputs_repeat(seed):
+    random = np.random.default_rng(seed)
+    hashes = random.zipf(1.2 + seed / 20, 600)
+    labels = np.r_[0, 1, 2, 3, random.choice(3, 596, p=[0.8, 0.18, 0.02])]
+    counts = np.bincount(labels)
+    chooser = holdout.Holdout(counts, 0.1, seed)
+    chooser.nominate([(labels, hashes)])
+    chosen = chooser.choose([(labels, hashes)])
+    held = np.bincount(labels[np.isin(hashes, chosen)], minlength=4)
+    assert (held <= np.maximum(1, np.round(counts / 10))).all()
+    assert held[3] == 0
+    assert len(chosen) <= len(set(hashes)) / 4 + 3
+
+
+def test_a_table_of_a_few_repeated_inputs_is_refused_and_not_ruined(tmp_path):
+    rows = [{"c": "wxyz"[i % 4], "label": "ab"[i % 4 == 0 or i % 50 == 1]} for i in range(400)]
+    with pytest.raises(DataError, match="--eval_data"):
+        prepared(tmp_path, rows, eval_fraction=0.1)
+
+
+def test_a_column_whose_differences_float32_loses_is_named(tmp_path, caplog):
+    rows = [{"t": 2.024e10 + i // 2, "x": i % 7 + 0.5, "label": "ab"[i % 2]} for i in range(100)]
+    prepared(tmp_path, rows)
+    (warning,) = [record.getMessage() for record in caplog.records if "float32" in record.msg]
+    assert "'t'" in warning
 
 
 def test_too_few_examples_to_split_is_an_error_that_names_the_way_out(tmp_path):

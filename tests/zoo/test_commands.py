@@ -66,6 +66,10 @@ def test_zoo_alone_lists_commands_models_and_sets():
         ("train --model=swem --train_step=5", "--train_steps"),
         ("train --model=swem --hparams=learning_rat=1", "'learning_rate'"),
         ("train --model=swem --hparams=optimizer=adamm", "'adam'"),
+        ("train --model=swem --hparams=lr=1", "'learning_rate'"),
+        ("train --model=swem --batch_size=8", "--hparams=batch_size="),
+        ("train --model=swem --hparams=epochs=3", "--epochs="),
+        ("train --model=gru_classifier --hparams=batch_size=1", "batch_norm=false"),
         ("train --model=swem --hparams_set=tinny", "'tiny'"),
         ("train --model=swem --data={tmp}/row.csv", "rows.csv"),
         ("train --model=swem --flagfile={tmp}/none.txt", "none.txt"),
@@ -160,6 +164,19 @@ class TestWithATrainedTable:
         assert ours["confusion_matrix"]["counts"] == matrix.tolist()
         assert f"{ours['auc']:.4f}" in zoo("evaluate", **flags).out
         assert evaluate(**flags, label_map="hihg=high")["per_class"].keys() == {"high", "low"}
+
+    def test_rows_that_are_left_out_are_reported_every_time(self, table_run, tmp_path):
+        rows = made_up.table(20, seed=2)
+        rows[3]["label"] = ""
+        flags = {"model_dir": table_run, "data": made_up.write_rows(tmp_path / "gap.csv", rows)}
+        first, cached = zoo("evaluate", **flags), zoo("evaluate", **flags)
+        assert "no label" in first.err
+        assert cached.err == first.err
+
+    def test_the_suggested_label_map_corrects_a_wrong_one(self, table_run, tmp_path):
+        data = made_up.write_rows(tmp_path / "short.csv", made_up.table(20, 2, ("L", "H")))
+        line = refusal("evaluate", model_dir=table_run, data=data, label_map="L=lo,H=hig")
+        assert line.endswith("--label_map=L=low,H=high")
 
     def test_rows_that_were_trained_on_are_counted(self, table_run):
         result = zoo("evaluate", model_dir=table_run, data=table_run.parent / "rows.csv")

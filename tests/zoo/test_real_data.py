@@ -24,8 +24,8 @@ def test_on_mnist_three_micro_batches_of_32_equal_one_batch_of_96(mnist, tmp_pat
     accumulated, whole = checkpoint(tmp_path / "32", 20), checkpoint(tmp_path / "96", 20)
     assert np.abs(whole["logits/bias"]).max() > 1e-3
     for name in whole:
-        # A momentum slot holds gradients, which the learning rate has yet to scale.
-        tolerance = 1e-3 if "momentum" in name else 1e-5
+        # A velocity holds gradients, which the learning rate has yet to scale.
+        tolerance = 1e-3 if "velocity" in name else 1e-5
         np.testing.assert_allclose(accumulated[name], whole[name], atol=tolerance, err_msg=name)
 
 

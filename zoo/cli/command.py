@@ -1,6 +1,7 @@
 """Runs a command: parses its flags, imports TensorFlow, and turns a user's mistake into a line."""
 
 import contextlib
+import dataclasses
 import errno
 import io
 import logging
@@ -17,6 +18,7 @@ import zoo
 from input_fns.errors import DataError
 from zoo import runtime, user_module
 from zoo.errors import ZooError, nearest
+from zoo.hparams import USUAL_NAMES, HParams
 from zoo.text_tables import printable
 
 _USAGE_ERROR = 2
@@ -85,6 +87,9 @@ def _parse(name: str, values: flags.FlagValues, arguments: list[str]) -> list[st
         arguments = values.read_flags_from_files(arguments)
         extra = values([name, *arguments])[1:]
     except flags.UnrecognizedFlagError as error:
+        hparam = USUAL_NAMES.get(error.flagname, error.flagname)
+        if "hparams" in values and hparam in (field.name for field in dataclasses.fields(HParams)):
+            raise ZooError(f"{hparam} is an hparam: write --hparams={hparam}=VALUE") from None
         closest = nearest(error.flagname, values)
         raise ZooError(
             f"unknown flag --{error.flagname}; the nearest is --{closest} (see zoo {name} --help)"

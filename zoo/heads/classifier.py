@@ -1,6 +1,5 @@
 """The head of every classifier."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,9 +39,8 @@ def classify(
         metrics = classification_metrics(logits, labels)
         return make_spec(mode, hparams, loss=loss, weight=weight, metrics=metrics)
 
-    if hparams.steps_per_epoch is None and "examples" in schema:
-        per_step = hparams.batch_size * hparams.accumulate_steps
-        hparams = dataclasses.replace(hparams, steps_per_epoch=schema["examples"] / per_step)
+    if "examples" in schema:
+        hparams = hparams.for_examples(schema["examples"])
     loss, weight = _loss(logits, labels, _class_weights(hparams, schema), hparams.label_smoothing)
     return make_spec(mode, hparams, loss=loss, weight=weight)
 
@@ -81,7 +79,10 @@ def _class_weights(hparams: HParams, schema: Schema) -> np.ndarray:
                 f"class_weights names {label!r}, which is no label of the training data; the "
                 f"nearest is {nearest(label, names)!r}"
             )
-    return np.array([given.get(name, 1.0) for name in names])
+    weights = np.array([given.get(name, 1.0) for name in names])
+    if not weights.any():
+        raise ZooError("class_weights are all 0, so nothing would be learnt; raise one")
+    return weights
 
 
 class _FromExamples(ClassificationOutput):

@@ -39,6 +39,7 @@ class DnnClassifierHParams(HParams):
         super().__post_init__()
         self._require_positive("hidden", "embedding_size", "number_bins", "vocab_size", "min_count")
         self._require_fraction("category_dropout")
+        self._require_batch_statistics(self.batch_norm)
 
 
 def network(

@@ -45,6 +45,7 @@ class GruClassifierHParams(WordHParams):
         super().__post_init__()
         self._require_positive("units", "hidden")
         self._require_fraction("embedding_dropout")
+        self._require_batch_statistics(self.batch_norm)
 
 
 def network(

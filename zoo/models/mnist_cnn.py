@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from input_fns.source import Wants
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
+from zoo.errors import ZooError
 from zoo.heads.classifier import classify
 from zoo.hparams import Decay, HParams
 from zoo.layers.activation import relu
@@ -36,8 +37,6 @@ class MnistCnnHParams(HParams):
     batch_size: int = 128
     learning_rate: float = 2e-3
     lr_decay: Decay = "exponential"
-    decay_steps: int | None = 3000
-    min_learning_rate: float = 0.0
     ema_decay: float = 0.998
     dropout: float = 0.4
     label_smoothing: float = 0.1
@@ -47,6 +46,16 @@ class MnistCnnHParams(HParams):
         super().__post_init__()
         self._require_positive("filters", "kernel_size", "pool_size", "hidden", "image_size")
         self._require_fraction("max_shift", "max_zoom")
+        if not 0 <= self.max_rotation <= 180:
+            raise ZooError(f"max_rotation must be from 0 to 180 degrees, not {self.max_rotation}")
+
+    def for_examples(self, examples: int) -> "MnistCnnHParams":
+        """The default decay goes by the data and not by the run's length, so a run can extend."""
+        hparams = super().for_examples(examples)
+        if self.lr_decay != "exponential" or self.decay_steps or self.decay_epochs:
+            return hparams
+        usual_run = round(self.default_epochs * (hparams.steps_per_epoch or 0))
+        return dataclasses.replace(hparams, decay_steps=max(3000, usual_run))
 
 
 def network(images: tf.Tensor, hparams: MnistCnnHParams, training: bool) -> tf.Tensor:

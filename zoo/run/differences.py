@@ -7,13 +7,17 @@ from typing import Any
 import tensorflow as tf
 
 from zoo.errors import ZooError
-from zoo.run.folder import BEST, EXPORTS, METRICS, RunFolder
+from zoo.run.folder import BEST, EXPORTS, METRICS, MISTAKES, RunFolder
 
 # They decide only the length, which may change.
 _FREE_HPARAMS = ("default_epochs", "min_steps")
 # The run fills these in unless the user sets them.
 _FILLED_HPARAMS = ("total_steps", "steps_per_epoch")
-_OUR_NAMES = (BEST, EXPORTS, METRICS, "checkpoint", "model.ckpt", "report.html", "events.out.")
+# How the names of what training writes begin.
+_OUR_NAMES = (
+    *(f"{BEST}/", f"{EXPORTS}/", METRICS, MISTAKES, "checkpoint/", "model.ckpt", "report.html"),
+    *("events.out.", "eval/", "findings.jsonl", "layers.jsonl", "parameters.jsonl"),
+)
 
 
 def refuse_another_run(
@@ -29,7 +33,7 @@ def refuse_another_run(
 def refuse_foreign_files(folder: RunFolder) -> None:
     """For a folder with no config.json."""
     for name in sorted(tf.io.gfile.listdir(folder.root)):
-        if name.startswith(_OUR_NAMES):
+        if f"{name}/".startswith(_OUR_NAMES):
             raise ZooError(
                 f"{folder.root}: is not a run folder, and holds {name}, which training could "
                 "overwrite; name a new --model_dir"

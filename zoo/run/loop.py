@@ -56,11 +56,15 @@ class Loop(tf.compat.v1.train.SessionRunHook):
             self._evaluate()
 
     def _recover_best(self) -> None:
-        best = self.history.best
-        if best is None or self._run.best_checkpoints.is_whole(best["step"]):
+        best, kept = self.history.best, self._run.best_checkpoints
+        if best is None and (step := kept.newest_whole()) not in (None, self.step):
+            # metrics.json is gone. Score the old best again, or any model would replace it.
+            self.history.add(self._run.evaluate(self._validation, kept.prefix(step or 0)))
+            self.history.save()
+        if best is None or kept.is_whole(best["step"]):
             return
         if self._run.checkpoints.is_whole(best["step"]):
-            self._run.best_checkpoints.copy_from(self._run.checkpoints, best["step"])
+            kept.copy_from(self._run.checkpoints, best["step"])
             return
         _log.warning("the best checkpoint (step %d) is damaged; choosing a new one", best["step"])
         self.history.best = None

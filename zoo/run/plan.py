@@ -1,6 +1,7 @@
 """How long a run is, and when it evaluates, saves and gives up. A resumed run may change these."""
 
 import dataclasses
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +11,8 @@ from zoo.run.request import TrainRequest
 
 _EVALUATIONS_IN_A_RUN = 10
 _FEWEST_STEPS_BETWEEN_EVALUATIONS = 50
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,3 +42,20 @@ def make_plan(request: TrainRequest, examples: int, earlier: Mapping[str, Any]) 
     spacing = math.ceil(plan["train_steps"] / _EVALUATIONS_IN_A_RUN)
     plan.setdefault("eval_every", max(spacing, _FEWEST_STEPS_BETWEEN_EVALUATIONS))
     return Plan(**plan)
+
+
+def announce_extension(hparams: HParams, before: int, after: int) -> None:
+    length = hparams.total_steps or before
+    _log.info(
+        "Extending the run from %s to %s steps; its schedules keep the length of %s steps.",
+        *(f"{steps:,}" for steps in (before, after, length)),
+    )
+    ends_with_the_run = not (hparams.decay_steps or hparams.decay_epochs)
+    falls_to_0 = hparams.lr_decay in ("linear", "polynomial", "cosine")
+    if falls_to_0 and ends_with_the_run and not hparams.min_learning_rate and after > length:
+        _log.warning(
+            "lr_decay=%s reaches 0 at step %s, so later steps learn nothing; to train on, start a "
+            "new run with --warm_start_from",
+            hparams.lr_decay,
+            f"{length:,}",
+        )

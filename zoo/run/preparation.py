@@ -22,7 +22,7 @@ from zoo.run import differences, warm_start
 from zoo.run.checkpoints import Checkpoints
 from zoo.run.folder import BEST, CONFIG, FORMAT_VERSION, SCHEMA, RunFolder
 from zoo.run.history import check_metric
-from zoo.run.plan import Plan, make_plan, steps_per_epoch
+from zoo.run.plan import Plan, announce_extension, make_plan, steps_per_epoch
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 
@@ -122,7 +122,8 @@ def _start(
     best_metric = request.best_metric or next(iter(model.metrics))
     check_metric(best_metric, model, draft["labels"])
     if donor:
-        draft = warm_start.inherit_schema(draft, donor, data.spec)
+        defaults = dataclasses.asdict(Encoding.among(hparams_text.to_json(model.hparams())))
+        draft = warm_start.inherit_schema(draft, donor, data.spec, defaults)
 
     training, held_out = _cache(request, data, draft, settings["eval_fraction"])
     is_new = not folder.has(SCHEMA)
@@ -165,27 +166,9 @@ def _resume(request: TrainRequest, data: Opened, eval_data: Opened | None, run: 
     earlier = run.config["plan"]
     plan = make_plan(request, training.examples, earlier)
     if plan.train_steps > earlier["train_steps"]:
-        _log.info(
-            "Extending the run from %s to %s steps; its schedules keep the length of %s steps.",
-            *(
-                f"{n:,}"
-                for n in (earlier["train_steps"], plan.train_steps, run.hparams.total_steps)
-            ),
-        )
-    hparams = run.hparams
-    has_ended = hparams.lr_decay in ("linear", "polynomial", "cosine") and not (
-        hparams.min_learning_rate or hparams.decay_steps or hparams.decay_epochs
-    )
-    if has_ended and plan.train_steps > (hparams.total_steps or 0):
-        _log.warning(
-            "lr_decay=%s reaches 0 at step %s, so later steps learn nothing; to train on, start a "
-            "new run with --warm_start_from",
-            hparams.lr_decay,
-            f"{hparams.total_steps:,}",
-        )
-    if dataclasses.asdict(plan) != earlier and plan.train_steps > max(
-        run.checkpoints.steps(), default=0
-    ):
+        announce_extension(run.hparams, earlier["train_steps"], plan.train_steps)
+    has_steps_left = plan.train_steps > max(run.checkpoints.steps(), default=0)
+    if has_steps_left and dataclasses.asdict(plan) != earlier:
         run.config.update(plan=dataclasses.asdict(plan), command=list(request.command))
         run.folder.write_json(CONFIG, run.config)
     return Prepared(run, plan, training, validation)

@@ -6,7 +6,6 @@ import functools
 import inspect
 import logging
 import os
-import shlex
 import tempfile
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -52,14 +51,7 @@ class Run:
 
     @functools.cached_property
     def model(self) -> registry.Model:
-        name, module = self.config["model"], self.config["user_module"]
-        if module and name not in registry.names():
-            # A run folder is data, so opening one never runs the code that it names.
-            raise ZooError(
-                f"{self.folder.root}: its model {name} comes from a module of yours; add "
-                f"--user_module={shlex.quote(module)}"
-            )
-        return registry.get(name)
+        return registry.get(self.config["model"], self.config["user_module"])
 
     @functools.cached_property
     def hparams(self) -> HParams:

@@ -96,7 +96,7 @@ def _optimise(request: TrainRequest, prepared: Prepared) -> dict[str, Any]:
     elif not loop.is_out_of_patience:
         _announce(prepared, loop.step)
         donor = run.config["warm_start_from"] if loop.step == 0 else None
-        first = [WarmStartHook(Run(donor), run.schema["labels"])] if donor else []
+        first = [WarmStartHook(Run(donor), run)] if donor else []
         with stop.listening():
             run_steps(prepared, loop.step, [*first, *monitors.hooks, loop])
         if not loop.has_stopped:

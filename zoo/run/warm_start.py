@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -17,7 +18,7 @@ _HEAD = "logits/"
 _log = logging.getLogger(__name__)
 
 
-def inherit_schema(draft: Schema, donor: Run, spec: str) -> Schema:
+def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: Mapping[str, Any]) -> Schema:
     """The weights mean something only with the vocabularies and scaling that they learnt with."""
     theirs = donor.schema
     ours, wanted = draft["layout"]["inputs"], theirs["layout"]["inputs"]
@@ -30,8 +31,12 @@ def inherit_schema(draft: Schema, donor: Run, spec: str) -> Schema:
         by_name = {column["name"]: column for column in ours}
         ours = [by_name[column["name"]] for column in wanted]
     inputs = [{**one, "shape": other["shape"]} for one, other in zip(ours, wanted, strict=True)]
-    if differing := [k for k, v in theirs["encoding"].items() if draft["encoding"].get(k) != v]:
-        _log.info("The warm start takes %s from %s.", ", ".join(differing), donor.folder.root)
+    for name, value in theirs["encoding"].items():
+        if draft["encoding"][name] not in (value, defaults[name]):
+            raise ZooError(
+                f"a warm start reads its input as {donor.folder.root} did, with {name}={value}; "
+                "leave that hparam out"
+            )
     return {
         **draft,
         "layout": {**draft["layout"], "inputs": inputs},
@@ -48,7 +53,7 @@ def _signature(schema: Schema) -> list[str]:
         return [f"sequences of {columns[0]['shape'][0]} channels"]
     if schema["modality"] == "tensor":
         return [f"{column['name']} {column['shape']}" for column in columns]
-    return [f"{schema['modality']}s"]
+    return ["pairs of texts" if len(columns) == 2 else f"{schema['modality']}s"]
 
 
 def copy_vocabularies(donor: Run, directory: str) -> None:
@@ -61,9 +66,10 @@ def copy_vocabularies(donor: Run, directory: str) -> None:
 class WarmStartHook(tf.compat.v1.train.SessionRunHook):
     """Loads each variable that the donor has under the same name and shape, averaged if it can."""
 
-    def __init__(self, donor: Run, labels: list[str]) -> None:
+    def __init__(self, donor: Run, run: Run) -> None:
         self._donor = donor
-        self._has_same_labels = labels == donor.schema["labels"]
+        self._hparams = run.hparams
+        self._has_same_labels = run.schema["labels"] == donor.schema["labels"]
         self._loaded: list[tuple[tf.Variable, Any]] = []
 
     def begin(self) -> None:
@@ -88,6 +94,13 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
                 f"{self._donor.folder.root}: has no weights that fit this model: "
                 f"{', '.join(left)}; repeat the hparams that set that run's sizes"
             )
+        trainable = [name_of(variable) for variable in tf.compat.v1.trainable_variables()]
+        for entry in left:
+            if (name := entry.split()[0]) in trainable and not self._hparams.trains(name):
+                raise ZooError(
+                    f"{entry} cannot be loaded, and train_only would freeze it at random; repeat "
+                    f"the hparams that set the sizes in {self._donor.folder.root}, or train it too"
+                )
         names = ", ".join(name_of(variable) for variable, _ in self._loaded)
         _log.info("Warm start from %s loaded: %s", checkpoint.prefix, names)
         _log.info("Warm start left as new: %s", ", ".join(left) or "nothing")

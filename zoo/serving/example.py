@@ -17,6 +17,8 @@ from zoo.serving import rest, versions, warmup
 def made_up_inputs(schema: Schema) -> dict[str, np.ndarray]:
     """A batch of one for `serving_default`."""
     modality = modality_of(schema)
+    if schema["modality"] == "tensor":
+        return {one.name: tf.zeros([1, *one.shape], one.dtype).numpy() for one in modality.inputs()}
     rows = Rows({column.name: _made_up(column) for column in modality.layout.inputs})
     return dict(modality.request(rows))
 

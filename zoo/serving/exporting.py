@@ -40,7 +40,8 @@ def export(
         tf.io.gfile.makedirs(os.path.dirname(os.path.join(written, versions.DESCRIPTION)))
         with tf.io.gfile.GFile(os.path.join(written, versions.DESCRIPTION), "w") as file:
             file.write(json.dumps(_description(run, checkpoint, weights), indent=1) + "\n")
-        example.write(written, example.made_up_inputs(run.schema), classifies=True)
+        inputs = example.made_up_inputs(run.schema)
+        example.write(written, inputs, classifies=not run.model.is_users_own)
         return _publish(written, base)
 
 
@@ -83,6 +84,7 @@ def _description(run: Run, checkpoint: Checkpoint, weights: Weights) -> dict[str
     return {
         "format_version": FORMAT_VERSION,
         "model": run.config["model"],
+        "user_module": run.config["user_module"] if run.model.is_users_own else None,
         "step": checkpoint.step,
         "weights": weights,
         "inputs": inputs,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from input_fns.modalities import modality_of
 from input_fns.source import Rows, Source
+from zoo.errors import ZooError
 from zoo.serving import opening, python_rows, rest, versions
 from zoo.serving.servable import Servable
 
@@ -49,7 +50,8 @@ class Predictor:
 
     def _answer(self, rows: Rows) -> list[Prediction]:
         outputs = self._servable.call(rest.DEFAULT_SIGNATURE, self._modality.request(rows))
-        predictions = _classified(outputs)
+        is_users_own = self.description["schema"]["modality"] == "tensor"
+        predictions = _as_they_are(outputs, len(rows)) if is_users_own else _classified(outputs)
         if not rows.ids:
             return predictions
         return [{"id": name, **one} for name, one in zip(rows.ids, predictions, strict=True)]
@@ -62,3 +64,13 @@ def _classified(outputs: rest.Arrays) -> list[Prediction]:
         {"label": label, "probabilities": dict(zip(classes, row, strict=True))}
         for label, row in zip(labels, chances, strict=True)
     ]
+
+
+def _as_they_are(outputs: rest.Arrays, count: int) -> list[Prediction]:
+    for name, values in outputs.items():
+        if values.shape[:1] != (count,):
+            raise ZooError(
+                f"the prediction {name!r} has the shape {list(values.shape)} for {count} examples; "
+                "make the batch its first dimension"
+            )
+    return rest.by_row({name: rest.to_json(name, values) for name, values in outputs.items()})

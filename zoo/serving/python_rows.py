@@ -17,7 +17,7 @@ from input_fns.tables import limits, numbers, records
 from input_fns.tables.chunk import Chunk
 from input_fns.tables.names import Names, counted, listed, normalise, shown
 from input_fns.tables.rows import Converter
-from zoo.serving import python_images
+from zoo.serving import python_images, python_tensors
 
 _SOURCE = "predict"
 _DEEPEST = 32
@@ -31,6 +31,8 @@ def read(rows: Any, modality: Modality) -> Iterator[Rows]:
     layout = modality.layout
     if layout.inputs[0].kind == "image":
         return python_images.read(((_where(i), row) for i, row in numbered), layout.inputs[0].name)
+    if layout.inputs[0].kind == "tensor":
+        return python_tensors.read(((_where(i), row) for i, row in numbered), modality.inputs())
     table = _Table(modality)
     blocks = iter(lambda: list(itertools.islice(numbered, limits.SPARSE_ROWS)), [])
     converter = Converter(layout, ReaderOptions(), _log.warning)

@@ -26,7 +26,7 @@ def test_a_folder_that_holds_another_run_is_refused_with_what_differs(flags, tmp
     assert {path: path.read_bytes() for path in run.rglob("*") if path.is_file()} == before
 
 
-@pytest.mark.parametrize("name", ["checkpoint", "config.json", "metrics.json"])
+@pytest.mark.parametrize("name", ["checkpoint", "config.json", "metrics.jsonl", "mistakes.json"])
 def test_another_tools_files_are_never_overwritten(flags, name):
     flags["model_dir"].mkdir()
     (flags["model_dir"] / name).write_text("{}")

@@ -180,3 +180,17 @@ def test_a_run_folder_may_be_a_url(flags):
     assert "from step 10" in zoo("train", **{**flags, "model_dir": run}).err
     assert tf.io.gfile.exists(f"{run}/report.html")
     assert len(zoo("predict", model_dir=run, data=flags["data"]).json_lines()) == 400
+
+
+def test_the_best_survives_the_loss_of_metrics_json(flags, contrary):
+    flags |= {"eval_data": contrary, "eval_every": 10, "best_metric": "loss"}
+    zoo("train", **flags)
+    (flags["model_dir"] / "metrics.json").unlink()
+    zoo("train", **flags)
+    assert steps_in(flags["model_dir"] / "best") == [10]
+
+
+def test_a_run_inside_its_data_folder_is_not_taken_for_data(flags):
+    flags |= {"data": flags["data"].parent}
+    zoo("train", **{**flags, "train_steps": 10})
+    assert "from step 10" in zoo("train", **flags).err

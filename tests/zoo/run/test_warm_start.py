@@ -57,3 +57,11 @@ def test_loading_nothing_is_an_error(flags, donor):
 def test_other_inputs_are_an_error(flags, donor):
     line = refusal("train", **flags, warm_start_from=donor, ignore_columns="colour")
     assert "needs the same inputs" in line
+
+
+@pytest.mark.parametrize(
+    "hparams, cause",
+    [("embedding_size=3,train_only=logits", "freeze it at random"), ("number_bins=3", "leave")],
+)
+def test_hparams_that_cannot_apply_are_an_error(flags, donor, hparams, cause):
+    assert cause in refusal("train", **flags, warm_start_from=donor, hparams=hparams)

@@ -15,6 +15,5 @@ def run(tmp_path_factory):
     rows[5]["weight (kg)"] = "confidential"
     data = made_up.write_json_lines(folder / "rows.jsonl", rows)
     flags = {"model": "dnn_classifier", "hparams_set": "tiny", "id_column": "ref"}
-    flags["column_types"] = "weight (kg)=number"
     zoo("train", **flags, data=data, train_steps=20, model_dir=folder / "run")
     return folder / "run"
