@@ -20,7 +20,7 @@ def import_tensorflow(verbose: bool = False) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     for category in (DeprecationWarning, FutureWarning):
         warnings.filterwarnings("ignore", category=category)
-    with _stderr_held_back():
+    with _stderr_held_back(), _keras_put_off():
         import tensorflow as tf
     from absl import logging as absl_logging
 
@@ -45,3 +45,16 @@ def _stderr_held_back() -> Iterator[None]:
             sys.stderr.flush()
             os.dup2(original, 2)
             os.close(original)
+
+
+@contextlib.contextmanager
+def _keras_put_off() -> Iterator[None]:
+    """TensorFlow imports Keras if it can, which takes seconds. `tf.keras` still loads on use."""
+    if "keras" in sys.modules:
+        yield
+        return
+    sys.modules["keras"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules["keras"]
