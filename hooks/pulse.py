@@ -1,5 +1,6 @@
 """The few numbers that are read on every run. They travel as one vector: each fetch has a cost."""
 
+import functools
 import os
 
 import tensorflow as tf
@@ -48,8 +49,14 @@ def _input_wait(input_ops: list[tf.Operation]) -> tf.Tensor:
     host = tf.DeviceSpec.from_string(input_ops[0].device).replace(device_type="CPU", device_index=0)
     with tf.device(host.to_string()):
         start = tf.timestamp()
-        with tf.control_dependencies(input_ops):
-            return tf.timestamp() - start
+        arrivals = []
+        for op in input_ops:
+            with tf.control_dependencies([op]):
+                arrivals.append(tf.timestamp())
+            # Or, with few threads, the clock is read only once the model has used the batch.
+            for consumer in {user for output in op.outputs for user in output.consumers()}:
+                consumer._add_control_input(arrivals[-1].op)
+        return functools.reduce(tf.maximum, arrivals) - start
 
 
 def _can_tell_time() -> bool:

@@ -9,6 +9,7 @@ _BLANK = r"[\p{Z}\p{Cc}\x{200B}\x{FEFF}]"
 # What a word looks like says much about one that was never seen. The first match counts.
 _SHAPES = (r"\p{Lu}{2,}", r"\p{Lu}", r"\p{Lu}.*", r"\p{N}+", r".*\p{N}.*", r"\p{L}.*")
 SHAPE_COUNT = len(_SHAPES) + 1
+AFFIX_COUNT = 16_384
 
 
 def split(texts: tf.Tensor) -> tf.RaggedTensor:
@@ -28,3 +29,13 @@ def shapes(words: tf.Tensor) -> tf.Tensor:
     for index, pattern in reversed(list(enumerate(_SHAPES, start=1))):
         ids = tf.where(tf.strings.regex_full_match(words, pattern), tf.cast(index, tf.int64), ids)
     return ids
+
+
+def affixes(words: tf.Tensor) -> tf.Tensor:
+    """[N] -> [N, 2]: hashed ids below `AFFIX_COUNT` of the first four and last three characters."""
+    words = fold(words, lowercase=True)
+    start = tf.strings.substr(words, 0, 4, unit="UTF8_CHAR")
+    ending = tf.strings.substr("  " + words, -3, 3, unit="UTF8_CHAR")
+    half = AFFIX_COUNT // 2
+    buckets = tf.strings.to_hash_bucket_fast(tf.stack([start, ending], axis=1), half)
+    return buckets + tf.constant([0, half], tf.int64)

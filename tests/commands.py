@@ -58,12 +58,12 @@ def evaluate(model_dir, data, **flags):
     return json.loads(zoo("evaluate", "--json", model_dir=model_dir, data=data, **flags).out)
 
 
-def start(command, *, python=sys.executable, popen=None, **flags):
+def start(command, *, python=sys.executable, popen=None, env=None, **flags):
     # The tests' own process has been quietened through these; a user's has not.
-    env = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    users = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
     return subprocess.Popen(
         [python, "-m", f"zoo.{command}", *arguments(flags)],
-        env={**env, "PYTHONPATH": str(ROOT)},
+        env={**users, "PYTHONPATH": str(ROOT), **(env or {})},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -75,6 +75,7 @@ class WordHParams(HParams):
     embedding_size: int = 128  # the file's own size is used with `vectors`
     vectors: str | None = None  # a GloVe or word2vec text file
     word_dropout: float = 0.0
+    rare_word_dropout: float = 0.0
     vocab_size: int = 30_000
     min_count: int = 1
     max_length: int = 512
@@ -83,4 +84,4 @@ class WordHParams(HParams):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_positive("embedding_size", "vocab_size", "min_count", "max_length")
-        self._require_fraction("word_dropout")
+        self._require_fraction("word_dropout", "rare_word_dropout")

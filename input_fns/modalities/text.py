@@ -1,6 +1,7 @@
-"""A text, or a pair. Features: int64 `words` and `shapes` [B, T], int32 `length` [B].
+"""A text, or a pair. Features: `words` and `shapes` [B, T], `affixes` [B, T, 2], `length` [B].
 
-The second text of a pair has the same three, with `pair_` in front. T is at least 1.
+The second text of a pair has the same, with `pair_` in front. T is at least 1. The more frequent a
+word, the lower its id.
 """
 
 import logging
@@ -41,7 +42,10 @@ class TextModality(Modality):
     def fit(self, training: Shards) -> dict[str, Any]:
         encoding = self.encoding
         words = _RESERVED + self._frequent_words(training)
-        fitted: dict[str, Any] = {"shape_count": tokenizer.SHAPE_COUNT}
+        fitted: dict[str, Any] = {
+            "shape_count": tokenizer.SHAPE_COUNT,
+            "affix_count": tokenizer.AFFIX_COUNT,
+        }
         if encoding.vectors:
             most = encoding.vocab_size + len(_RESERVED)
             words, vectors = word_vectors.read(encoding.vectors, words, most, encoding.lowercase)
@@ -86,6 +90,8 @@ class TextModality(Modality):
             prefix = _PREFIXES[name]
             for feature, flat in (("words", ids), ("shapes", tokenizer.shapes(words.values))):
                 features[prefix + feature] = words.with_values(flat).to_tensor(shape=padded)
+            affixes = words.with_values(tokenizer.affixes(words.values))
+            features[prefix + "affixes"] = affixes.to_tensor(shape=[*padded, 2])
             features[prefix + "length"] = length
         return features
 

@@ -34,6 +34,19 @@ def test_the_first_run_is_quiet_names_its_sample_and_ends_with_a_command_that_wo
     assert {line["label"] for line in predicted.json_lines()} == set("0123456789")
 
 
+def test_a_machine_with_one_thread_is_not_told_that_its_input_starves_it(tmp_path):
+    flags = {"model": "gru_classifier", "train_steps": 40, "model_dir": tmp_path}
+    trained = commands.finish(commands.start("train", env={"TF_NUM_INTEROP_THREADS": "1"}, **flags))
+    assert trained.status == 0, trained.err
+    lines = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
+    assert (
+        np.median(
+            [line["speed/input_wait_share"] for line in lines if "speed/input_wait_share" in line]
+        )
+        < 0.6
+    )
+
+
 def test_an_explicit_tfds_set_never_falls_back(tmp_path):
     flags = {"model": "mnist_cnn", "model_dir": tmp_path / "run", "tfds_data_dir": tmp_path}
     assert "ZOO_OFFLINE" in refusal("train", **flags, data="tfds:mnist")

@@ -21,10 +21,10 @@ def dropout(
 
 
 def drop_ids(
-    ids: tf.Tensor, unknown: tf.Tensor | int, rate: float, training: bool, name: str
+    ids: tf.Tensor, unknown: tf.Tensor | int, rate: tf.Tensor | float, training: bool, name: str
 ) -> tf.Tensor:
     """Replaces ids at random, which teaches the model what to do with an unknown one."""
-    if not training or not rate:
+    if not training:
         return ids
     dropped = tf.random.stateless_uniform(tf.shape(ids), step_key(f"{name}/drop_ids")) < rate
     return tf.where(dropped, tf.cast(unknown, ids.dtype), ids)

@@ -31,6 +31,10 @@ def embed_words(
         pretrained = tf.reshape(TextModality(schema).pretrained_vectors(), shape)
         return tf.where(tf.math.is_nan(pretrained), random, pretrained)
 
-    ids = drop_ids(ids, UNKNOWN_ID, hparams.word_dropout, training, "embedding")
+    # An unknown word is a rare one, so rare words are the best stand-ins for it. Ids go by
+    # frequency, and past a third of a vocabulary its words have usually been seen once or twice.
+    rarity = tf.minimum(1.0, 3 * tf.cast(ids, tf.float32) / fitted["vocab_size"])
+    rate = tf.maximum(hparams.word_dropout, hparams.rare_word_dropout * rarity)
+    ids = drop_ids(ids, UNKNOWN_ID, rate, training, "embedding")
     shape = (fitted["vocab_size"], fitted.get("vector_size", hparams.embedding_size))
     return embedding(ids, shape, initializer, compute_dtype(hparams, training), "embedding")

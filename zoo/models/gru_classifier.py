@@ -25,10 +25,11 @@ _SHAPE_SIZE = 16
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GruClassifierHParams(WordHParams):
-    units: tuple[int, ...] = (96, 96)  # of each layer, in each direction
+    units: tuple[int, ...] = (128,)  # of each layer, in each direction
     pooling: Pooling = "max"
     hidden: tuple[int, ...] = (128,)
     batch_norm: bool = True
+    affix_size: int = 64
     embedding_dropout: float = 0.6
 
     embedding_size: int = 300
@@ -36,16 +37,31 @@ class GruClassifierHParams(WordHParams):
     learning_rate: float = 4e-3
     ema_decay: float = 0.997
     dropout: float = 0.3
-    word_dropout: float = 0.1
+    word_dropout: float = 0.03
+    rare_word_dropout: float = 0.5
     label_smoothing: float = 0.1
-    default_epochs: float = 12.0
+    default_epochs: float = 14.0
     min_steps: int = 500
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("units", "hidden")
+        self._require_positive("units", "hidden", "affix_size")
         self._require_fraction("embedding_dropout")
         self._require_batch_statistics(self.batch_norm)
+
+
+def embed_text(
+    features: Mapping[str, tf.Tensor], schema: Schema, hparams: GruClassifierHParams, training: bool
+) -> tf.Tensor:
+    """[B, T, size]. A word's affixes and shape say something even when the word is unknown."""
+    fitted, dtype = schema["fitted"], compute_dtype(hparams, training)
+    words = embed_words(features["words"], schema, hparams, training, deviation=0.1)
+    table = (fitted["affix_count"], hparams.affix_size)
+    affixes = embedding(features["affixes"], table, normal(0.1), dtype, "word_affixes")
+    table = (fitted["shape_count"], _SHAPE_SIZE)
+    shapes = embedding(features["shapes"], table, normal(0.1), dtype, "word_shapes")
+    x = tf.concat([words, *tf.unstack(affixes, 2, axis=2)], axis=2)
+    return tf.concat([dropout(x, hparams.embedding_dropout, training, "embedding"), shapes], axis=2)
 
 
 def network(
@@ -53,11 +69,7 @@ def network(
 ) -> tf.Tensor:
     dtype, length = compute_dtype(hparams, training), features["length"]
     if "words" in features:
-        words = embed_words(features["words"], schema, hparams, training, deviation=0.1)
-        words = dropout(words, hparams.embedding_dropout, training, "embedding")
-        table = (schema["fitted"]["shape_count"], _SHAPE_SIZE)
-        shapes = embedding(features["shapes"], table, normal(0.1), dtype, "word_shapes")
-        x = tf.concat([words, shapes], axis=2)  # [B, T, size]
+        x = embed_text(features, schema, hparams, training)
     else:
         x = tf.cast(features["sequence"], dtype)  # [B, T, channels]
     for number, units in enumerate(hparams.units, start=1):
@@ -82,7 +94,15 @@ MODEL = Model(
     summary="a text column, or numeric sequences (.ts, JSON Lines, Parquet)",
     model_fn=model_fn,
     hparams=GruClassifierHParams,
-    hparams_sets={"tiny": {"units": [16], "hidden": [32], "embedding_size": 32}},
+    hparams_sets={
+        "tiny": {"units": [16, 8], "hidden": [32], "embedding_size": 32, "affix_size": 2},
+        "large": {
+            "units": [256, 256],
+            "hidden": [256],
+            "batch_size": 128,
+            "embedding_dropout": 0.3,
+        },
+    },
     wants=Wants(("text", "sequence"), at_most=1),
     default_data="tfds:trec",
     offline_data="sample:phrases",

@@ -83,6 +83,15 @@ def test_the_tokenizer_splits_marks_and_unspaced_scripts_and_survives_any_bytes(
     assert sorted(shapes.numpy()) == list(range(tokenizer.SHAPE_COUNT))
 
 
+@pytest.mark.both_versions
+def test_words_share_an_affix_id_only_with_words_that_start_or_end_alike():
+    ids = tokenizer.affixes(tf.constant(["Walking", "walked", "singing", "é", "ing"])).numpy()
+    assert ids[0, 0] == ids[1, 0]
+    assert ids[0, 1] == ids[2, 1] == ids[4, 1]
+    assert len(np.unique(ids)) == 7
+    assert ids.max() < tokenizer.AFFIX_COUNT
+
+
 def test_a_vocabulary_past_the_limit_is_refused():
     with pytest.raises(DataError, match="limit"):
         vocabulary.Counter(vocabulary.MOST_ENTRIES + 1)
