@@ -25,8 +25,8 @@ _SHAPE_SIZE = 16
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GruClassifierHParams(WordHParams):
-    units: tuple[int, ...] = (128,)  # of each layer, in each direction
-    pooling: Pooling = "max"
+    units: tuple[int, ...] = (256,)  # of each layer, in each direction
+    pooling: Pooling = "both"
     hidden: tuple[int, ...] = (128,)
     batch_norm: bool = True
     affix_size: int = 64
@@ -40,7 +40,7 @@ class GruClassifierHParams(WordHParams):
     word_dropout: float = 0.03
     rare_word_dropout: float = 0.5
     label_smoothing: float = 0.1
-    default_epochs: float = 14.0
+    default_epochs: float = 12.0
     min_steps: int = 500
 
     def __post_init__(self) -> None:
