@@ -53,10 +53,23 @@ def _input_wait(input_ops: list[tf.Operation]) -> tf.Tensor:
         for op in input_ops:
             with tf.control_dependencies([op]):
                 arrivals.append(tf.timestamp())
-            # Or, with few threads, the clock is read only once the model has used the batch.
-            for consumer in {user for output in op.outputs for user in output.consumers()}:
-                consumer._add_control_input(arrivals[-1].op)
+            for output in op.outputs:
+                _hold_back(output, until=arrivals[-1])
         return functools.reduce(tf.maximum, arrivals) - start
+
+
+def _hold_back(batch: tf.Tensor, until: tf.Tensor) -> None:
+    """Without this, and with few threads, the clock is read only after the model's own ops.
+
+    The edge goes on a copy of the batch: on the first layer itself, it would keep it from fusing.
+    """
+    consumers = batch.consumers()
+    with tf.control_dependencies([until]), tf.device(batch.device):
+        held = tf.identity(batch)
+    for consumer in consumers:
+        for index, tensor in enumerate(list(consumer.inputs)):
+            if tensor is batch:
+                consumer._update_input(index, held)
 
 
 def _can_tell_time() -> bool:
