@@ -1,4 +1,4 @@
-"""The error that a user can act on."""
+"""The error that a user can act on. It must import even when a user's module hides `input_fns`."""
 
 import difflib
 from collections.abc import Iterable

@@ -38,11 +38,13 @@ class HParams(TrainOpHParams):
                 if not 0 <= weight < math.inf:
                     raise ZooError(f"the class weight of {label!r} must be 0 or more, not {weight}")
 
+    def steps_for(self, examples: int) -> float:
+        return examples / (self.batch_size * self.accumulate_steps)
+
     def for_examples(self: _Self, examples: int) -> _Self:
         """With what depends on the size of the training data filled in."""
-        per_step = self.batch_size * self.accumulate_steps
         return dataclasses.replace(
-            self, steps_per_epoch=self.steps_per_epoch or examples / per_step
+            self, steps_per_epoch=self.steps_per_epoch or self.steps_for(examples)
         )
 
     def trains(self, variable_name: str) -> bool:

@@ -72,12 +72,17 @@ class Checkpoints:
     def copy_from(self, other: "Checkpoints", step: int) -> None:
         tf.io.gfile.makedirs(self.directory)
         for found, name in other._files():
-            if found == step and ".tmp" not in name and ".tempstate" not in name:
+            if found == step and not _is_unfinished(name):
                 with replacing(os.path.join(self.directory, name)) as temporary:
                     tf.io.gfile.copy(os.path.join(other.directory, name), temporary, overwrite=True)
 
     def keep_only(self, steps: list[int]) -> None:
         """Removes other checkpoints, and the parts of any that was being written."""
         for step, name in reversed(self._files()):
-            if step not in steps or ".tmp" in name or ".tempstate" in name:
+            if step not in steps or _is_unfinished(name):
                 tf.io.gfile.remove(os.path.join(self.directory, name))
+
+
+def _is_unfinished(name: str) -> bool:
+    """A temporary name of ours, or of TensorFlow's."""
+    return ".tmp" in name or ".tempstate" in name

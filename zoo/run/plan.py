@@ -24,13 +24,9 @@ class Plan:
     patience: int = 0  # 0 never stops early
 
 
-def steps_per_epoch(hparams: HParams, examples: int) -> float:
-    return examples / (hparams.batch_size * hparams.accumulate_steps)
-
-
 def make_plan(request: TrainRequest, examples: int, earlier: Mapping[str, Any]) -> Plan:
     hparams = request.hparams
-    per_epoch = steps_per_epoch(hparams, examples)
+    per_epoch = hparams.steps_for(examples)
     given = {field.name: getattr(request, field.name) for field in dataclasses.fields(Plan)}
     if request.epochs is not None:
         given["train_steps"] = math.ceil(request.epochs * per_epoch)

@@ -20,9 +20,9 @@ from zoo import hparams_text, registry, text_tables
 from zoo.errors import ZooError
 from zoo.run import differences, warm_start
 from zoo.run.checkpoints import Checkpoints
-from zoo.run.folder import BEST, CONFIG, FORMAT_VERSION, SCHEMA, RunFolder
+from zoo.run.folder import BEST, CONFIG, EXPORTS, FORMAT_VERSION, METRICS, SCHEMA, RunFolder
 from zoo.run.history import check_metric
-from zoo.run.plan import Plan, announce_extension, make_plan, steps_per_epoch
+from zoo.run.plan import Plan, announce_extension, make_plan
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 
@@ -63,7 +63,7 @@ def set_up(request: TrainRequest, data: Opened, folder: RunFolder) -> Prepared:
         return _start(request, wanted, data, eval_data, folder)
     stored = folder.read_config()
     if not Checkpoints(folder.root).steps() and not Checkpoints(folder.path(BEST)).steps():
-        if folder.has("metrics.json") or folder.has("export"):
+        if folder.has(METRICS) or folder.has(EXPORTS):
             raise ZooError(f"{folder.root}: has lost its checkpoints; name a new --model_dir")
         # The earlier try never saved, so there is no model to protect.
         return _start(request, wanted, data, eval_data, folder)
@@ -142,7 +142,7 @@ def _start(
     hparams = dataclasses.replace(
         hparams,
         total_steps=hparams.total_steps or plan.train_steps,
-        steps_per_epoch=hparams.steps_per_epoch or steps_per_epoch(hparams, training.examples),
+        steps_per_epoch=hparams.steps_per_epoch or hparams.steps_for(training.examples),
     )
     config = {
         "format_version": FORMAT_VERSION,
