@@ -6,13 +6,12 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.modalities import modality_of
-from input_fns.modalities.base import inputs_among
+from input_fns.modalities.base import Modality, inputs_among
 from input_fns.schema import Schema
-from input_fns.shards import Shards, Tensors, take
+from input_fns.shards import Shards, Tensors
 
 InputFn = Callable[[], tf.data.Dataset]
 
-_ENDLESS = 2**62
 _PREFETCHED_BATCHES = 4
 
 
@@ -32,8 +31,9 @@ def training_input_fn(
     """
 
     def input_fn() -> tf.data.Dataset:
-        stream = example_stream(shards, seed if shuffle else None, start)
-        return _encoded(stream.rebatch(batch_size, drop_remainder=True), schema)
+        modality = modality_of(schema)
+        stored = modality.training_batches(shards, batch_size, seed if shuffle else None, start)
+        return _encoded(stored, modality)
 
     return input_fn
 
@@ -42,41 +42,13 @@ def evaluation_input_fn(shards: Shards, schema: Schema, *, batch_size: int) -> I
     """Every example once, in order."""
 
     def input_fn() -> tf.data.Dataset:
-        whole_shards = tf.data.Dataset.range(len(shards.counts)).map(shards.load)
-        return _encoded(whole_shards.rebatch(batch_size), schema)
+        modality = modality_of(schema)
+        return _encoded(modality.evaluation_batches(shards, batch_size), modality)
 
     return input_fn
 
 
-def example_stream(shards: Shards, seed: int | None, start: int) -> tf.data.Dataset:
-    """The stream of training examples, a shard at a time."""
-    first_epoch, done = divmod(start, shards.examples)
-    places = len(shards.counts) + 1
-
-    def permutation(size: tf.Tensor, epoch: tf.Tensor, place: tf.Tensor | int) -> tf.Tensor:
-        if seed is None:
-            return tf.range(size)
-        key = tf.stack([tf.constant(seed, tf.int64), epoch * places + place])
-        return tf.random.experimental.stateless_shuffle(tf.range(size), key)
-
-    def one_epoch(epoch: tf.Tensor) -> tf.data.Dataset:
-        counts = shards.counts_tensor()
-        order = permutation(tf.size(counts, tf.int64), epoch, 0)
-        counts = tf.gather(counts, order)
-        to_skip = done * tf.cast(tf.equal(epoch, first_epoch), tf.int64)
-        skips = tf.maximum(to_skip - tf.cumsum(counts, exclusive=True), 0)
-
-        def shuffled(shard: tf.Tensor, count: tf.Tensor, skip: tf.Tensor) -> Tensors:
-            return take(shards.load(shard), permutation(count, epoch, shard + 1)[skip:])
-
-        plan = tuple(tf.boolean_mask(part, skips < counts) for part in (order, counts, skips))
-        return tf.data.Dataset.from_tensor_slices(plan).map(shuffled)
-
-    return tf.data.Dataset.range(first_epoch, _ENDLESS).flat_map(one_epoch)
-
-
-def _encoded(batches: tf.data.Dataset, schema: Schema) -> tf.data.Dataset:
-    modality = modality_of(schema)
+def _encoded(batches: tf.data.Dataset, modality: Modality) -> tf.data.Dataset:
     tables = modality.tables()
 
     def encode(batch: Tensors) -> tuple[Tensors, Any]:

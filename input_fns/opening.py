@@ -25,6 +25,14 @@ def open_source(spec: str, options: ReaderOptions, wants: Wants, part: Part) -> 
         from input_fns.images import open_images
 
         return open_images(spec, options, part)
+    if "tokens" in wants.kinds:
+        from input_fns.tagged import open_tagged
+
+        return open_tagged(spec, options)
+    if "corpus" in wants.kinds:
+        from input_fns.corpus import open_corpus
+
+        return open_corpus(spec, options)
     from input_fns.tables import open_table
 
     return open_table(spec, options)

@@ -36,10 +36,10 @@ class Evaluation:
     unseen: dict[str, int]  # labels that training did not have, and their counts
 
 
-def draft_schema(layout: Layout, encoding: Encoding) -> Schema:
+def draft_schema(layout: Layout, encoding: Encoding, modality: str | None = None) -> Schema:
     """The part of a schema that is needed to cache the data; `fit_schema` completes it."""
     schema = {
-        "modality": modalities.name_for(layout),
+        "modality": modality or modalities.name_for(layout),
         "layout": layout.to_json(),
         "encoding": dataclasses.asdict(encoding),
         "labels": sorted(layout.label_counts, key=_natural_order),
@@ -57,12 +57,15 @@ def fit_schema(draft: Schema, training: Shards, directory: str) -> Schema:
     """Fits statistics and vocabularies, unless the draft brings its own from another run."""
     tf.io.gfile.makedirs(directory)
     schema: Schema = {**draft, "directory": directory, "examples": training.examples}
-    counts = np.zeros(len(schema["labels"]), np.int64)
-    for batch in training.batches([LABEL]):
-        counts += np.bincount(batch[LABEL], minlength=len(counts))
-    schema["label_counts"] = counts.tolist()
+    modality = modalities.modality_of(schema)
+    if modality.has_classes:
+        counts = np.zeros(len(schema["labels"]), np.int64)
+        for batch in training.batches([LABEL]):
+            counts += np.bincount(batch[LABEL], minlength=len(counts))
+        schema["label_counts"] = counts.tolist()
     if "fitted" not in schema:
-        schema["fitted"] = modalities.modality_of(schema).fit(training)
+        schema["fitted"] = modality.fit(training)
+    schema["examples"] = modality.epoch_size(training)
     overlap.remember(schema, (batch[HASH] for batch in training.batches([HASH])))
     return schema
 
@@ -72,6 +75,8 @@ def cache_training(
 ) -> tuple[Shards, Evaluation | None]:
     """The training part, and the held-out part unless `eval_fraction` is 0."""
 
+    modality = modalities.modality_of(schema)
+
     def build(directory: str) -> None:
         piles = scatter.Piles(directory, seed if shuffle else None)
         piles.fill(_stored(data, schema, collections.Counter()))
@@ -80,7 +85,9 @@ def cache_training(
             for batch in piles.peek([LABEL, HASH]) if eval_fraction else ():
                 yield batch[LABEL].numpy(), batch[HASH].numpy()
 
-        counts = [schema["layout"]["label_counts"][label] for label in schema["labels"]]
+        counts = [modality.layout.rows]
+        if modality.has_classes:
+            counts = [modality.layout.label_counts[label] for label in schema["labels"]]
         holdout = Holdout(counts, eval_fraction, seed)
         holdout.nominate(labels_and_hashes())
         _split(piles.shards(), holdout.choose(labels_and_hashes()), directory)
@@ -148,9 +155,11 @@ def _stored(data: Opened, schema: Schema, unseen: collections.Counter[str]) -> I
     modality = modalities.modality_of(schema)
     ids = {label: index for index, label in enumerate(schema["labels"])}
     for rows in data.source.read(modality.layout, labelled=True):
-        if not rows.labels:
+        if not len(rows):
             continue
         columns = modality.store(rows)
-        labels = np.array([ids.get(label, -1) for label in rows.labels], np.int64)
-        unseen.update(rows.labels[index] for index in np.flatnonzero(labels < 0))
+        labels = np.zeros(len(next(iter(columns.values()))), np.int64)
+        if modality.has_classes and rows.labels:
+            labels = np.array([ids.get(label, -1) for label in rows.labels], np.int64)
+            unseen.update(rows.labels[index] for index in np.flatnonzero(labels < 0))
         yield {**columns, LABEL: tf.constant(labels), HASH: content_hashes(inputs_among(columns))}

@@ -17,6 +17,10 @@ class Encoding:
     max_length: int = 512
     lowercase: bool = True
     vectors: str | None = None
+    pretrained: str | None = None
+    level: str = "word"
+    encoder: str | None = None
+    max_word_length: int = 20
 
     @classmethod
     def among(cls, hparams: Mapping[str, Any]) -> "Encoding":
@@ -30,7 +34,7 @@ class Schema(TypedDict, total=False):
     encoding: dict[str, Any]  # an `Encoding`
     labels: list[str]  # a label's id is its place here
     # The rest comes from the training part alone.
-    examples: int
+    examples: int  # in one epoch
     label_counts: list[int]
     fitted: dict[str, Any]  # what the modality's `fit` found
     directory: str  # holds the vocabularies; it is not stored, so that a run can move

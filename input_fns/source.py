@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
-Kind = Literal["number", "category", "text", "sequence", "image", "tensor"]
+Kind = Literal["number", "category", "text", "sequence", "image", "tensor", "tokens", "corpus"]
 # Which part to read of a source that has several: IDX pairs, TFDS splits, bundled samples.
 Part = Literal["train", "test"]
 
@@ -38,6 +38,7 @@ class Wants:
     at_most: int | None = None
     # A user's own reader, from what follows --data to a `tf.data.Dataset`; its kind is "tensor".
     input_fn: Callable[[str], Any] | None = None
+    modality: str | None = None  # None: the one that suits the inputs' kind
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,11 +85,15 @@ class Rows:
     sequence  list of N float32 arrays [length, channels], NaN where a value is missing
     image     list of N encoded files (bytes), or uint8 array [N, height, width, channels]
     tensor    array [N, ...]
+    tokens    list of N lists of str
+
+    "corpus" is only asked for: its source has one column of the kind "text", and no labels.
     """
 
     inputs: Mapping[str, Any]
     labels: list[str] | None = None
     ids: list[str] | None = None  # the id column's cells, or the paths of image files
+    tags: list[list[str]] | None = None  # one for each token, in place of `labels`
 
     def __len__(self) -> int:
         return len(next(iter(self.inputs.values())))

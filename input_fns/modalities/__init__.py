@@ -1,20 +1,21 @@
-"""The kinds of input: images, table rows, texts and numeric sequences."""
+"""The kinds of input: images, table rows, texts, tagged sentences and numeric sequences."""
+
+import pkgutil
 
 from input_fns.modalities.base import Modality
-from input_fns.modalities.image import ImageModality
-from input_fns.modalities.sequence import SequenceModality
-from input_fns.modalities.table import TableModality
-from input_fns.modalities.tensor import TensorModality
-from input_fns.modalities.text import TextModality
 from input_fns.schema import Schema
 from input_fns.source import Layout
 
-_BY_NAME: dict[str, type[Modality]] = {
-    "image": ImageModality,
-    "sequence": SequenceModality,
-    "table": TableModality,
-    "tensor": TensorModality,
-    "text": TextModality,
+_BY_NAME = {
+    "image": "ImageModality",
+    "masked_text": "MaskedTextModality",
+    "sequence": "SequenceModality",
+    "stream": "StreamModality",
+    "table": "TableModality",
+    "tensor": "TensorModality",
+    "text": "TextModality",
+    "tokens": "TokensModality",
+    "wordpiece": "WordPieceModality",
 }
 
 
@@ -24,4 +25,7 @@ def name_for(layout: Layout) -> str:
 
 
 def modality_of(schema: Schema) -> Modality:
-    return _BY_NAME[schema["modality"]](schema)
+    """Each is in the module of its name, and a run imports only its own."""
+    name = schema["modality"]
+    modality: Modality = pkgutil.resolve_name(f"{__name__}.{name}:{_BY_NAME[name]}")(schema)
+    return modality

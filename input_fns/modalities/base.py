@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from input_fns.example_stream import example_stream
 from input_fns.schema import Encoding, Schema
 from input_fns.shards import Shards, Tensors
-from input_fns.source import Layout, Rows
+from input_fns.source import Column, Layout, Rows
 
 # Stored columns that are no input. The first two stand beside every modality's own.
 LABEL = "label"  # int64: a place in the schema's labels, or -1 for one that is not there
@@ -41,6 +42,9 @@ class Modality(abc.ABC):
     serving:   Rows -> request -> the export's inputs -> receive -> encode -> features
     """
 
+    has_classes = True  # whether `Rows.labels` gives each example one class
+    is_ordered = False  # whether the cache keeps the source's order, and holds out its end
+
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.layout = Layout.from_json(schema["layout"])
@@ -61,6 +65,20 @@ class Modality(abc.ABC):
     def fit(self, training: Shards) -> dict[str, Any]:
         """Finds statistics, as JSON, and writes any vocabulary into the schema's directory."""
 
+    def epoch_size(self, training: Shards) -> int:
+        """How many rows of `training_batches` make one pass. It is asked after `fit`."""
+        return training.examples
+
+    def training_batches(
+        self, shards: Shards, batch_size: int, seed: int | None, start: int
+    ) -> tf.data.Dataset:
+        """Endless batches of stored columns, after the first `start` rows. None: no shuffling."""
+        return example_stream(shards, seed, start).rebatch(batch_size, drop_remainder=True)
+
+    def evaluation_batches(self, shards: Shards, batch_size: int) -> tf.data.Dataset:
+        """Batches of stored columns that cover the data once."""
+        return tf.data.Dataset.range(len(shards.counts)).map(shards.load).rebatch(batch_size)
+
     def load(self, stored: Tensors) -> Tensors:
         return stored
 
@@ -74,6 +92,10 @@ class Modality(abc.ABC):
     @abc.abstractmethod
     def request(self, rows: Rows) -> Mapping[str, np.ndarray]:
         """A value for each of `inputs`."""
+
+    def made_up_request(self) -> Mapping[str, np.ndarray]:
+        """A batch of one that the export answers. No training row is in it."""
+        return self.request(Rows({one.name: _made_up(one) for one in self.layout.inputs}))
 
     def parse_examples(self, serialized: tf.Tensor) -> Tensors:
         """The export's inputs from `tf.Example`s whose features are named as they are."""
@@ -96,3 +118,13 @@ class Modality(abc.ABC):
     @abc.abstractmethod
     def show(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         """One stored example for a person: {"inputs": {name: text}, "image_png": base64}."""
+
+
+def _made_up(column: Column) -> Any:
+    if column.kind == "number":
+        return np.ones(1, np.float32)
+    if column.kind == "sequence":
+        return [np.ones((2, *column.shape), np.float32)]
+    if column.kind == "image":
+        return np.arange(0, 256, 4, dtype=np.uint8).reshape(1, 8, 8, 1)
+    return np.array(["example" if column.kind == "category" else "an example text"], object)

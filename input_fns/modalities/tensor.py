@@ -45,6 +45,9 @@ class TensorModality(Modality):
             for column in self.layout.inputs
         ]
 
+    def made_up_request(self) -> Mapping[str, np.ndarray]:
+        return {one.name: tf.zeros([1, *one.shape], one.dtype).numpy() for one in self.inputs()}
+
     def request(self, rows: Rows) -> Mapping[str, np.ndarray]:
         return {column.name: rows.inputs[column.name] for column in self.layout.inputs}
 

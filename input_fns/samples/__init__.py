@@ -7,7 +7,7 @@ from input_fns.errors import DataError
 from input_fns.samples.sample import Sample
 from input_fns.source import Part, ReaderOptions
 
-NAMES = ("digits", "phrases", "wine")
+NAMES = ("digits", "entities", "phrases", "prose", "wine")
 
 
 def open_sample(name: str, options: ReaderOptions, part: Part) -> Sample:

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from input_fns import batches
+from input_fns.example_stream import example_stream
 from tests.input_fns.prepared import prepared
 
 pytestmark = [pytest.mark.usefixtures("small_shards"), pytest.mark.both_versions]
@@ -16,7 +17,7 @@ def sorted_by_label(count):
 
 def row_numbers(shards, seed, start, count):
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        stream = batches.example_stream(shards, seed, start).rebatch(count)
+        stream = example_stream(shards, seed, start).rebatch(count)
         return session.run(stream.take(1).get_single_element())["numbers"][:, 0].astype(int)
 
 

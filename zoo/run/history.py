@@ -2,29 +2,27 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from zoo.errors import ZooError, nearest
 from zoo.registry import Direction, Model
 from zoo.run.folder import METRICS, RunFolder
-
-_PER_CLASS = ("precision", "recall", "f1")
+from zoo.tasks import Task
 
 _log = logging.getLogger(__name__)
 
 
-def check_metric(name: str, model: Model, labels: Sequence[str]) -> None:
-    known, per_class = list(model.metrics), []
-    if not model.is_users_own:
-        known = [metric for metric in known if metric != "auc" or len(labels) == 2]
-        per_class = [f"{score}:{label}" for label in labels for score in _PER_CLASS]
+def choose_metric(name: str | None, model: Model, task: Task) -> str:
+    known, per_class = task.metrics(model.metrics), task.metrics_per_class()
+    name = name or known[0]
     if name not in known + per_class:
         raise ZooError(
             f"--best_metric: this data has no metric {name!r}; the nearest is "
             f"{nearest(name, known + per_class)!r} (all: {', '.join(known + per_class[:3])}"
             f"{', ...' if per_class else ''})"
         )
+    return name
 
 
 class History:

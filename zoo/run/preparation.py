@@ -21,10 +21,11 @@ from zoo.errors import ZooError
 from zoo.run import differences, warm_start
 from zoo.run.checkpoints import Checkpoints
 from zoo.run.folder import BEST, CONFIG, EXPORTS, FORMAT_VERSION, METRICS, SCHEMA, RunFolder
-from zoo.run.history import check_metric
+from zoo.run.history import choose_metric
 from zoo.run.plan import Plan, announce_extension, make_plan
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
+from zoo.tasks import task_of
 
 _log = logging.getLogger(__name__)
 
@@ -118,9 +119,8 @@ def _start(
     model = registry.get(request.model)
     layout = data.source.survey(model.wants)
     _announce(data, layout)
-    draft = prepare.draft_schema(layout, Encoding.among(settings["hparams"]))
-    best_metric = request.best_metric or next(iter(model.metrics))
-    check_metric(best_metric, model, draft["labels"])
+    draft = prepare.draft_schema(layout, Encoding.among(settings["hparams"]), model.wants.modality)
+    best_metric = choose_metric(request.best_metric, model, task_of(draft))
     if donor:
         defaults = dataclasses.asdict(Encoding.among(hparams_text.to_json(model.hparams())))
         draft = warm_start.inherit_schema(draft, donor, data.spec, defaults)
@@ -137,12 +137,12 @@ def _start(
             tf.io.gfile.rmtree(folder.path(SCHEMA))
         raise
 
-    plan = make_plan(request, training.examples, {})
+    plan = make_plan(request, schema["examples"], {})
     hparams = request.hparams
     hparams = dataclasses.replace(
         hparams,
         total_steps=hparams.total_steps or plan.train_steps,
-        steps_per_epoch=hparams.steps_per_epoch or hparams.steps_for(training.examples),
+        steps_per_epoch=hparams.steps_per_epoch or hparams.steps_for(schema["examples"]),
     )
     config = {
         "format_version": FORMAT_VERSION,
@@ -164,7 +164,7 @@ def _resume(request: TrainRequest, data: Opened, eval_data: Opened | None, run: 
     training, held_out = _cache(request, data, run.schema, run.config["eval_fraction"])
     validation = _validation(held_out, eval_data, run.schema)
     earlier = run.config["plan"]
-    plan = make_plan(request, training.examples, earlier)
+    plan = make_plan(request, run.schema["examples"], earlier)
     if plan.train_steps > earlier["train_steps"]:
         announce_extension(run.hparams, earlier["train_steps"], plan.train_steps)
     has_steps_left = plan.train_steps > max(run.checkpoints.steps(), default=0)

@@ -7,9 +7,10 @@ import inspect
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 import tensorflow as tf
 
 from input_fns import batches
@@ -19,16 +20,15 @@ from input_fns.source import ReaderOptions
 from zoo import hparams_text, registry
 from zoo.bridge.estimator import Estimator, RunConfig
 from zoo.errors import ZooError
-from zoo.heads.metrics import plain_figures, summarise
 from zoo.hparams import HParams
 from zoo.run.checkpoints import Checkpoints
 from zoo.run.folder import BEST, SCHEMA, RunFolder
 from zoo.run.history import History
+from zoo.tasks import Task, task_of
 
 Which = Literal["best", "latest"]
 Weights = Literal["averaged", "raw"]
 
-_SMALLEST_EVALUATION_BATCH = 256
 _TRIES = 5
 
 _log = logging.getLogger(__name__)
@@ -56,6 +56,10 @@ class Run:
     @functools.cached_property
     def hparams(self) -> HParams:
         return hparams_text.build(self.model.hparams, self.config["hparams"])
+
+    @functools.cached_property
+    def task(self) -> Task:
+        return task_of(self.schema)
 
     def history(self) -> History:
         return History(self.folder, self.config["best_metric"], self.config["best_direction"])
@@ -112,7 +116,7 @@ class Run:
         return Estimator(model_fn, config=config, params=params)
 
     def evaluation_input_fn(self, data: Evaluation) -> batches.InputFn:
-        batch_size = max(self.hparams.batch_size, _SMALLEST_EVALUATION_BATCH)
+        batch_size = self.task.evaluation_batch_size(self.hparams.batch_size)
         return batches.evaluation_input_fn(data.shards, self.schema, batch_size=batch_size)
 
     def evaluate(
@@ -122,9 +126,19 @@ class Run:
         with tempfile.TemporaryDirectory() as scratch:
             estimator = self.estimator(self.folder.root if record else scratch, weights)
             results = estimator.evaluate(self.evaluation_input_fn(data), checkpoint_path=prefix)
-        if self.model.is_users_own:
-            return plain_figures(results, data.shards.examples)
-        return summarise(results, self.schema["labels"], data.unseen)
+        return self.task.summarise(results, data)
+
+    def mistakes(self, data: Evaluation, prefix: str) -> list[dict[str, Any]] | None:
+        def predict(names: Sequence[str]) -> Iterator[Mapping[str, np.ndarray]]:
+            with tempfile.TemporaryDirectory() as scratch:
+                yield from self.estimator(scratch).predict(
+                    self.evaluation_input_fn(data),
+                    predict_keys=list(names),
+                    checkpoint_path=prefix,
+                    yield_single_examples=False,
+                )
+
+        return self.task.mistakes(data, predict)
 
 
 def options_for_later_data(trained_with: dict[str, Any], given: ReaderOptions) -> ReaderOptions:

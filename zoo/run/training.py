@@ -12,7 +12,6 @@ import hooks
 from input_fns.batches import training_input_fn
 from zoo import reporting
 from zoo.errors import ZooError
-from zoo.run import mistakes
 from zoo.run.folder import MISTAKES, RunFolder
 from zoo.run.loop import Loop
 from zoo.run.preparation import Prepared, open_training_data, set_up
@@ -44,9 +43,10 @@ def train(request: TrainRequest) -> Outcome:
         run = prepared.run
         checkpoint = run.checkpoint("best")
         export = exporting.find(run, checkpoint)
-        if not run.model.is_users_own and (export is None or not folder.has(MISTAKES)):
-            found = mistakes.most_confident(run, prepared.validation, checkpoint.prefix)
-            folder.write_json(MISTAKES, found)
+        if export is None or not folder.has(MISTAKES):
+            found = run.mistakes(prepared.validation, checkpoint.prefix)
+            if found is not None:
+                folder.write_json(MISTAKES, found)
         export = export or exporting.export(run, checkpoint)
         return Outcome(folder.root, data.spec, best, export, reporting.write_report(folder.root))
 

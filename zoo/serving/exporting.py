@@ -40,8 +40,8 @@ def export(
         tf.io.gfile.makedirs(os.path.dirname(os.path.join(written, versions.DESCRIPTION)))
         with tf.io.gfile.GFile(os.path.join(written, versions.DESCRIPTION), "w") as file:
             file.write(json.dumps(_description(run, checkpoint, weights), indent=1) + "\n")
-        inputs = example.made_up_inputs(run.schema)
-        example.write(written, inputs, classifies=not run.model.is_users_own)
+        inputs = run.task.modality.made_up_request()
+        example.write(written, inputs, classifies=run.task.has_classification_signature)
         return _publish(written, base)
 
 

@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from input_fns.modalities import modality_of
 from input_fns.source import Rows, Source
-from zoo.errors import ZooError
 from zoo.serving import opening, python_rows, rest, versions
 from zoo.serving.servable import Servable
+from zoo.tasks import task_of
+from zoo.tasks.task import Prediction
 
 if TYPE_CHECKING:
     from zoo.run.run import Weights, Which
-
-Prediction = dict[str, Any]
 
 _BATCH_SIZE = 256
 
@@ -22,7 +20,8 @@ class Predictor:
 
     def __init__(self, version: str) -> None:
         self.description = versions.read_description(version)
-        self._modality = modality_of(self.description["schema"])
+        self._task = task_of(self.description["schema"])
+        self._modality = self._task.modality
         self._servable = Servable(version)
 
     @classmethod
@@ -50,27 +49,7 @@ class Predictor:
 
     def _answer(self, rows: Rows) -> list[Prediction]:
         outputs = self._servable.call(rest.DEFAULT_SIGNATURE, self._modality.request(rows))
-        is_users_own = self.description["schema"]["modality"] == "tensor"
-        predictions = _as_they_are(outputs, len(rows)) if is_users_own else _classified(outputs)
+        predictions = self._task.predictions(outputs, rows)
         if not rows.ids:
             return predictions
         return [{"id": name, **one} for name, one in zip(rows.ids, predictions, strict=True)]
-
-
-def _classified(outputs: rest.Arrays) -> list[Prediction]:
-    classes = rest.to_json("classes", outputs["classes"][0])
-    labels, chances = (rest.to_json(name, outputs[name]) for name in ("label", "probabilities"))
-    return [
-        {"label": label, "probabilities": dict(zip(classes, row, strict=True))}
-        for label, row in zip(labels, chances, strict=True)
-    ]
-
-
-def _as_they_are(outputs: rest.Arrays, count: int) -> list[Prediction]:
-    for name, values in outputs.items():
-        if values.shape[:1] != (count,):
-            raise ZooError(
-                f"the prediction {name!r} has the shape {list(values.shape)} for {count} examples; "
-                "make the batch its first dimension"
-            )
-    return rest.by_row({name: rest.to_json(name, values) for name, values in outputs.items()})
