@@ -2,8 +2,8 @@
 
 import random
 import re
-from collections.abc import Sequence
 
+from input_fns.samples.sample import pick
 from input_fns.samples.table import TableSample
 from input_fns.source import Part, ReaderOptions
 
@@ -71,17 +71,12 @@ class Phrases(TableSample):
         examples: dict[str, str] = {}  # no phrase comes twice, so none is in both parts
         for _ in range(_PER_CLASS):
             for label, templates in _TEMPLATES.items():
-                while (text := _fill(_pick(templates, generator), generator)) in examples:
+                while (text := _fill(pick(templates, generator), generator)) in examples:
                     pass
                 examples[text] = label
         super().__init__({"text": list(examples)}, list(examples.values()), options, part)
 
 
-def _pick(choices: Sequence[str], generator: random.Random) -> str:
-    # Of the module's functions, only `random` is promised to stay the same across Pythons.
-    return choices[int(generator.random() * len(choices))]
-
-
 def _fill(template: str, generator: random.Random) -> str:
     whole = "{opening}" + template + "{closing}"
-    return re.sub(r"\{(\w+)\}", lambda slot: _pick(_WORDS[slot[1]].split("|"), generator), whole)
+    return re.sub(r"\{(\w+)\}", lambda slot: pick(_WORDS[slot[1]].split("|"), generator), whole)

@@ -1,8 +1,14 @@
 """What a sample is: a source that describes itself, with a fixed training and test part."""
 
+import random
+from collections.abc import Sequence
+from typing import TypeVar
+
 import numpy as np
 
 from input_fns.source import Part, Source
+
+_Choice = TypeVar("_Choice")
 
 
 class Sample(Source):
@@ -15,3 +21,8 @@ def rows_of(part: Part, labels: np.ndarray) -> np.ndarray:
     for label in np.unique(labels):
         is_test[np.flatnonzero(labels == label)[4::5]] = True
     return np.flatnonzero(is_test == (part == "test"))
+
+
+def pick(choices: Sequence[_Choice], generator: random.Random) -> _Choice:
+    # Of the module's functions, only `random` is promised to stay the same across Pythons.
+    return choices[int(generator.random() * len(choices))]

@@ -34,7 +34,8 @@ class File:
     spool: IO[bytes] | None = None  # keeps the copy of a pipe from being deleted
 
 
-def find(spec: str, warn: Callable[[str], None]) -> list[File]:
+def find(spec: str, warn: Callable[[str], None], also: tuple[str, ...] = ()) -> list[File]:
+    """`also` lists endings that count as data here, though they would not in a folder of tables."""
     if spec == "-":
         return [_spool(sys.stdin.buffer, "stdin")]
     if os.path.exists(spec) and stat.S_ISFIFO(os.stat(spec).st_mode):
@@ -44,7 +45,7 @@ def find(spec: str, warn: Callable[[str], None]) -> list[File]:
     if paths == [os.path.expanduser(spec)] and not tf.io.gfile.isdir(paths[0]):
         return [File(paths[0], spec)]
     left_out: list[str] = []
-    found = [file for path in paths for file in _walk(path, (), left_out, len(paths) == 1)]
+    found = [file for path in paths for file in _walk(path, (), left_out, also, len(paths) == 1)]
     if not found:
         only = f", only {listed(left_out, 5)}" if left_out else ""
         raise DataError(f"{spec}: holds no data files{only}")
@@ -61,12 +62,17 @@ def find(spec: str, warn: Callable[[str], None]) -> list[File]:
 
 
 def _walk(
-    path: str, partition: tuple[tuple[str, str], ...], left_out: list[str], named: bool = False
+    path: str,
+    partition: tuple[tuple[str, str], ...],
+    left_out: list[str],
+    also: tuple[str, ...],
+    named: bool = False,
 ) -> Iterator[File]:
     base = os.path.basename(path.rstrip("/"))
     is_folder = tf.io.gfile.isdir(path)
     is_run = is_folder and files.is_run_folder(path)
-    if is_run or (_NOT_DATA.fullmatch(base) and not (named and is_folder)):
+    judged = os.path.splitext(base)[0] if base.lower().endswith(also) else base
+    if is_run or (_NOT_DATA.fullmatch(judged) and not (named and is_folder)):
         left_out.append(base)
     elif not is_folder:
         yield File(path, path, partition)
@@ -79,7 +85,7 @@ def _walk(
         except tf.errors.OpError as error:
             raise DataError(f"{path}: cannot be read ({error.message})") from error
         for entry in entries:
-            yield from _walk(os.path.join(path, entry.rstrip("/")), partition, left_out)
+            yield from _walk(os.path.join(path, entry.rstrip("/")), partition, left_out, also)
 
 
 def _spool(pipe: IO[bytes], name: str) -> File:

@@ -59,10 +59,10 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 def read(request: Request) -> Iterator[Chunk]:
-    return READERS[_detect(request)](request)
+    return READERS[detect(request)](request)
 
 
-def _detect(request: Request) -> str:
+def detect(request: Request) -> str:
     head = next(decoding.raw_pieces(request, 1 << 16), b"")
     given = request.options.format
     if given in ("parquet", "tfrecord"):

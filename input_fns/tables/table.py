@@ -25,7 +25,7 @@ _Chunks = Callable[[Layout | None, bool, _Warn], Iterator[Chunk]]
 
 def open_table(spec: str, options: ReaderOptions) -> Source:
     """A file, a folder, a glob, or "-" for standard input."""
-    options = _checked(options)
+    options = checked(options)
     found = discovery.find(spec, _LOG.warning)
 
     def chunks(trained: Layout | None, labelled: bool, warn: _Warn) -> Iterator[Chunk]:
@@ -58,7 +58,7 @@ def from_batches(
     options: ReaderOptions,
 ) -> Source:
     """Typed Arrow batches. `batches` is called once for each pass."""
-    options = _checked(options)
+    options = checked(options)
 
     def chunks(trained: Layout | None, labelled: bool, warn: _Warn) -> Iterator[Chunk]:
         return typed_chunks(name, batches(), decimal=options.decimal)
@@ -103,7 +103,7 @@ class _Table(Source):
         return Converter(layout, self._options, warn).run(self._shown_as, chunks, labelled=labelled)
 
 
-def _checked(options: ReaderOptions) -> ReaderOptions:
+def checked(options: ReaderOptions) -> ReaderOptions:
     format_ = options.format and options.format.lower()
     if format_ and format_ not in formats.READERS:
         known = ", ".join(formats.READERS)
