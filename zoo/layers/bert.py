@@ -1,0 +1,96 @@
+"""BERT's encoder (Devlin et al., 2019), new or with a checkpoint's weights."""
+
+import dataclasses
+import os
+
+import tensorflow as tf
+
+from input_fns.schema import Schema
+from zoo.layers import dropout as dropping
+from zoo.layers.embedding import embedding
+from zoo.layers.layer_norm import layer_norm
+from zoo.layers.packing import Packing
+from zoo.layers.transformer import Transformer
+from zoo.layers.variables import normal
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BertSizes:
+    layers: int
+    hidden_size: int
+    heads: int
+    intermediate_size: int
+    segments: int = 2
+    activation: str = "gelu"
+    epsilon: float = 1e-12
+
+    def settled(self, schema: Schema) -> "BertSizes":
+        """Those of the checkpoint or the run that this one starts from, if there is one."""
+        return dataclasses.replace(self, **schema["fitted"].get("architecture", {}))
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoded:
+    tokens: tf.Tensor  # [N, hidden], packed; with `first_only`, [B, hidden]
+    packing: Packing
+
+    def padded(self) -> tf.Tensor:
+        return self.packing.unpack(self.tokens)
+
+
+def encode(
+    ids: tf.Tensor,
+    length: tf.Tensor,
+    schema: Schema,
+    sizes: BertSizes,
+    training: bool,
+    *,
+    dtype: tf.DType = tf.float32,
+    dropout: float = 0.0,
+    attention_dropout: float = 0.0,
+    segments: tf.Tensor | None = None,
+    first_only: bool = False,
+) -> Encoded:
+    """From the pieces' ids [B, T]. With `first_only`, the last layer is computed for [CLS] alone."""
+    sizes, pieces = sizes.settled(schema), schema["fitted"]["wordpiece"]
+    packing = Packing.of(ids, length)
+    segments = tf.zeros_like(ids) if segments is None else segments
+    lookups = {
+        "words": (packing.pack(ids), pieces["vocab_size"]),
+        "positions": (packing.positions(), pieces["positions"]),
+        "segments": (packing.pack(segments), sizes.segments),
+    }
+    transformer = Transformer(
+        layers=sizes.layers,
+        heads=sizes.heads,
+        intermediate_size=sizes.intermediate_size,
+        activation=sizes.activation,
+        epsilon=sizes.epsilon,
+        dropout=dropout,
+        attention_dropout=attention_dropout,
+    )
+    with tf.compat.v1.variable_scope("bert"):
+        with tf.compat.v1.variable_scope("embeddings"):
+            words, positions, parts = (
+                embedding(found, (entries, sizes.hidden_size), normal(0.02), tf.float32, name)
+                for name, (found, entries) in lookups.items()
+            )
+            x = tf.cast(layer_norm(words + positions + parts, sizes.epsilon, "norm"), dtype)
+            x = dropping.dropout(x, dropout, training, "norm")
+        x = transformer(x, packing, training, first_only=first_only)
+    if training:
+        start_from_pretrained(schema, "bert")
+    return Encoded(x, packing)
+
+
+def start_from_pretrained(schema: Schema, scope: str) -> None:
+    """Makes the checkpoint's weights the initial values of those variables in `scope` that it has.
+
+    They are read when the variables are initialised, so they never enter the graph.
+    """
+    name = schema["fitted"].get("weights")
+    if name is None:
+        return
+    prefix = os.path.join(schema["directory"], name)
+    saved = [name for name, _ in tf.train.list_variables(prefix) if name.startswith(f"{scope}/")]
+    tf.compat.v1.train.init_from_checkpoint(prefix, {name: name for name in saved})

@@ -1,0 +1,42 @@
+"""Moves between a padded batch [B, T, ...] and its real tokens [N, ...], one after another."""
+
+import tensorflow as tf
+
+
+class Packing:
+    """Dense layers run on packed tokens, so that padding costs them nothing.
+
+    XLA needs every shape in advance. So when `steps` is a Python int, the padding is kept and N is
+    B * T. The same holds without `length`, which says that there is no padding.
+    """
+
+    def __init__(
+        self, batch: tf.Tensor | int, steps: tf.Tensor | int, length: tf.Tensor | None = None
+    ) -> None:
+        self.batch, self.steps = batch, steps
+        self.present = None if length is None else tf.sequence_mask(length, steps)  # [B, T]
+        self._places = None
+        if self.present is not None and not isinstance(steps, int):
+            self._places = tf.where(self.present)  # [N, 2]
+
+    @classmethod
+    def of(cls, ids: tf.Tensor, length: tf.Tensor | None = None) -> "Packing":
+        """For a batch [B, T]."""
+        return cls(ids.shape[0] or tf.shape(ids)[0], ids.shape[1] or tf.shape(ids)[1], length)
+
+    def pack(self, x: tf.Tensor) -> tf.Tensor:
+        if self._places is None:
+            return tf.reshape(x, [-1, *x.shape[2:]])
+        return tf.gather_nd(x, self._places)
+
+    def unpack(self, x: tf.Tensor) -> tf.Tensor:
+        """Padding holds finite values that mean nothing."""
+        shape = [self.batch, self.steps, *x.shape[1:]]
+        if self._places is None:
+            return tf.reshape(x, shape)
+        padded = tf.scatter_nd(self._places, x, tf.cast(tf.stack(shape), tf.int64))
+        return tf.ensure_shape(padded, [None, None, *x.shape[1:]])
+
+    def positions(self) -> tf.Tensor:
+        """[N]: each token's place in its sequence."""
+        return self.pack(tf.tile(tf.range(self.steps)[tf.newaxis], [self.batch, 1]))
