@@ -7,10 +7,13 @@ from collections.abc import Iterable
 import numpy as np
 import tensorflow as tf
 
+from input_fns.modalities.base import HASH, SIZE
 from input_fns.schema import Schema
+from input_fns.shards import Tensors
 
 _FILE = "training_hashes.int64"
 _MOST_REMEMBERED = 1_000_000
+_USUAL_IN_TEXT = 0.25  # blank lines, headings and names recur in any running text
 
 _log = logging.getLogger(__name__)
 
@@ -25,18 +28,23 @@ def remember(schema: Schema, hashes: Iterable[tf.Tensor]) -> None:
                 return
 
 
-def warn(spec: str, schema: Schema, hashes: Iterable[tf.Tensor]) -> None:
+def warn(spec: str, schema: Schema, batches: Iterable[Tensors]) -> None:
+    """`batches` hold hashes, and for running text its sizes too."""
     with tf.io.gfile.GFile(os.path.join(schema["directory"], _FILE), "rb") as file:
         trained = np.frombuffer(file.read(), "<i8")
-    shared = total = 0
-    for batch in hashes:
-        shared += int(np.isin(batch, trained).sum())
-        total += len(batch)
-    if shared:
+    shared = total = shared_size = total_size = 0
+    for batch in batches:
+        found = np.isin(batch[HASH], trained)
+        shared += int(found.sum())
+        total += len(found)
+        if SIZE in batch:
+            shared_size += int(batch[SIZE].numpy()[found].sum())
+            total_size += int(batch[SIZE].numpy().sum())
+    if shared and shared_size >= _USUAL_IN_TEXT * total_size:
         _log.warning(
             "%s: %s%s of its %s examples also occur in the training data, which flatters the score",
             spec,
-            "at least " if schema["examples"] > len(trained) else "",
+            "at least " if len(trained) == _MOST_REMEMBERED else "",
             f"{shared:,}",
             f"{total:,}",
         )

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,14 @@ import tensorflow as tf
 from input_fns import cache, modalities, overlap, scatter, unseen_labels
 from input_fns.errors import DataError
 from input_fns.holdout import Holdout, content_hashes
-from input_fns.modalities.base import HASH, LABEL, inputs_among
+from input_fns.modalities.base import HASH, LABEL, SIZE, inputs_among
 from input_fns.schema import Encoding, Schema
 from input_fns.shards import Shards, ShardWriter, Tensors, take
 from input_fns.source import Layout, ReaderOptions, Source
+
+_MOST_HELD_OUT_TOKENS = 500_000
+
+_Choice = Callable[[Tensors], np.ndarray]  # which examples of a shard
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,10 +80,17 @@ def cache_training(
     """The training part, and the held-out part unless `eval_fraction` is 0."""
 
     modality = modalities.modality_of(schema)
+    if modality.is_ordered:
+        seed, shuffle = 0, False
 
     def build(directory: str) -> None:
         piles = scatter.Piles(directory, seed if shuffle else None)
         piles.fill(_stored(data, schema, collections.Counter()))
+        if modality.is_ordered:
+            sizes = (batch[SIZE].numpy() for batch in piles.peek([SIZE]))
+            is_held = _the_end(sum(int(batch.sum()) for batch in sizes), eval_fraction)
+            _split(piles.shards(), is_held, directory)
+            return
 
         def labels_and_hashes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for batch in piles.peek([LABEL, HASH]) if eval_fraction else ():
@@ -90,12 +101,18 @@ def cache_training(
             counts = [modality.layout.label_counts[label] for label in schema["labels"]]
         holdout = Holdout(counts, eval_fraction, seed)
         holdout.nominate(labels_and_hashes())
-        _split(piles.shards(), holdout.choose(labels_and_hashes()), directory)
+        held_hashes = holdout.choose(labels_and_hashes())
+        _split(piles.shards(), lambda shard: np.isin(shard[HASH], held_hashes), directory)
 
     key = [_key(data, schema), seed, shuffle, eval_fraction]
     directory, _ = cache.entry(key, build)
     training = Shards.open(os.path.join(directory, "training"))
     held_out = Shards.open(os.path.join(directory, "held_out"))
+    if eval_fraction and modality.is_ordered and not (training.examples and held_out.examples):
+        raise DataError(
+            f"{data.spec}: has too few lines to hold out its end; break the text into lines, or "
+            "name validation data with --eval_data"
+        )
     if eval_fraction and not held_out.examples:
         raise DataError(
             f"{data.spec}: has too few different inputs to hold any out, since copies of one stay "
@@ -105,12 +122,26 @@ def cache_training(
     return training, Evaluation(held_out, {}) if eval_fraction else None
 
 
-def _split(shards: Iterator[Tensors], held_hashes: np.ndarray, directory: str) -> None:
+def _the_end(tokens: int, fraction: float) -> _Choice:
+    """Of shards that come in order, the texts whose middle lies in the last part of the tokens."""
+    cut, before = tokens - min(fraction * tokens, _MOST_HELD_OUT_TOKENS), 0
+
+    def is_held(shard: Tensors) -> np.ndarray:
+        nonlocal before
+        sizes = shard[SIZE].numpy()
+        ends = before + np.cumsum(sizes)
+        before = ends[-1]
+        return (ends - sizes / 2 >= cut) | ((ends == tokens) & (fraction > 0))
+
+    return is_held
+
+
+def _split(shards: Iterator[Tensors], is_held: _Choice, directory: str) -> None:
     training = ShardWriter(os.path.join(directory, "training"))
 
     def held_out_parts() -> Iterator[Tensors]:
         for shard in shards:
-            held = np.isin(shard[HASH], held_hashes)
+            held = is_held(shard)
             training.add(take(shard, np.flatnonzero(~held)))
             yield take(shard, np.flatnonzero(held))
 
@@ -131,7 +162,9 @@ def cache_evaluation(data: Opened, schema: Schema) -> Evaluation:
     if not shards.examples:
         raise DataError(f"{data.spec}: has no examples; check that it is the right file")
     unseen_labels.check(data.spec, unseen, shards.examples, schema["labels"], data.options)
-    overlap.warn(data.spec, schema, (batch[HASH] for batch in shards.batches([HASH])))
+    overlap.warn(
+        data.spec, schema, shards.batches([n for n in (HASH, SIZE) if n in shards.columns])
+    )
     return Evaluation(shards, unseen)
 
 

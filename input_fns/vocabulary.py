@@ -57,3 +57,15 @@ def table(path: str, *, unknown: int) -> Any:
         value_index=tf.lookup.TextFileIndex.LINE_NUMBER,
     )
     return tf.lookup.StaticHashTable(lines, default_value=unknown)
+
+
+def reverse_table(path: str) -> Any:
+    """Maps each line's number to the line."""
+    lines = tf.lookup.TextFileInitializer(
+        path,
+        key_dtype=tf.int64,
+        key_index=tf.lookup.TextFileIndex.LINE_NUMBER,
+        value_dtype=tf.string,
+        value_index=tf.lookup.TextFileIndex.WHOLE_LINE,
+    )
+    return tf.lookup.StaticHashTable(lines, default_value="")

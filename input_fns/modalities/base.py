@@ -18,6 +18,7 @@ from input_fns.source import Column, Layout, Rows
 LABEL = "label"  # int64: a place in the schema's labels, or -1 for one that is not there
 HASH = "hash"  # of the inputs
 TARGET_PREFIX = "target"  # labels that are not classes
+SIZE = f"{TARGET_PREFIX}_count"  # int64: the tokens in each example of an ordered modality
 
 
 def inputs_among(stored: Tensors) -> Tensors:

@@ -1,4 +1,4 @@
-"""A TFDS text feature as a corpus. Some sets hold a whole book as one example, so it gives lines."""
+"""A TFDS text feature as a corpus of lines: some sets hold a whole book as one example."""
 
 from collections.abc import Iterator
 

@@ -1,0 +1,34 @@
+"""Text as the tokens of a language model, and back again, in core TensorFlow ops."""
+
+import tensorflow as tf
+
+# As a vocabulary spells them. No word holds a space, and the Penn Treebank writes <unk> too.
+END_OF_LINE = "<end of line>"
+UNKNOWN = "<unk>"
+
+_BLANK = r"[\p{Z}\x00-\x09\x0b-\x1f\x{85}]"
+
+
+def split(texts: tf.Tensor, level: str) -> tf.RaggedTensor:
+    """[B] -> [B, (tokens)]: characters, or what stands between white space."""
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+    texts = tf.strings.regex_replace(texts, "\r\n", "\n")
+    if level == "char":
+        # A vocabulary file could not hold these two.
+        tokens = tf.strings.unicode_split(
+            tf.strings.regex_replace(texts, r"[\r\x00]", " "), "UTF-8"
+        )
+    else:
+        texts = tf.strings.regex_replace(tf.strings.regex_replace(texts, _BLANK, " "), "\n", " \n ")
+        tokens = tf.compat.v1.string_split(texts, " ", result_type="RaggedTensor")
+    return tokens.with_values(tf.where(tf.equal(tokens.values, "\n"), END_OF_LINE, tokens.values))
+
+
+def continuation(text: tf.Tensor, tokens: tf.Tensor, level: str) -> tf.Tensor:
+    """What to append to one text so that it goes on with these tokens [N]."""
+    tokens = tf.where(tf.equal(tokens, END_OF_LINE), "\n", tokens)
+    if level == "char":
+        return tf.strings.reduce_join(tokens)
+    has_gap = tf.strings.regex_full_match(tf.strings.substr(" " + text, -1, 1), r"\s")
+    words = tf.strings.reduce_join(tokens, separator=" ")
+    return tf.strings.regex_replace(tf.where(has_gap, "", " ") + words, " ?\n ?", "\n")

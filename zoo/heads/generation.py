@@ -1,0 +1,94 @@
+"""The `generate` signature, which continues texts a token at a time."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from input_fns.modalities.stream import END_OF_LINE_ID, UNKNOWN_ID, StreamModality
+from input_fns.schema import Schema
+from zoo import sampling
+from zoo.bridge.estimator import PredictOutput
+from zoo.heads.decoder import Decoder
+
+Settings = Mapping[str, tf.Tensor]  # by the names of `Sampling`'s fields
+
+
+def signature(
+    decoder: Decoder, text: tf.Tensor, ids: tf.RaggedTensor, schema: Schema
+) -> PredictOutput:
+    """Every row brings its own settings, so that a server may batch requests together."""
+    inputs = {
+        name: tf.compat.v1.placeholder(tf.constant(least).dtype, [None], f"inputs/{name}")
+        for name, (least, _) in sampling.RANGES.items()
+    }
+    settings = {name: _checked(name, values, tf.size(text)) for name, values in inputs.items()}
+    spell = StreamModality(schema).speller()
+
+    def one_row(row: tf.Tensor) -> tf.Tensor:
+        prompt = ids[row][:-1]  # its line has not ended
+        own = {name: values[row] for name, values in settings.items()}
+        return spell(text[row], _continued(decoder, prompt, own))
+
+    rows = tf.range(tf.size(text))
+    texts = tf.map_fn(one_row, rows, fn_output_signature=tf.string, parallel_iterations=4)
+    return _WithMoreInputs({"continuation": texts}, inputs)
+
+
+def choose(logits: tf.Tensor, settings: Settings, uniform: tf.Tensor) -> tf.Tensor:
+    """An id: temperature, then top-k, then top-p (Holtzman et al., 2020), then one draw."""
+    words, temperature = tf.size(logits), settings["temperature"]
+    most = tf.where(settings["top_k"] > 0, tf.minimum(settings["top_k"], words), words)
+    best, ids = tf.math.top_k(logits, tf.where(temperature > 0, most, 1))
+    chances = tf.nn.softmax(tf.cast((best - best[0]) / tf.maximum(temperature, 1e-9), tf.float64))
+    ends = tf.cumsum(chances)
+    last = tf.reduce_sum(tf.cast(ends[:-1] < tf.cast(settings["top_p"], tf.float64), tf.int32))
+    return ids[tf.reduce_sum(tf.cast(ends[:last] <= uniform * ends[last], tf.int32))]
+
+
+def _continued(decoder: Decoder, prompt: tf.Tensor, settings: Settings) -> tf.Tensor:
+    """The ids [length] that follow a prompt. They depend on it and on its settings alone."""
+    # With the same draws, different prompts would soon run into the same text.
+    spelt = tf.strings.reduce_join(tf.strings.as_string(prompt), separator=" ")
+    key = [tf.cast(settings["seed"], tf.int64), tf.strings.to_hash_bucket_fast(spelt, 2**62)]
+    uniforms = tf.random.stateless_uniform([settings["length"]], key, dtype=tf.float64)
+    never = tf.one_hot(UNKNOWN_ID, decoder.table.shape[0], float("-inf"), 0.0)
+    # A state stands for all that was read; without one, the whole window is read again.
+    reach = 1 if decoder.state_size else decoder.window
+    state = decoder.follow(prompt, scored=False)[1] if decoder.state_size else tf.zeros([1, 0])
+
+    def one_token(ids: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        hidden, state = decoder.read(ids[tf.newaxis, -reach:], state)
+        logits = tf.linalg.matvec(decoder.table, hidden[-1]) + decoder.bias + never
+        chosen = choose(logits, settings, uniforms[tf.size(ids) - tf.size(context)])
+        return tf.concat([ids, [chosen]], axis=0), tf.ensure_shape(state, [1, decoder.state_size])
+
+    context = tf.concat([[END_OF_LINE_ID], prompt], axis=0)[-reach:]
+    ids, _ = tf.while_loop(
+        lambda ids, _: tf.size(ids) < tf.size(context) + settings["length"],
+        one_token,
+        (context, state),
+        shape_invariants=(tf.TensorShape([None]), state.shape),
+        parallel_iterations=1,
+    )
+    return ids[tf.size(context) :]
+
+
+def _checked(name: str, values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    least, most = sampling.RANGES[name]
+    holds = tf.reduce_all((values >= least) & (values <= most)) & tf.equal(tf.size(values), rows)
+    with tf.control_dependencies(
+        [tf.Assert(holds, [f"{sampling.requirement(name)} for each text"])]
+    ):
+        return tf.identity(values)
+
+
+class _WithMoreInputs(PredictOutput):
+    """Estimator would give every signature the same inputs."""
+
+    def __init__(self, outputs: Mapping[str, tf.Tensor], inputs: Settings) -> None:
+        super().__init__(outputs)
+        self._more = inputs
+
+    def as_signature_def(self, receiver_tensors: Mapping[str, tf.Tensor]) -> Any:
+        return super().as_signature_def({**receiver_tensors, **self._more})

@@ -1,0 +1,171 @@
+"""A language model: an LSTM (Zaremba et al., 2014) or a causal Transformer (Radford et al., 2019).
+
+B: streams    T: steps of a window    E: embedding size    H: hidden size
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from hooks import signals
+from input_fns.source import Wants
+from zoo.bridge.estimator import EstimatorSpec, ModeKeys
+from zoo.errors import ZooError
+from zoo.heads.decoder import Decoder
+from zoo.heads.next_token import predict_next_token
+from zoo.hparams import Decay, HParams
+from zoo.layers.dense import dense
+from zoo.layers.dropout import dropout
+from zoo.layers.lstm import Lstm
+from zoo.layers.packing import Packing
+from zoo.layers.precision import compute_dtype
+from zoo.layers.transformer import Transformer
+from zoo.layers.variables import normal, variable
+from zoo.registry import Model
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LmHParams(HParams):
+    architecture: Literal["lstm", "transformer"] = "lstm"
+    layers: int = 2
+    hidden_size: int = 200
+    heads: int = 4
+    embedding_size: int | None = None  # None: hidden_size
+    tie_embeddings: bool = True  # Press and Wolf, 2017
+    softmax_samples: int = 2048  # of a vocabulary at least twice that size; 0 never samples
+
+    level: Literal["word", "char"] = "word"
+    max_length: int = 35  # the window
+    vocab_size: int = 30_000
+    min_count: int = 2  # so that training meets unknown tokens too
+    lowercase: bool = False
+
+    batch_size: int = 32
+    learning_rate: float = 4e-3
+    lr_decay: Decay = "linear"
+    warmup_steps: int | None = 50
+    weight_decay: float | None = 0.05
+    clip_threshold: float = 1.0
+    dropout: float = 0.25
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_positive("layers", "hidden_size", "heads", "embedding_size")
+        self._require_positive("max_length", "vocab_size", "min_count")
+        if self.softmax_samples < 0:
+            raise ZooError(f"softmax_samples must be 0 or more, not {self.softmax_samples}")
+        if self.architecture == "transformer" and self.hidden_size % self.heads:
+            raise ZooError(f"heads={self.heads} must divide hidden_size={self.hidden_size}")
+        if self.label_smoothing or self.class_weights:
+            raise ZooError("lm has no classes: leave label_smoothing and class_weights unset")
+
+
+def lstm(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> Any:
+    """[B, T, E] -> [B * T, H]. The state is each layer's cell and output, side by side."""
+    x = tf.transpose(x, [1, 0, 2])
+    before, after = iter(tf.split(state, 2 * hparams.layers, axis=1)), []
+    for name in (f"lstm{number}" for number in range(1, hparams.layers + 1)):
+        x, last = Lstm(x.shape[-1], hparams.hidden_size, name)(x, (next(before), next(before)))
+        signals.record_activation(name, x)
+        x = dropout(x, hparams.dropout, training, name)
+        after.extend(last)
+    return tf.reshape(tf.transpose(x, [1, 0, 2]), [-1, hparams.hidden_size]), tf.concat(after, 1)
+
+
+def transformer(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> Any:
+    """[B, T, E] -> [B * T, H]. It has no state."""
+    size = hparams.hidden_size
+    positions = variable("positions/table", [hparams.max_length, x.shape[-1]], normal(0.05))
+    packing = Packing.of(x[:, :, 0])
+    x = packing.pack(x + tf.cast(positions[: tf.shape(x)[1]], x.dtype))
+    stack = Transformer(
+        layers=hparams.layers,
+        heads=hparams.heads,
+        intermediate_size=4 * size,
+        dropout=hparams.dropout,
+        epsilon=1e-5,
+        causal=True,
+        pre_norm=True,
+    )
+    return stack(x if x.shape[-1] == size else dense(x, size, "widening"), packing, training), state
+
+
+def network(words: int, hparams: LmHParams, training: bool) -> Decoder:
+    is_lstm = hparams.architecture == "lstm"
+    size = hparams.embedding_size or hparams.hidden_size
+    table = output = variable("embedding/table", [words, size], normal(0.05))
+    if not hparams.tie_embeddings:
+        output = variable("logits/table", [words, hparams.hidden_size], normal(0.05))
+    # Ids go by frequency, so Zipf's law is a fair first guess.
+    bias = variable("logits/bias", [words], lambda *_: -tf.math.log(tf.range(1.0, words + 1)))
+    scope = tf.compat.v1.get_variable_scope()
+
+    def read(ids: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        with tf.compat.v1.variable_scope(scope, reuse=tf.compat.v1.AUTO_REUSE):
+            x = tf.cast(tf.gather(table, ids), compute_dtype(hparams, training))
+            x = dropout(x, hparams.dropout, training, "embedding")
+            x, state = (lstm if is_lstm else transformer)(x, state, hparams, training)
+            if x.shape[-1] != output.shape[-1]:
+                x = dense(x, size, "projection", bias=False)
+            return x, state
+
+    state_size = 2 * hparams.layers * hparams.hidden_size if is_lstm else 0
+    return Decoder(
+        read=read, state_size=state_size, window=hparams.max_length, table=output, bias=bias
+    )
+
+
+def model_fn(
+    features: Mapping[str, tf.Tensor],
+    labels: tf.Tensor | None,
+    mode: str,
+    params: Mapping[str, Any],
+) -> EstimatorSpec:
+    words = params["schema"]["fitted"]["vocab_size"]
+    decoder = network(words, params["hparams"], mode == ModeKeys.TRAIN)
+    return predict_next_token(decoder, features, mode, params)
+
+
+_CHARACTERS = {"level": "char", "max_length": 64, "dropout": 0.05}
+
+MODEL = Model(
+    summary="plain text, to score and to continue",
+    model_fn=model_fn,
+    hparams=LmHParams,
+    hparams_sets={
+        "tiny": {
+            "layers": 1,
+            "hidden_size": 32,
+            "max_length": 16,
+            "batch_size": 16,
+            "learning_rate": 0.02,
+            "lr_decay": "constant",
+            "warmup_steps": 0,
+            "ema_decay": 0.9,
+            "dropout": 0.05,
+        },
+        "ptb": {"min_count": 1, "default_epochs": 12},
+        "shakespeare": {
+            **_CHARACTERS,
+            "min_count": 1,
+            "layers": 1,
+            "hidden_size": 320,
+            "embedding_size": 48,
+            "tie_embeddings": False,
+            "learning_rate": 6e-3,
+            "default_epochs": 5,
+        },
+        "transformer": {
+            **_CHARACTERS,
+            "architecture": "transformer",
+            "layers": 4,
+            "hidden_size": 128,
+        },
+    },
+    wants=Wants(("corpus",), modality="stream"),
+    default_data="tfds:tiny_shakespeare",
+    offline_data="sample:prose",
+    metrics={"perplexity": "min", "loss": "min"},
+)
