@@ -1,9 +1,15 @@
-"""An LSTM (Hochreiter and Schmidhuber, 1997) without peepholes."""
+"""An LSTM (Hochreiter and Schmidhuber, 1997) without peepholes.
+
+Only the state's product is inside the loop over time. The inputs' share of the gates, and every
+weight's gradient, are single large products outside it.
+"""
 
 import math
+from collections.abc import Callable
 
 import tensorflow as tf
 
+from zoo.layers.time_steps import Tensors, TimeSteps, in_both_directions
 from zoo.layers.variables import constant, uniform, variable
 
 State = tuple[tf.Tensor, tf.Tensor]  # the cell and the output, each [B, units]
@@ -28,30 +34,86 @@ class Lstm:
         return zeros, zeros
 
     def __call__(self, x: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
-        """[T, B, inputs] -> [T, B, units], and the float32 state after them. T is at least 1."""
-        unused = tf.zeros([self.units])
-        steps = tf.raw_ops.BlockLSTMV2(
-            seq_len_max=tf.shape(x, tf.int64)[0],
-            x=tf.cast(x, tf.float32),
-            cs_prev=state[0],
-            h_prev=state[1],
-            w=self._kernel,
-            wci=unused,
-            wcf=unused,
-            wco=unused,
-            b=self._bias,
+        """[T, B, inputs] -> [T, B, units], and the float32 state after them. T is at least 1.
+
+        No gradient flows through either state.
+        """
+        time, batch = tf.shape(x)[0], tf.shape(x)[1]
+        rows, steps = tf.reshape(x, [-1, x.shape[2]]), TimeSteps(tf.fill([time], batch))
+        outputs, cells = self.over(rows, steps, [tf.cast(part, x.dtype) for part in state])
+        cell, output = (
+            tf.ensure_shape(tf.stop_gradient(tf.cast(y[-batch:], tf.float32)), state[0].shape)
+            for y in (cells, outputs)
         )
-        return tf.cast(steps.h, x.dtype), (steps.cs[-1], steps.h[-1])
+        outputs = tf.reshape(outputs, [time, batch, self.units])
+        return tf.ensure_shape(outputs, [*x.shape[:2], self.units]), (cell, output)
+
+    def over(self, x: tf.Tensor, steps: TimeSteps, state: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        """[N, inputs] -> the outputs and the cells, each [N, units]."""
+        kernel, recurrent = tf.split(tf.cast(self._kernel, x.dtype), [x.shape[1], self.units])
+        projected = tf.nn.bias_add(tf.matmul(x, kernel), tf.cast(self._bias, x.dtype))
+        return _recur(projected, recurrent, state, steps)
 
 
 def bidirectional_lstm(x: tf.Tensor, length: tf.Tensor, units: int, name: str) -> tf.Tensor:
-    """[B, T, inputs] -> [B, T, 2 * units]. Steps past `length` hold values that mean nothing."""
+    """[N, inputs] -> [N, 2 * units], where the N rows are the sequences one after another."""
+    if x.shape.rank == 3:
+        places = tf.where(tf.sequence_mask(length, tf.shape(x)[1]))
+        y = bidirectional_lstm(tf.gather_nd(x, places), length, units, name)
+        shape = tf.concat([tf.shape(x, tf.int64)[:2], [2 * units]], 0)
+        return tf.ensure_shape(tf.scatter_nd(places, y, shape), [None, None, 2 * units])
+    layers = [Lstm(x.shape[1], units, f"{name}/{way}") for way in ("forward", "backward")]
 
-    def flipped(steps: tf.Tensor) -> tf.Tensor:
-        return tf.reverse_sequence(steps, length, seq_axis=0, batch_axis=1)
+    def run(direction: int, rows: tf.Tensor, steps: TimeSteps) -> tf.Tensor:
+        return layers[direction].over(rows, steps, [steps.zero_state(units, x.dtype)] * 2)[0]
 
-    forward, backward = (Lstm(x.shape[-1], units, f"{name}/{d}") for d in ("forward", "backward"))
-    start = forward.zero_state(tf.shape(x)[0])
-    x = tf.transpose(x, [1, 0, 2])
-    both = [forward(x, start)[0], flipped(backward(flipped(x), start)[0])]
-    return tf.transpose(tf.concat(both, axis=2), [1, 0, 2])
+    return in_both_directions(x, length, run)
+
+
+def _recur(
+    projected: tf.Tensor, recurrent: tf.Tensor, start: Tensors, steps: TimeSteps
+) -> tuple[tf.Tensor, tf.Tensor]:
+    units = recurrent.shape[0]
+
+    @tf.custom_gradient
+    def run(
+        projected: tf.Tensor, recurrent: tf.Tensor, *start: tf.Tensor
+    ) -> tuple[tuple, Callable]:
+        def forward(inputs: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
+            i, f, g, o = tf.split(inputs[0] + tf.matmul(state[1], recurrent), 4, axis=1)
+            i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
+            kept = f * state[0]
+            cell = kept + i * g
+            output = o * tf.tanh(cell)
+            return [output, cell, state[1], kept, i, f, g, o], [cell, output]
+
+        output, cell, earlier, kept, i, f, g, o = steps.scan(
+            forward, [projected], start, [units] * 8
+        )
+
+        def gradients(upstream: tf.Tensor, _: tf.Tensor) -> list[tf.Tensor | None]:
+            # Each gate's slope: of the cell for the first three, and of the output for the last.
+            slopes = [
+                tf.raw_ops.SigmoidGrad(y=i, dy=g),
+                kept * (1 - f),
+                tf.raw_ops.TanhGrad(y=g, dy=i),
+                output * (1 - o),
+            ]
+            through_output = tf.raw_ops.TanhGrad(y=tf.tanh(cell), dy=o)
+            transposed = tf.transpose(recurrent)
+
+            def backward(inputs: Tensors, later: Tensors) -> tuple[Tensors, Tensors]:
+                upstream, through_output, f, slopes = inputs
+                d_output = upstream + later[1]
+                d_cell = d_output * through_output + later[0]
+                d_gates = tf.concat([d_cell, d_cell, d_cell, d_output], axis=1) * slopes
+                return [d_gates], [d_cell * f, tf.matmul(d_gates, transposed)]
+
+            inputs = [tf.convert_to_tensor(upstream), through_output, f, tf.concat(slopes, axis=1)]
+            zeros = [steps.zero_state(units, f.dtype, backwards=True)] * 2
+            (d_gates,) = steps.scan(backward, inputs, zeros, [4 * units], backwards=True)
+            return [d_gates, tf.matmul(earlier, d_gates, transpose_a=True), None, None]
+
+        return (output, cell), gradients
+
+    return run(projected, recurrent, *start)
