@@ -20,6 +20,7 @@ def check(
     examples: int,
     known: Sequence[str],
     options: ReaderOptions,
+    unit: str = "examples",
 ) -> None:
     commonest = sorted(unseen, key=lambda label: -unseen[label])[:_MOST_NAMED]
     nearest = {label: _nearest(label, known) for label in commonest}
@@ -36,10 +37,11 @@ def check(
         )
     for label in commonest:
         _log.warning(
-            "%s: the label %r was never seen in training, so its examples (%s) count as wrong; the "
+            "%s: the label %r was never seen in training, so its %s (%s) count as wrong; the "
             "nearest known label is %r, and --label_map can rename it",
             spec,
             label,
+            unit,
             f"{unseen[label]:,}",
             nearest[label],
         )

@@ -70,7 +70,7 @@ class TableModality(Modality):
     def inputs(self) -> list[Input]:
         inputs: dict[str, Input] = {}
         for column in self.layout.inputs:
-            name = _identifier(column.name)
+            name = identifier(column.name)
             while name in inputs:
                 name += "_"
             dtype, missing = (tf.float32, math.nan) if column.kind == "number" else (tf.string, "")
@@ -126,7 +126,7 @@ def _keys(categories: tf.Tensor) -> tf.Tensor:
     return prefixes + cells
 
 
-def _identifier(column: str) -> str:
+def identifier(column: str) -> str:
     """A name that every TensorFlow client accepts for an input."""
     name = re.sub(r"[^A-Za-z0-9_]+", "_", column).strip("_")
     return name if name[:1].isalpha() else f"column_{name}"

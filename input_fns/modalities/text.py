@@ -17,10 +17,10 @@ from input_fns.shards import Shards, Tensors
 from input_fns.source import Rows
 
 UNKNOWN_ID = 1  # 0 pads
+RESERVED = [b"[padding]", b"[unknown]"]  # the tokenizer never gives these
 
 _WORDS = "words.txt"
 _VECTORS = "word_vectors.tensor"
-_RESERVED = [b"[padding]", b"[unknown]"]  # the tokenizer never gives these
 _PREFIXES = {"text": "", "text_pair": "pair_"}
 
 _log = logging.getLogger(__name__)
@@ -41,13 +41,13 @@ class TextModality(Modality):
 
     def fit(self, training: Shards) -> dict[str, Any]:
         encoding = self.encoding
-        words = _RESERVED + self._frequent_words(training)
+        words = RESERVED + self._frequent_words(training)
         fitted: dict[str, Any] = {
             "shape_count": tokenizer.SHAPE_COUNT,
             "affix_count": tokenizer.AFFIX_COUNT,
         }
         if encoding.vectors:
-            most = encoding.vocab_size + len(_RESERVED)
+            most = encoding.vocab_size + len(RESERVED)
             words, vectors = word_vectors.read(encoding.vectors, words, most, encoding.lowercase)
             tf.io.write_file(self.path(_VECTORS), tf.io.serialize_tensor(vectors))
             fitted["vector_size"] = vectors.shape[1]

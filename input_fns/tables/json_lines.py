@@ -84,6 +84,8 @@ def _without_timestamps(kind: pa.DataType) -> pa.DataType:
     """Arrow takes strings that look like dates for timestamps, and so loses their spelling."""
     if pa.types.is_struct(kind):
         return pa.struct([(field.name, _without_timestamps(field.type)) for field in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_without_timestamps(kind.value_type))
     return pa.string() if pa.types.is_timestamp(kind) else kind
 
 

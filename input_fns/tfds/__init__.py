@@ -26,6 +26,14 @@ def open_tfds(spec: str, options: ReaderOptions, part: Part, wants: Wants) -> So
         from input_fns.tfds.pictures import TfdsImages
 
         return TfdsImages(split, options)
+    if "corpus" in wants.kinds:
+        from input_fns.tfds.lines import TfdsLines
+
+        return TfdsLines(split, options)
+    if "tokens" in wants.kinds:
+        from input_fns.tfds.tokens import as_tagged
+
+        return as_tagged(split, options)
     from input_fns.tfds.columns import as_table
 
     return as_table(split, options, wants)

@@ -10,9 +10,9 @@ from input_fns.source import ReaderOptions
 from zoo.errors import ZooError
 
 _TEXTS = {
-    "format": "csv, tsv, jsonl, parquet, tfrecord, ts or text. Default: told from the file.",
+    "format": "csv, tsv, jsonl, parquet, tfrecord, ts, conll, conllu or text. Default: detected.",
     "label_column": "The column to predict. Default: the one named label, target or class.",
-    "text_column": "The column that holds the text, or the sequence.",
+    "text_column": "The column that holds the text, the tokens or the sequence.",
     "pair_column": "The column that holds the second text of a pair.",
     "id_column": "A column that is no input, and is copied to each prediction as its id.",
     "delimiter": "The character between cells. Default: detected.",

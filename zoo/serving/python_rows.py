@@ -17,7 +17,7 @@ from input_fns.tables import limits, numbers, records
 from input_fns.tables.chunk import Chunk
 from input_fns.tables.names import Names, counted, listed, normalise, shown
 from input_fns.tables.rows import Converter
-from zoo.serving import python_images, python_tensors
+from zoo.serving import python_images, python_tensors, python_tokens
 
 _SOURCE = "predict"
 _DEEPEST = 32
@@ -33,6 +33,8 @@ def read(rows: Any, modality: Modality) -> Iterator[Rows]:
         return python_images.read(((_where(i), row) for i, row in numbered), layout.inputs[0].name)
     if layout.inputs[0].kind == "tensor":
         return python_tensors.read(((_where(i), row) for i, row in numbered), modality.inputs())
+    if layout.inputs[0].kind == "tokens":
+        return python_tokens.read(((i, _sentence(row, i)) for i, row in numbered), modality)
     table = _Table(modality)
     blocks = iter(lambda: list(itertools.islice(numbered, limits.SPARSE_ROWS)), [])
     converter = Converter(layout, ReaderOptions(), _log.warning)
@@ -41,6 +43,12 @@ def read(rows: Any, modality: Modality) -> Iterator[Rows]:
 
 def _where(index: int) -> str:
     return f"{_SOURCE}, row {index}"
+
+
+def _sentence(row: Any, index: int) -> Any:
+    if hasattr(row, "items"):
+        return {str(key): _plain(value, _where(index)) for key, value in row.items()}
+    return _plain(row, _where(index))
 
 
 def _iterate(rows: Any) -> Iterable[Any]:
