@@ -3,10 +3,7 @@
 import dataclasses
 import logging
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-
-import numpy as np
 
 from input_fns import files
 from input_fns.errors import DataError
@@ -19,7 +16,13 @@ TEXT = "text"
 
 # Left out of a folder of tables, but here they are what there is to learn from.
 _ALSO_TEXT = (".md", ".rst", ".py", ".r", ".sh", ".log", ".yaml", ".yml")
-_ONE_TEXT = Layout(inputs=(Column(TEXT, "text"),), label_column="", label_counts={}, rows=0)
+_ONE_TEXT = Layout(
+    inputs=(Column(TEXT, "text"),),
+    label_column="",
+    label_counts={},
+    rows=0,
+    memo={"as_written": True},
+)
 
 _log = logging.getLogger(__name__)
 
@@ -30,9 +33,7 @@ def open_corpus(spec: str, options: ReaderOptions) -> Source:
 
 
 def as_rows(texts: Iterable[str], ids: list[str] | None = None) -> Rows:
-    """White space is part of a text, so only line ends and accents are made uniform."""
-    uniform = [unicodedata.normalize("NFC", text.replace("\r\n", "\n")) for text in texts]
-    return Rows({TEXT: np.array(uniform, object)}, ids=ids)
+    return Rows({TEXT: cells.as_written(texts)}, ids=ids)
 
 
 def layout_of(source: str, blocks: Iterable[Rows]) -> Layout:
@@ -63,7 +64,7 @@ class _Files(Source):
             layout,
             id_column=options.id_column,
             warnings=tuple(warnings),
-            memo={"text_column": options.text_column, "encoding": options.encoding},
+            memo={**layout.memo, "text_column": options.text_column, "encoding": options.encoding},
         )
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:

@@ -96,9 +96,10 @@ def cache_training(
             for batch in piles.peek([LABEL, HASH]) if eval_fraction else ():
                 yield batch[LABEL].numpy(), batch[HASH].numpy()
 
-        counts = [modality.layout.rows]
         if modality.has_classes:
             counts = [modality.layout.label_counts[label] for label in schema["labels"]]
+        else:  # a modality may store more or fewer examples than the source has rows
+            counts = [max(1, sum(len(batch[LABEL]) for batch in piles.peek([LABEL])))]
         holdout = Holdout(counts, eval_fraction, seed)
         holdout.nominate(labels_and_hashes())
         held_hashes = holdout.choose(labels_and_hashes())

@@ -8,8 +8,31 @@ from collections.abc import Sequence
 from absl import flags
 
 from zoo.cli import command, reader_flags, run_flags
+from zoo.errors import ZooError
+from zoo.sampling import Sampling
+
+_SAMPLING = {
+    "length": "How many words or characters to add.",
+    "temperature": "Below 1 favours the likelier tokens, and 0 always takes the likeliest.",
+    "top_k": "Draws from this many of the likeliest tokens; 0 is all.",
+    "top_p": "Draws from the fewest likeliest tokens whose chances add up to this.",
+    "seed": "Another seed gives another continuation.",
+}
 
 _log = logging.getLogger("zoo.predict")
+
+
+def _sampling(values: flags.FlagValues) -> Sampling | None:
+    """Any of its flags asks for a continuation."""
+    if not (values.generate or any(values[name].present for name in _SAMPLING)):
+        return None
+    return Sampling(**{name: values[name].value for name in _SAMPLING})
+
+
+def _check(values: flags.FlagValues) -> None:
+    run_flags.require(values, "model_dir", "data")
+    if _sampling(values) and values.embed:
+        raise ZooError("--embed does not go with --generate or its settings; choose one")
 
 
 def _predict(values: flags.FlagValues) -> None:
@@ -28,7 +51,10 @@ def _predict(values: flags.FlagValues) -> None:
         # Images are never in such a file, but stdin's list of their paths may be.
         reads_tables = "image" not in wants.kinds or values.data == "-"
         output.check(path, values.data, reads_tables=reads_tables)
-    batches = predictor.predict_source(open_source(values.data, options, wants, "test"))
+    answer = predictor.embedder() if values.embed else None
+    if sampling := _sampling(values):
+        answer = predictor.generator(sampling)
+    batches = predictor.predict_source(open_source(values.data, options, wants, "test"), answer)
     if path is not None:
         count = output.write(path, batches)
         _log.info("Wrote %s prediction%s to %s", f"{count:,}", "s" * (count != 1), path)
@@ -45,6 +71,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "data", None, "A file, a folder, a glob, tfds:NAME[:SPLIT], or - for stdin.", values
     )
     flags.DEFINE_string("output", None, "A .jsonl or .csv file to write. Default: stdout.", values)
+    flags.DEFINE_bool("embed", False, "bert: print each text's embedding instead.", values)
+    flags.DEFINE_bool("generate", False, "lm: continue each text, as the next five do too.", values)
+    for name, text in _SAMPLING.items():
+        default = getattr(Sampling, name)
+        define = flags.DEFINE_integer if isinstance(default, int) else flags.DEFINE_float
+        define(name, default, text, flag_values=values)
     reader_flags.define(values)
     return command.run(
         "predict",
@@ -52,7 +84,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         values,
         arguments,
         lambda _: _predict(values),
-        lambda: run_flags.require(values, "model_dir", "data"),
+        lambda: _check(values),
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -91,6 +92,11 @@ def tidy(strings: pa.Array) -> pa.Array:
     foreign[foreign] = mask(pc.match_substring_regex(strings.filter(foreign), _DECOMPOSED))
     composed = [unicodedata.normalize("NFC", cell) for cell in strings.filter(foreign).to_pylist()]
     return pc.replace_with_mask(strings, pa.array(foreign), pa.array(composed, pa.string()))
+
+
+def as_written(texts: Iterable[str]) -> np.ndarray:
+    """For running text, of which white space is a part: only line ends and accents are tidied."""
+    return np.array([unicodedata.normalize("NFC", t.replace("\r\n", "\n")) for t in texts], object)
 
 
 def encode(strings: pa.Array) -> tuple[pa.Array, np.ndarray]:

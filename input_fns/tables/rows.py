@@ -142,6 +142,8 @@ class Converter:
         if column.kind == "sequence":
             found = self._sequences(chunk, name, column.shape[0])
             return np.split(found.steps, np.cumsum(found.lengths)[:-1])
+        if column.kind == "text" and self._layout.memo.get("as_written"):
+            return cells.as_written(self._strings(chunk, name).to_pylist())
         if column.kind == "text":
             return cells.to_numpy(cells.tidy(self._strings(chunk, name)))
         distinct, indices = cells.encode(self._strings(chunk, name))

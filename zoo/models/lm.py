@@ -24,6 +24,7 @@ from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import Transformer
 from zoo.layers.variables import normal, variable
 from zoo.registry import Model
+from zoo.train_op.hparams import Optimizer
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,9 +44,10 @@ class LmHParams(HParams):
     lowercase: bool = False
 
     batch_size: int = 32
-    learning_rate: float = 4e-3
+    optimizer: Optimizer = "adamw"
+    learning_rate: float = 3e-3
     lr_decay: Decay = "linear"
-    warmup_steps: int | None = 50
+    warmup_steps: int | None = 100
     weight_decay: float | None = 0.05
     clip_threshold: float = 1.0
     dropout: float = 0.25
@@ -77,7 +79,7 @@ def lstm(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> 
 def transformer(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> Any:
     """[B, T, E] -> [B * T, H]. It has no state."""
     size = hparams.hidden_size
-    positions = variable("positions/table", [hparams.max_length, x.shape[-1]], normal(0.05))
+    positions = variable("positions/table", [hparams.max_length, x.shape[-1]], normal(0.3))
     packing = Packing.of(x[:, :, 0])
     x = packing.pack(x + tf.cast(positions[: tf.shape(x)[1]], x.dtype))
     stack = Transformer(
@@ -104,7 +106,8 @@ def network(words: int, hparams: LmHParams, training: bool) -> Decoder:
 
     def read(ids: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.compat.v1.variable_scope(scope, reuse=tf.compat.v1.AUTO_REUSE):
-            x = tf.cast(tf.gather(table, ids), compute_dtype(hparams, training))
+            # A table at the scale that suits the logits is too faint an input.
+            x = tf.cast(tf.gather(table, ids) * size**0.5, compute_dtype(hparams, training))
             x = dropout(x, hparams.dropout, training, "embedding")
             x, state = (lstm if is_lstm else transformer)(x, state, hparams, training)
             if x.shape[-1] != output.shape[-1]:
