@@ -33,6 +33,10 @@ def resolve(pattern: str) -> list[str]:
     return matches
 
 
+def is_offline() -> bool:
+    return os.environ.get("ZOO_OFFLINE", "").lower() not in ("", "0", "false", "no")
+
+
 def is_run_folder(path: str) -> bool:
     """Training may write its run inside the folder that it reads, and that is no data."""
     return all(tf.io.gfile.exists(os.path.join(path, name)) for name in ("config.json", "schema"))

@@ -30,6 +30,9 @@ class Counter:
         if len(self._counts) > 2 * self._room:
             self._counts = collections.Counter(dict(self._counts.most_common(self._room)))
 
+    def counts(self) -> dict[bytes, int]:
+        return dict(self._counts.most_common(self._size))
+
     def most_common(self, min_count: int, what: str) -> list[bytes]:
         frequent = [entry for entry, count in self._counts.items() if count >= min_count]
         frequent.sort(key=lambda entry: (-self._counts[entry], entry))
