@@ -94,6 +94,7 @@ class Watcher(tf.compat.v1.train.SessionRunHook):
             for listener in self._listeners:
                 listener.on_graph(subject)
         self._global_step = subject.global_step
+        self._is_shared = "/job:ps" in subject.global_step.device  # other workers advance it too
         names = self._pulse.names
         self._closes = names.index("closes_step") if "closes_step" in names else None
         self._ordinary = tf.compat.v1.train.SessionRunArgs(_Timed(self._pulse.vector, ()))
@@ -155,7 +156,8 @@ class Watcher(tf.compat.v1.train.SessionRunHook):
     def _step_after(self, session: tf.compat.v1.Session) -> int:
         # Read beside the train op, the global step may be the old one or the new. So count, and
         # check the count whenever something is about to be written under it.
-        if self._step + 1 >= self._next_summary or self._weights_before is not None:
+        is_due = self._step + 1 >= self._next_summary or self._weights_before is not None
+        if is_due or self._is_shared:
             return int(session.run(self._global_step))
         return self._step + 1
 

@@ -13,11 +13,19 @@ def dropout(
     """One mask serves the whole of each of `shared_axes`, such as every step of a sequence."""
     if not training or not rate:
         return x
-    shape = [
-        1 if axis in shared_axes else size for axis, size in enumerate(tf.unstack(tf.shape(x)))
-    ]
-    kept = tf.random.stateless_uniform(shape, step_key(f"{name}/dropout")) >= rate
-    return x * tf.cast(tf.cast(kept, tf.float32) / (1 - rate), x.dtype)
+    shape = tf.shape(x)
+    if shared_axes:
+        shape = tf.where([axis in shared_axes for axis in range(x.shape.rank)], 1, shape)
+    # Random bits are most of the cost, and 16 for each value are enough.
+    count = tf.reduce_prod(shape)
+    bits = tf.random.stateless_uniform(
+        [(count + 1) // 2], step_key(f"{name}/dropout"), None, None, tf.int32
+    )
+    draws = tf.reshape(tf.reshape(tf.bitcast(bits, tf.int16), [-1])[:count], shape)
+    kept = draws >= int(rate * 2**16) - 2**15
+    dropped = x * tf.cast(tf.cast(kept, tf.float32) * (1 / (1 - rate)), x.dtype)
+    dropped.set_shape(x.shape)
+    return dropped
 
 
 def drop_ids(

@@ -21,7 +21,7 @@ def embedding(
 def embed_words(
     ids: tf.Tensor, schema: Schema, hparams: WordHParams, training: bool, *, deviation: float
 ) -> tf.Tensor:
-    """[B, T] -> [B, T, size]. A word starts at its pretrained vector, or else at random."""
+    """[...] -> [..., size]. A word starts at its pretrained vector, or else at random."""
     fitted = schema["fitted"]
 
     def initializer(shape: Shape, key: tf.Tensor) -> tf.Tensor:

@@ -1,21 +1,22 @@
-"""Pools a padded sequence into one vector. Padding never counts, and no steps give zeros."""
+"""Pools each sequence into one vector. No steps give zeros."""
 
 from typing import Literal
 
 import tensorflow as tf
 
+from zoo.layers.unpadded import sequence_of_rows
+
 Pooling = Literal["mean", "max", "both"]
 
 
 def pool(x: tf.Tensor, length: tf.Tensor, how: Pooling) -> tf.Tensor:
-    """[B, T, units] -> [B, units], or [B, 2 * units] for both."""
-    present = tf.sequence_mask(length, tf.shape(x)[1])[..., tf.newaxis]
-    steps = tf.cast(length, x.dtype)[:, tf.newaxis]
-    zero = tf.zeros([], x.dtype)
+    """[N, units] -> [B, units], or [B, 2 * units] for both."""
+    owners, count = sequence_of_rows(length), tf.size(length)
+    steps = tf.cast(length, tf.float32)[:, tf.newaxis]
+    exact = tf.cast(x, tf.float32)
     pooled = []
     if how in ("mean", "both"):
-        pooled.append(tf.reduce_sum(x * tf.cast(present, x.dtype), axis=1) / tf.maximum(steps, 1))
+        pooled.append(tf.math.unsorted_segment_sum(exact, owners, count) / tf.maximum(steps, 1))
     if how in ("max", "both"):
-        largest = tf.reduce_max(x + tf.where(present, zero, tf.cast(-1e30, x.dtype)), axis=1)
-        pooled.append(tf.where(steps > 0, largest, zero))
-    return tf.concat(pooled, axis=1)
+        pooled.append(tf.where(steps > 0, tf.math.unsorted_segment_max(exact, owners, count), 0.0))
+    return tf.cast(tf.concat(pooled, axis=1), x.dtype)

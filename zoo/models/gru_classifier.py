@@ -17,6 +17,7 @@ from zoo.layers.hidden import hidden_layers
 from zoo.layers.pooling import Pooling, pool
 from zoo.layers.precision import compute_dtype
 from zoo.layers.recurrent import bidirectional_gru
+from zoo.layers.unpadded import sequence_of_rows, unpadded
 from zoo.layers.variables import normal
 from zoo.registry import Model
 
@@ -53,15 +54,18 @@ class GruClassifierHParams(WordHParams):
 def embed_text(
     features: Mapping[str, tf.Tensor], schema: Schema, hparams: GruClassifierHParams, training: bool
 ) -> tf.Tensor:
-    """[B, T, size]. A word's affixes and shape say something even when the word is unknown."""
+    """[N, size]. A word's affixes and shape say something even when the word is unknown."""
     fitted, dtype = schema["fitted"], compute_dtype(hparams, training)
-    words = embed_words(features["words"], schema, hparams, training, deviation=0.1)
+    words, affixes, shapes = (
+        unpadded(features[name], features["length"]) for name in ("words", "affixes", "shapes")
+    )
+    words = embed_words(words, schema, hparams, training, deviation=0.1)
     table = (fitted["affix_count"], hparams.affix_size)
-    affixes = embedding(features["affixes"], table, normal(0.1), dtype, "word_affixes")
+    affixes = embedding(affixes, table, normal(0.1), dtype, "word_affixes")
     table = (fitted["shape_count"], _SHAPE_SIZE)
-    shapes = embedding(features["shapes"], table, normal(0.1), dtype, "word_shapes")
-    x = tf.concat([words, *tf.unstack(affixes, 2, axis=2)], axis=2)
-    return tf.concat([dropout(x, hparams.embedding_dropout, training, "embedding"), shapes], axis=2)
+    shapes = embedding(shapes, table, normal(0.1), dtype, "word_shapes")
+    x = tf.concat([words, tf.reshape(affixes, [-1, 2 * hparams.affix_size])], axis=1)
+    return tf.concat([dropout(x, hparams.embedding_dropout, training, "embedding"), shapes], axis=1)
 
 
 def network(
@@ -71,11 +75,15 @@ def network(
     if "words" in features:
         x = embed_text(features, schema, hparams, training)
     else:
-        x = tf.cast(features["sequence"], dtype)  # [B, T, channels]
+        x = tf.cast(unpadded(features["sequence"], length), dtype)  # [N, channels]
     for number, units in enumerate(hparams.units, start=1):
         name = f"gru{number}"
         x = bidirectional_gru(x, length, units, name)
-        x = dropout(x, hparams.dropout, training, name, shared_axes=[1])
+        # One mask serves every step of a sequence (Gal and Ghahramani, 2016).
+        masks = dropout(
+            tf.ones([tf.size(length), 2 * units], dtype), hparams.dropout, training, name
+        )
+        x *= tf.gather(masks, sequence_of_rows(length))
     x = pool(x, length, hparams.pooling)
     return hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm)
 

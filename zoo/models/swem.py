@@ -15,6 +15,7 @@ from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words
 from zoo.layers.hidden import hidden_layers
 from zoo.layers.pooling import Pooling, pool
+from zoo.layers.unpadded import unpadded
 from zoo.registry import Model
 
 Combination = Literal["concat", "product", "difference", "all"]
@@ -42,15 +43,14 @@ class SwemHParams(WordHParams):
 def network(
     features: Mapping[str, tf.Tensor], schema: Schema, hparams: SwemHParams, training: bool
 ) -> tf.Tensor:
-    words, length = features["words"], features["length"]
+    length = features["length"]
+    words = unpadded(features["words"], length)
     is_pair = "pair_words" in features
     if is_pair:
         # Both texts go through the one embedding, as a batch of twice the size.
-        texts = [words, features["pair_words"]]
-        longest = tf.reduce_max([tf.shape(text)[1] for text in texts])
-        words = tf.concat([tf.pad(t, [[0, 0], [0, longest - tf.shape(t)[1]]]) for t in texts], 0)
+        words = tf.concat([words, unpadded(features["pair_words"], features["pair_length"])], 0)
         length = tf.concat([length, features["pair_length"]], axis=0)
-    vectors = embed_words(words, schema, hparams, training, deviation=0.1)  # [B, T, size]
+    vectors = embed_words(words, schema, hparams, training, deviation=0.1)  # [N, size]
     x = pool(vectors, length, hparams.pooling)
     if is_pair:
         u, v = tf.split(x, 2)

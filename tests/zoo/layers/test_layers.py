@@ -9,6 +9,7 @@ from zoo.layers.dropout import dropout
 from zoo.layers.normalisation import batch_norm
 from zoo.layers.pooling import pool
 from zoo.layers.recurrent import bidirectional_gru
+from zoo.layers.unpadded import unpadded
 from zoo.train_op import counters
 
 pytestmark = pytest.mark.both_versions
@@ -25,11 +26,11 @@ def graph():
 
 def test_the_gru_equals_a_numpy_gru_on_each_unpadded_sequence():
     with graph() as session:
-        states = bidirectional_gru(tf.constant(PADDED), LENGTHS, 5, "gru")
+        states = bidirectional_gru(unpadded(PADDED, LENGTHS), LENGTHS, 5, "gru")
         variables = tf.compat.v1.trainable_variables()
         weights = [RANDOM.normal(0, 0.5, v.shape).astype(np.float32) for v in variables]
         session.run([v.assign(w) for v, w in zip(variables, weights, strict=True)])
-        ours = session.run(states)
+        ours = np.split(session.run(states), np.cumsum(LENGTHS))
 
     def one_way(sequence, kernel, recurrent, bias, recurrent_bias):
         state = np.zeros(5)
@@ -43,13 +44,36 @@ def test_the_gru_equals_a_numpy_gru_on_each_unpadded_sequence():
     for row, length, got in zip(PADDED[:3], LENGTHS, ours, strict=False):
         forward = list(one_way(row[:length], *(w[0] for w in weights)))
         backward = list(one_way(row[:length][::-1], *(w[1] for w in weights)))[::-1]
-        np.testing.assert_allclose(got[:length], np.hstack([forward, backward]), atol=1e-5)
+        np.testing.assert_allclose(got, np.hstack([forward, backward]), atol=1e-5)
+
+
+def test_the_grus_gradients_equal_finite_differences():
+    with graph() as session:
+        x = tf.identity(unpadded(PADDED, LENGTHS))
+        loss = tf.reduce_sum(tf.sin(3 * bidirectional_gru(x, LENGTHS, 5, "gru")))
+        reads = [
+            op.outputs[0] for op in session.graph.get_operations() if op.type == "ReadVariableOp"
+        ]
+        sources = [x, *(read for read in reads if read.consumers())]
+        point = {
+            s: RANDOM.normal(0, 0.5, (LENGTHS.sum(), 3) if s is x else s.shape) for s in sources
+        }
+        assert len(sources) == 5
+        gradients = session.run(tf.gradients(loss, sources), point)
+        for source, gradient in zip(sources, gradients, strict=True):
+            nudge = RANDOM.normal(0, 1e-3, gradient.shape)
+            up, down = (
+                session.run(loss, {**point, source: point[source] + d}) for d in (nudge, -nudge)
+            )
+            assert (up - down) / 2 == pytest.approx(np.sum(gradient * nudge), abs=2e-5)
 
 
 def test_pooling_ignores_padding_and_gives_zeros_for_nothing():
     rows = [row[:length] for row, length in zip(PADDED[:3], LENGTHS, strict=False)]
     expected = [*(np.r_[row.mean(0), row.max(0)] for row in rows), np.zeros(6)]
-    np.testing.assert_allclose(pool(tf.constant(PADDED), LENGTHS, "both"), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        pool(unpadded(PADDED, LENGTHS), LENGTHS, "both"), expected, atol=1e-6
+    )
 
 
 def test_dropout_masks_depend_on_step_micro_step_and_layer_alone():
