@@ -33,6 +33,7 @@ class Schema(TypedDict, total=False):
     layout: dict[str, Any]  # a `Layout`
     encoding: dict[str, Any]  # an `Encoding`
     labels: list[str]  # a label's id is its place here
+    inherited: dict[str, Any]  # what `fit` takes over from a warm start's run of another kind
     # The rest comes from the training part alone.
     examples: int  # in one epoch
     label_counts: list[int]

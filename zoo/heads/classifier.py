@@ -17,9 +17,16 @@ from zoo.spec import make_spec
 
 
 def classify(
-    hidden: tf.Tensor, labels: tf.Tensor | None, mode: str, params: Mapping[str, Any]
+    hidden: tf.Tensor,
+    labels: tf.Tensor | None,
+    mode: str,
+    params: Mapping[str, Any],
+    signatures: Mapping[str, PredictOutput] | None = None,
 ) -> EstimatorSpec:
-    """Adds the layer `logits` to [B, units]. A label is a place in the schema's labels, or -1."""
+    """Adds the layer `logits` to [B, units]. A label is a place in the schema's labels, or -1.
+
+    An export has `signatures` beside the usual two.
+    """
     hparams: HParams = params["hparams"]
     schema: Schema = params["schema"]
     logits = tf.cast(dense(hidden, len(schema["labels"]), "logits"), tf.float32)
@@ -29,6 +36,7 @@ def classify(
         outputs = {
             "serving_default": PredictOutput(predictions),
             "classification": _FromExamples(predictions["probabilities"], predictions["classes"]),
+            **(signatures or {}),
         }
         return make_spec(mode, hparams, predictions=predictions, export_outputs=outputs)
 

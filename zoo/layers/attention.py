@@ -10,6 +10,8 @@ from zoo.layers.dropout import dropout
 from zoo.layers.packing import Packing
 from zoo.layers.variables import constant, normal, variable
 
+SMALL = normal(0.02)  # how BERT and GPT-2 start every kernel and table
+
 _NEVER = -1e9
 
 
@@ -61,7 +63,7 @@ def _weights(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The columns are those of the query, the key and the value."""
     hidden = x.shape[-1]
     with tf.compat.v1.variable_scope("qkv"):
-        kernel = variable("kernel", [hidden, 3 * hidden], normal(0.02))
+        kernel = variable("kernel", [hidden, 3 * hidden], SMALL)
         bias = variable("bias", [3 * hidden], constant(0.0))
     return tf.cast(kernel, x.dtype), tf.cast(bias, x.dtype)
 

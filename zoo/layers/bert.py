@@ -7,11 +7,12 @@ import tensorflow as tf
 
 from input_fns.schema import Schema
 from zoo.layers import dropout as dropping
-from zoo.layers.embedding import embedding
+from zoo.layers.attention import SMALL
 from zoo.layers.layer_norm import layer_norm
 from zoo.layers.packing import Packing
+from zoo.layers.pooling import pool
 from zoo.layers.transformer import Transformer
-from zoo.layers.variables import normal
+from zoo.layers.variables import variable
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,9 +34,14 @@ class BertSizes:
 class Encoded:
     tokens: tf.Tensor  # [N, hidden], packed; with `first_only`, [B, hidden]
     packing: Packing
+    word_table: tf.Variable  # [pieces, hidden]
 
     def padded(self) -> tf.Tensor:
         return self.packing.unpack(self.tokens)
+
+    def sentence_embedding(self, length: tf.Tensor) -> tf.Tensor:
+        """[B, hidden]: the tokens' mean, at unit length (Reimers and Gurevych, 2019)."""
+        return tf.math.l2_normalize(pool(self.padded(), length, "mean"), axis=1)
 
 
 def encode(
@@ -51,7 +57,7 @@ def encode(
     segments: tf.Tensor | None = None,
     first_only: bool = False,
 ) -> Encoded:
-    """From the pieces' ids [B, T]. With `first_only`, the last layer is computed for [CLS] alone."""
+    """From the pieces' ids [B, T]. With `first_only`, the last layer runs on [CLS] alone."""
     sizes, pieces = sizes.settled(schema), schema["fitted"]["wordpiece"]
     packing = Packing.of(ids, length)
     segments = tf.zeros_like(ids) if segments is None else segments
@@ -71,16 +77,17 @@ def encode(
     )
     with tf.compat.v1.variable_scope("bert"):
         with tf.compat.v1.variable_scope("embeddings"):
-            words, positions, parts = (
-                embedding(found, (entries, sizes.hidden_size), normal(0.02), tf.float32, name)
-                for name, (found, entries) in lookups.items()
-            )
-            x = tf.cast(layer_norm(words + positions + parts, sizes.epsilon, "norm"), dtype)
+            tables = {
+                name: variable(f"{name}/table", (entries, sizes.hidden_size), SMALL)
+                for name, (_, entries) in lookups.items()
+            }
+            word, position, segment = (tf.gather(tables[n], at) for n, (at, _) in lookups.items())
+            x = tf.cast(layer_norm(word + position + segment, sizes.epsilon, "norm"), dtype)
             x = dropping.dropout(x, dropout, training, "norm")
         x = transformer(x, packing, training, first_only=first_only)
     if training:
         start_from_pretrained(schema, "bert")
-    return Encoded(x, packing)
+    return Encoded(x, packing, tables["words"])
 
 
 def start_from_pretrained(schema: Schema, scope: str) -> None:
@@ -88,9 +95,8 @@ def start_from_pretrained(schema: Schema, scope: str) -> None:
 
     They are read when the variables are initialised, so they never enter the graph.
     """
-    name = schema["fitted"].get("weights")
-    if name is None:
+    if "weights" not in schema["fitted"]:
         return
-    prefix = os.path.join(schema["directory"], name)
+    prefix = os.path.join(schema["directory"], schema["fitted"]["weights"])
     saved = [name for name, _ in tf.train.list_variables(prefix) if name.startswith(f"{scope}/")]
     tf.compat.v1.train.init_from_checkpoint(prefix, {name: name for name in saved})

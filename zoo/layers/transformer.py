@@ -6,7 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from hooks import signals
-from zoo.layers.attention import attention_of_first, self_attention
+from zoo.layers.attention import SMALL, attention_of_first, self_attention
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.layer_norm import layer_norm
@@ -56,12 +56,13 @@ class Transformer:
         return self._leaving(x[:, 0], attention_of_first(x, *settings), training)
 
     def _feed_forward(self, x: tf.Tensor, training: bool) -> tf.Tensor:
-        wide = dense(self._entering(x), self.intermediate_size, "intermediate")
+        wide = dense(self._entering(x), self.intermediate_size, "intermediate", initializer=SMALL)
         return self._leaving(x, ACTIVATIONS[self.activation](wide), training)
 
     def _entering(self, x: tf.Tensor) -> tf.Tensor:
         return layer_norm(x, self.epsilon, "norm") if self.pre_norm else x
 
     def _leaving(self, x: tf.Tensor, found: tf.Tensor, training: bool) -> tf.Tensor:
-        x += dropout(dense(found, x.shape[-1], "output"), self.dropout, training, "output")
+        found = dense(found, x.shape[-1], "output", initializer=SMALL)
+        x += dropout(found, self.dropout, training, "output")
         return x if self.pre_norm else layer_norm(x, self.epsilon, "norm")

@@ -1,26 +1,34 @@
 """Starts a run from the best weights of another."""
 
+import dataclasses
 import logging
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from input_fns.schema import Schema
+from input_fns.wordpiece.fitting import WEIGHTS
 from zoo.errors import ZooError
 from zoo.run.run import Run
 from zoo.train_op.averaging import saved_averages
 from zoo.train_op.state import is_state, name_of
 
 _HEAD = "logits/"
+_OF_PIECES = ("pretrained", "vocab_size", "min_count", "lowercase")
 
 _log = logging.getLogger(__name__)
 
 
 def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: Mapping[str, Any]) -> Schema:
     """The weights mean something only with the vocabularies and scaling that they learnt with."""
-    theirs = donor.schema
+    theirs, encoder = donor.schema, _encoder_of(donor)
+    are_taggers = draft["modality"] == theirs["modality"] == "tokens"
+    if encoder and _reads_pieces(draft) and not are_taggers:
+        _refuse_other_encoding(draft, donor, defaults, _OF_PIECES)
+        return {**draft, "inherited": encoder}
     ours, wanted = draft["layout"]["inputs"], theirs["layout"]["inputs"]
     if _signature(draft) != _signature(theirs):
         raise ZooError(
@@ -31,18 +39,41 @@ def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: Mapping[str, 
         by_name = {column["name"]: column for column in ours}
         ours = [by_name[column["name"]] for column in wanted]
     inputs = [{**one, "shape": other["shape"]} for one, other in zip(ours, wanted, strict=True)]
-    for name, value in theirs["encoding"].items():
+    _refuse_other_encoding(draft, donor, defaults, theirs["encoding"])
+    fitted = {name: value for name, value in theirs["fitted"].items() if name != "weights"}
+    return {
+        **draft,
+        "layout": {**draft["layout"], "inputs": inputs},
+        "encoding": theirs["encoding"],
+        "fitted": fitted | encoder,
+    }
+
+
+def _encoder_of(donor: Run) -> dict[str, Any]:
+    """A BERT encoder's vocabulary and sizes, which any model with such an encoder can take over."""
+    if "wordpiece" not in donor.schema["fitted"]:
+        return {}
+    hparams: Any = donor.hparams
+    sizes = dataclasses.asdict(hparams.bert_sizes().settled(donor.schema))
+    return {"wordpiece": donor.schema["fitted"]["wordpiece"], "architecture": sizes}
+
+
+def _reads_pieces(schema: Schema) -> bool:
+    if schema["modality"] == "tokens":
+        return bool(schema["encoding"]["encoder"] == "bert")
+    return schema["modality"] in ("wordpiece", "masked_text")
+
+
+def _refuse_other_encoding(
+    draft: Schema, donor: Run, defaults: Mapping[str, Any], names: Iterable[str]
+) -> None:
+    for name in names:
+        value = donor.schema["encoding"][name]
         if draft["encoding"][name] not in (value, defaults[name]):
             raise ZooError(
                 f"a warm start reads its input as {donor.folder.root} did, with {name}={value}; "
                 "leave that hparam out"
             )
-    return {
-        **draft,
-        "layout": {**draft["layout"], "inputs": inputs},
-        "encoding": theirs["encoding"],
-        "fitted": theirs["fitted"],
-    }
 
 
 def _signature(schema: Schema) -> list[str]:
@@ -53,30 +84,38 @@ def _signature(schema: Schema) -> list[str]:
         return [f"sequences of {columns[0]['shape'][0]} channels"]
     if schema["modality"] == "tensor":
         return [f"{column['name']} {column['shape']}" for column in columns]
-    return ["pairs of texts" if len(columns) == 2 else f"{schema['modality']}s"]
+    texts = "pairs of texts" if len(columns) == 2 else "texts"
+    if schema["modality"] == "tokens":
+        texts = "tagged sentences"
+    if _reads_pieces(schema):
+        return [f"{texts} as word pieces"]
+    return [texts if schema["modality"] in ("text", "tokens") else f"{schema['modality']}s"]
 
 
 def copy_vocabularies(donor: Run, directory: str) -> None:
     source = donor.schema["directory"]
     tf.io.gfile.makedirs(directory)
     for name in tf.io.gfile.listdir(source):
-        tf.io.gfile.copy(os.path.join(source, name), os.path.join(directory, name), overwrite=True)
+        if not name.startswith(WEIGHTS):  # the donor's own weights replace the pretrained ones
+            tf.io.gfile.copy(os.path.join(source, name), os.path.join(directory, name), True)
 
 
 class WarmStartHook(tf.compat.v1.train.SessionRunHook):
-    """Loads each variable that the donor has under the same name and shape, averaged if it can."""
+    """Loads each variable that the donor has under the same name and shape, averaged if it can.
+
+    It replaces the variables' initializers, so it works under any strategy.
+    """
 
     def __init__(self, donor: Run, run: Run) -> None:
         self._donor = donor
         self._hparams = run.hparams
         self._has_same_labels = run.schema["labels"] == donor.schema["labels"]
-        self._loaded: list[tuple[tf.Variable, Any]] = []
 
     def begin(self) -> None:
         checkpoint = self._donor.checkpoint("best")
         reader = tf.train.load_checkpoint(checkpoint.prefix)
         shapes, averages = reader.get_variable_to_shape_map(), saved_averages(reader)
-        left = []
+        loaded, left = {}, []
         for variable in tf.compat.v1.global_variables():
             name = name_of(variable)
             if is_state(name) or name == "global_step":
@@ -88,8 +127,8 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
             elif variable.shape.as_list() != shapes[name]:
                 left.append(f"{name} (shape {shapes[name]} there, {variable.shape.as_list()} here)")
             else:
-                self._loaded.append((variable, reader.get_tensor(averages.get(name, name))))
-        if not any(variable.shape.rank > 1 for variable, _ in self._loaded):
+                loaded[averages.get(name, name)] = variable
+        if not any(variable.shape.rank > 1 for variable in loaded.values()):
             raise ZooError(
                 f"{self._donor.folder.root}: has no weights that fit this model: "
                 f"{', '.join(left)}; repeat the hparams that set that run's sizes"
@@ -101,11 +140,12 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
                     f"{entry} cannot be loaded, and train_only would freeze it at random; repeat "
                     f"the hparams that set the sizes in {self._donor.folder.root}, or train it too"
                 )
-        names = ", ".join(name_of(variable) for variable, _ in self._loaded)
+        tf.compat.v1.train.init_from_checkpoint(checkpoint.prefix, loaded)
+        names = _briefly(map(name_of, loaded.values()))
         _log.info("Warm start from %s loaded: %s", checkpoint.prefix, names)
         _log.info("Warm start left as new: %s", ", ".join(left) or "nothing")
 
-    def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
-        feeds = {variable.initializer.inputs[1]: value for variable, value in self._loaded}
-        session.run([variable.initializer for variable, _ in self._loaded], feeds)
-        self._loaded = []
+
+def _briefly(names: Iterable[str]) -> str:
+    """An encoder has hundreds of variables, so each of its layers is named once."""
+    return ", ".join(dict.fromkeys(re.sub(r"^(bert/\w+)/.*", r"\1", name) for name in names))

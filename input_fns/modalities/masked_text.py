@@ -1,0 +1,45 @@
+"""Unlabelled passages, in which a model hides pieces and learns to fill them in.
+
+The features are those of `wordpiece`, and `key` [B], a number that depends on the text alone.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.modalities.wordpiece import WordPieceModality
+from input_fns.shards import Tensors
+from input_fns.source import Rows
+
+# Passages are cut before there is a vocabulary. Few languages need more pieces than this allows.
+_BYTES_A_PIECE = 3
+
+
+class MaskedTextModality(WordPieceModality):
+    has_classes = False
+
+    def storage_key(self) -> Any:
+        return ["passages", self.encoding.max_length]
+
+    def store(self, rows: Rows) -> Tensors:
+        most = max(4, _BYTES_A_PIECE * (self.encoding.max_length - 2))
+        lines = self.request(rows)["text"]
+        passages = [passage for line in lines for passage in _cut(line.encode(), most)]
+        return {"text": tf.constant(passages, tf.string)}
+
+    def made_up_request(self) -> Mapping[str, np.ndarray]:
+        return {"text": np.array(["an example [MASK]"], object)}
+
+    def encode(self, values: Tensors, tables: Mapping[str, Any]) -> Tensors:
+        key = tf.cast(tf.strings.to_hash_bucket_fast(values["text"], 1 << 30), tf.int32)
+        return {**super().encode(values, tables), "key": key}
+
+
+def _cut(line: bytes, most: int) -> Iterator[bytes]:
+    """Passages of at most `most` bytes. Each ends with a word if it can, else with a character."""
+    start = rb"\S.{0,%d}" % (most - 1)
+    for passage in re.finditer(rb"(?s)%b(?!\S)|%b(?![\x80-\xbf])" % (start, start), line):
+        yield passage[0].rstrip()

@@ -1,0 +1,34 @@
+"""Filling in the pieces that a text hides behind [MASK]."""
+
+from input_fns.source import Rows
+from input_fns.wordpiece.tokenizer import CONTINUES
+from input_fns.wordpiece.words import SPECIAL_PIECES
+from zoo.serving import rest
+from zoo.tasks.task import Prediction, Task
+
+_MASK = SPECIAL_PIECES["mask"]
+
+
+class MaskedWords(Task):
+    def evaluation_batch_size(self, batch_size: int) -> int:
+        return max(batch_size, 64)  # each hidden piece has a logit for the whole vocabulary
+
+    def predictions(self, outputs: rest.Arrays, rows: Rows) -> list[Prediction]:
+        texts = self.modality.request(rows)["text"]
+        pieces, chances = (rest.to_json(n, outputs[n]) for n in ("pieces", "probabilities"))
+        predictions = []
+        for row, (text, count) in enumerate(zip(texts, outputs["length"], strict=True)):
+            masks = [dict(zip(pieces[row][n], chances[row][n], strict=True)) for n in range(count)]
+            best = [choices[0] for choices in pieces[row][:count]]
+            predictions.append({"text": _filled(text, best), "masks": masks})
+        return predictions
+
+
+def _filled(text: str, pieces: list[str]) -> str:
+    """A [MASK] past the encoder's window has no piece, and stays."""
+    filled, *rests = text.split(_MASK, len(pieces))
+    for piece, rest_of_text in zip(pieces, rests, strict=True):
+        if piece.startswith(CONTINUES):
+            filled, piece = filled.rstrip(), piece.removeprefix(CONTINUES)
+        filled += piece + rest_of_text
+    return filled
