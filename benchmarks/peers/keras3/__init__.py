@@ -1,0 +1,1 @@
+"""The Keras 3 peer, on its default backend, TensorFlow."""

@@ -1,0 +1,1 @@
+"""Training speed beside PyTorch and Keras 3. `python -m benchmarks.train_speed --help`."""

@@ -1,0 +1,102 @@
+"""Our side: the code that `zoo.train` runs, with its hooks, and without evaluation or saving."""
+
+import dataclasses
+import math
+import statistics
+import time
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from benchmarks.peers.job import Job, OnSteps
+from hooks import signals
+from input_fns.batches import training_input_fn
+from input_fns.tagged.tag_set import TagSet
+from zoo.bert_hparams import EncoderHParams
+from zoo.run import training
+from zoo.run.folder import RunFolder
+from zoo.run.preparation import Prepared, open_training_data, set_up
+from zoo.run.request import TrainRequest
+from zoo.run.run import Checkpoint
+from zoo.serving import exporting, rest
+from zoo.serving.servable import Servable
+from zoo.train_op.regularization import weight_decay
+
+_REQUESTS = 50
+
+
+def prepare(request: TrainRequest, folder: Path) -> Prepared:
+    folder.mkdir()
+    return set_up(request, open_training_data(request), RunFolder(str(folder)))
+
+
+def job_for_peers(prepared: Prepared, most_batches: int = 500) -> Job:
+    """The first epoch, exactly as our model gets it."""
+    run, hparams = prepared.run, prepared.run.hparams
+    if hparams.optimizer not in ("adam", "adamw") or hparams.clip != "global_norm":
+        raise ValueError("the peers know only Adam, with clipping by the global norm")
+    input_fn = training_input_fn(prepared.training, run.schema, batch_size=hparams.batch_size)
+    count = min(most_batches, math.ceil(hparams.steps_for(run.schema["examples"])))
+    batches = []
+    for features, labels in input_fn().take(count).as_numpy_iterator():
+        batch = {name: np.array(x) for name, x in {**features, "labels": labels}.items()}
+        if "image" in batch:
+            batch["image"] = np.rint(255 * batch["image"]).astype(np.uint8)
+        batches.append(batch)
+    settings = dataclasses.asdict(hparams) | {"weight_decay": weight_decay(hparams)}
+    if isinstance(hparams, EncoderHParams):
+        settings |= dataclasses.asdict(hparams.bert_sizes().settled(run.schema))
+    model, layout = run.config["model"], run.task.modality.layout
+    classes = TagSet(layout).size if model == "tagger" else len(run.schema.get("labels", ()))
+    return Job(model, SimpleNamespace(**settings), run.schema["fitted"], classes, batches)
+
+
+class _Stopwatch(tf.compat.v1.train.SessionRunHook):
+    """Stands where the run loop does, and fetches what it fetches."""
+
+    def __init__(self, on_steps: OnSteps, prefix: str) -> None:
+        self._on_steps, self._prefix = on_steps, prefix
+
+    def begin(self) -> None:
+        (update,) = signals.updates()
+        self._fetches = tf.compat.v1.train.SessionRunArgs(
+            (update.step, update.closes_step, update.skipped)
+        )
+        self._saver = tf.compat.v1.train.Saver()
+        self.parameters = sum(v.shape.num_elements() for v in tf.compat.v1.trainable_variables())
+
+    def before_run(self, run_context: Any) -> Any:
+        return self._fetches
+
+    def after_run(self, run_context: Any, run_values: Any) -> None:
+        step, _, skipped = run_values.results
+        if skipped:
+            raise FloatingPointError(f"step {step} was not finite, so it updated nothing")
+        if not self._on_steps(1):
+            self._saver.save(run_context.session, self._prefix, write_meta_graph=False)
+            self.checkpoint = Checkpoint(self._prefix, int(step))
+            run_context.request_stop()
+
+
+def train(request: TrainRequest, prepared: Prepared, on_steps: OnSteps) -> tuple[int, Checkpoint]:
+    """The number of parameters, and the last weights."""
+    stopwatch = _Stopwatch(on_steps, prepared.run.folder.path("timed"))
+    training.run_steps(
+        prepared, 0, [*training.default_monitors(request, prepared).hooks, stopwatch]
+    )
+    return stopwatch.parameters, stopwatch.checkpoint
+
+
+def latency_milliseconds(prepared: Prepared, checkpoint: Checkpoint) -> float:
+    """The median for the export's own example request, from raw input to the outputs."""
+    servable = Servable(exporting.export(prepared.run, checkpoint))
+    inputs = prepared.run.task.modality.made_up_request()
+    times = []
+    for _ in range(_REQUESTS):
+        began = time.perf_counter()
+        servable.call(rest.DEFAULT_SIGNATURE, inputs)
+        times.append(time.perf_counter() - began)
+    return 1000 * statistics.median(times)

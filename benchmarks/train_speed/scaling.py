@@ -1,0 +1,83 @@
+"""Whether time and memory keep in step with the data, and how soon `zoo.train` starts."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from benchmarks import memory
+
+_MEGABYTES = (20, 200)
+_STARTS = 3
+
+
+def one_epoch(megabytes: int) -> dict[str, float]:
+    """The whole command on made-up rows, from reading the CSV to the report."""
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(scratch, "rows.csv")
+        rows = memory.write_csv(data, megabytes)
+        flags = ["--model=dnn_classifier", "--epochs=1", f"--data={data}"]
+        began = time.perf_counter()
+        _, peak = _python(["-m", "zoo.train", *flags, f"--model_dir={scratch}/run"], scratch)
+        return {"rows": rows, "seconds": time.perf_counter() - began, "peak_megabytes": peak}
+
+
+def first_step_seconds() -> float:
+    """From the end of TensorFlow's import, on the offline digits, with nothing cached."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return float(_python(["-m", __spec__.name, f"{scratch}/run"], scratch)[0])
+
+
+def _python(arguments: list[str], scratch: str) -> tuple[str, float]:
+    """Its stdout and its peak memory."""
+    environment = {**os.environ, "ZOO_CACHE_DIR": f"{scratch}/cache", "ZOO_OFFLINE": "1"}
+    environment["TFDS_DATA_DIR"] = f"{scratch}/tfds"
+    output, log = Path(scratch, "output"), Path(scratch, "log")
+    with output.open("w") as stdout, log.open("w") as stderr:
+        command = [sys.executable, *arguments]
+        process = subprocess.Popen(command, env=environment, stdout=stdout, stderr=stderr)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(log.read_text())
+    return output.read_text(), usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+
+
+def measure() -> dict[str, Any]:
+    starts = [first_step_seconds() for _ in range(_STARTS)]
+    small, large = map(one_epoch, _MEGABYTES)
+    ratios = {name: large[name] / small[name] for name in small}
+    first = statistics.median(starts)
+    return {"first_step_seconds": first, "small": small, "large": large, "ratio": ratios}
+
+
+def table(result: dict[str, Any]) -> str:
+    lines = ["| | rows | time | peak memory |", "|---|--:|--:|--:|"]
+    for name in ("small", "large"):
+        cells = "{rows:,} | {seconds:.0f} s | {peak_megabytes:,.0f} MB".format(**result[name])
+        lines.append(f"| {name} | {cells} |")
+    cells = "{rows:.1f}x | {seconds:.1f}x | {peak_megabytes:.2f}x".format(**result["ratio"])
+    start = f"First step on the digits: {result['first_step_seconds']:.1f} s after the import."
+    return "\n".join([*lines, f"| ratio | {cells} |", "", start])
+
+
+def _print_time_to_first_step(model_dir: str) -> None:
+    from zoo import runtime, train
+
+    runtime.import_tensorflow()
+    began = time.perf_counter()
+
+    def stop(*_: Any) -> None:
+        print(time.perf_counter() - began, flush=True)
+        os._exit(0)
+
+    with mock.patch("zoo.run.loop.Loop.after_run", stop):
+        sys.exit(train.main(["--model=mnist_cnn", f"--model_dir={model_dir}"]))
+
+
+if __name__ == "__main__":
+    _print_time_to_first_step(sys.argv[1])
