@@ -16,6 +16,8 @@ _WANTS = {
     "table": Wants(("number", "category")),
     "text": Wants(("text",), at_most=2),
     "sequence": Wants(("sequence",), at_most=1),
+    "wordpiece": Wants(("text",), at_most=2, modality="wordpiece"),
+    "masked_text": Wants(("corpus",), modality="masked_text"),
 }
 
 _log = logging.getLogger(__name__)
@@ -30,7 +32,7 @@ class Data:
     def __init__(
         self,
         source: str | os.PathLike[str],
-        kind: Literal["image", "table", "text", "sequence"],
+        kind: Literal["image", "table", "text", "sequence", "wordpiece", "masked_text"],
         directory: str | os.PathLike[str],
         *,
         options: ReaderOptions | None = None,
@@ -47,7 +49,7 @@ class Data:
         layout = opened.source.survey(self._wants)
         for warning in layout.warnings:
             _log.warning("%s", warning)
-        draft = prepare.draft_schema(layout, encoding or Encoding())
+        draft = prepare.draft_schema(layout, encoding or Encoding(), self._wants.modality)
         self._training, self._held_out = prepare.cache_training(
             opened, draft, seed=seed, shuffle=True, eval_fraction=eval_fraction
         )

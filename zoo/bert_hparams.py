@@ -36,6 +36,7 @@ class EncoderHParams(HParams):
     batch_size: int = 32
     optimizer: Optimizer = "adamw"
     learning_rate: float = 1e-4
+    epsilon: float = 1e-6
     lr_decay: Decay = "linear"
     warmup_fraction: float | None = 0.1
     clip_threshold: float = 1.0
@@ -67,4 +68,5 @@ def named_sizes(**learning_rates: float) -> dict[str, dict[str, Any]]:
         sets[name] = {"layers": layers, "hidden_size": size, "heads": size // 64}
         sets[name]["learning_rate"] = learning_rates[name]
     sets["tiny"] |= {"lr_decay": "constant", "warmup_fraction": None, "warmup_steps": 20}
+    sets["tiny"]["ema_decay"] = 0.98  # in place of a decay
     return sets

@@ -11,6 +11,7 @@ _BY_MODALITY = {
     "stream": "language_modelling:LanguageModelling",
     "tensor": "task:Task",
     "tokens": "tagging:Tagging",
+    "wordpiece": "pieces:PieceClassification",
 }
 
 

@@ -4,15 +4,13 @@ from input_fns.source import Rows
 from input_fns.wordpiece.tokenizer import CONTINUES
 from input_fns.wordpiece.words import SPECIAL_PIECES
 from zoo.serving import rest
-from zoo.tasks.task import Prediction, Task
+from zoo.tasks.pieces import BoundedBatches
+from zoo.tasks.task import Prediction
 
 _MASK = SPECIAL_PIECES["mask"]
 
 
-class MaskedWords(Task):
-    def evaluation_batch_size(self, batch_size: int) -> int:
-        return max(batch_size, 64)  # each hidden piece has a logit for the whole vocabulary
-
+class MaskedWords(BoundedBatches):
     def predictions(self, outputs: rest.Arrays, rows: Rows) -> list[Prediction]:
         texts = self.modality.request(rows)["text"]
         pieces, chances = (rest.to_json(n, outputs[n]) for n in ("pieces", "probabilities"))
