@@ -1,6 +1,6 @@
 """Sentences to tag, of any length. The labels are states of the `TagSet`, int32 [B, T].
 
-Features: `length` [B], and `column1` [B, T] and so on for further columns. T is at least 1. Then
+Features: `length` [B], and `extra1` [B, T] and so on for further columns. T is at least 1. Then
 
 - for a BiLSTM: `words` [B, T]; `characters` [U, L] of the batch's U different tokens, and
   `spellings` [B, T], which says which of them each token is;
@@ -51,7 +51,7 @@ class TokensModality(TextModality):
     @property
     def _columns(self) -> list[str]:
         """Our own names for the layout's inputs."""
-        return [TOKENS, *(f"column{number}" for number in range(1, len(self.layout.inputs)))]
+        return [TOKENS, *(f"extra{number}" for number in range(1, len(self.layout.inputs)))]
 
     @property
     def _is_for_bert(self) -> bool:

@@ -50,8 +50,8 @@ class Dialect:
 
 
 def sample(request: Request, head: Sequence[str]) -> tuple[Dialect, list[list[str]]]:
-    """How the first lines are laid out, and the cells of those that are surely tokens."""
-    filled = [line for line in head if line.strip() and not _DOCUMENT.match(line)]
+    """How the first filled lines are laid out, and the cells of those that are surely tokens."""
+    filled = [line for line in head if not _DOCUMENT.match(line)]
     filled = [line for line in filled if not line.startswith("#")] or filled
     delimiter = request.options.delimiter
     if delimiter in _NAMES_OF_TABS or (
@@ -73,7 +73,7 @@ def sample(request: Request, head: Sequence[str]) -> tuple[Dialect, list[list[st
 def read(request: Request, head: Sequence[str]) -> Iterator[Sentence]:
     dialect, first_rows = sample(request, head)
     if not first_rows:
-        first_rows = [[""] * dialect.width]
+        return
     header = first_rows[0] if _is_header(first_rows[0], request) else None
     names = _names(request, dialect, first_rows, header)
     rows: list[list[str]] = []

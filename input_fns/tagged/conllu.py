@@ -16,7 +16,7 @@ _ID = re.compile(r"[0-9]+([-.][0-9]+)?")
 def matches(head: Sequence[str]) -> bool:
     if any(line.startswith("# global.columns") for line in head):
         return True
-    rows = [_cells(line) for line in head if line.strip() and not line.startswith("#")][:1]
+    rows = [_cells(line) for line in head if not line.startswith("#")][:1]
     return any(len(row) == len(_COLUMNS) and _ID.fullmatch(row[0]) for row in rows)
 
 

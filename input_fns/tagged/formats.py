@@ -49,7 +49,8 @@ def _read(request: Request, format_: str | None) -> Iterator[Sentence]:
     format_ = format_ or (as_table if as_table in _FORMATS and as_table != "text" else None)
     if format_ in ("jsonl", "parquet"):
         return lists.read(formats.READERS[format_](request))
-    head = [line for _, line in itertools.islice(lines.numbered(request), _HEAD_LINES)]
+    filled = (line for _, line in lines.numbered(request) if line.strip())
+    head = list(itertools.islice(filled, _HEAD_LINES))
     if head and head[0].startswith("#FORMAT=WebAnno"):
         raise DataError(f"{request.name}: is WebAnno TSV, which is not read; export it as CoNLL")
     if format_ == "conllu" or (not format_ and conllu.matches(head)):
@@ -64,7 +65,7 @@ def _read(request: Request, format_: str | None) -> Iterator[Sentence]:
 def _has_columns(request: Request, head: Sequence[str]) -> bool:
     """Whether lines to be tagged are tokens with their columns, and not whole sentences."""
     dialect, rows = conll.sample(request, head)
-    filled = [line for line in head if line.strip() and not line.startswith(("#", "-DOCSTART-"))]
+    filled = [line for line in head if not line.startswith(("#", "-DOCSTART-"))]
     if dialect.delimiter or request.options.column_names:
         return True
     if len(rows) < 0.9 * len(filled) or not rows:

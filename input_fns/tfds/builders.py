@@ -11,6 +11,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core import naming, read_only_builder, registered
 from tensorflow_datasets.core.utils import file_utils, gcs_utils
 
+from input_fns import files
 from input_fns.errors import DataError
 from input_fns.tfds import download
 from input_fns.tfds.errors import Unavailable, first_line
@@ -89,7 +90,7 @@ def _from_code(name: str, base: str, arguments: dict[str, Any], data_dir: str | 
 
 
 def _require_online(name: str, folder: str) -> None:
-    if os.environ.get("ZOO_OFFLINE", "").lower() not in ("", "0", "false", "no"):
+    if files.is_offline():
         raise Unavailable(f"tfds:{name} is not in {folder}, and ZOO_OFFLINE is set")
 
 

@@ -13,12 +13,14 @@ from zoo.heads.span_metrics import span_metrics, spelled
 from zoo.hparams import HParams
 from zoo.layers import crf
 from zoo.layers.dense import dense
+from zoo.layers.packing import Packing
 from zoo.layers.variables import constant, variable
 from zoo.spec import make_spec
 
 
 def tag(
     hidden: tf.Tensor,
+    packing: Packing,
     length: tf.Tensor,
     labels: tf.Tensor | None,
     mode: str,
@@ -26,11 +28,10 @@ def tag(
     *,
     use_crf: bool,
 ) -> EstimatorSpec:
-    """Adds the layer `logits` to [B * T, units]. Labels [B, T] are states of the `TagSet`."""
+    """Adds the layer `logits` to packed tokens [N, units]. Labels [B, T] are a `TagSet`'s."""
     hparams: HParams = params["hparams"]
     tag_set = TagSet(Layout.from_json(params["schema"]["layout"]))
-    logits = tf.cast(dense(hidden, tag_set.size, "logits"), tf.float32)
-    logits = tf.reshape(logits, [tf.size(length), -1, tag_set.size])
+    logits = packing.unpack(tf.cast(dense(hidden, tag_set.size, "logits"), tf.float32))
     start, transitions, end = _chain(tag_set, use_crf)
     scores = crf.with_borders(logits, length, start, end)
 

@@ -18,6 +18,7 @@ from zoo.layers.dense import dense
 from zoo.layers.dropout import drop_ids, dropout
 from zoo.layers.embedding import embed_words, embedding
 from zoo.layers.lstm import bidirectional_lstm
+from zoo.layers.packing import Packing
 from zoo.layers.precision import compute_dtype
 from zoo.layers.spelling import embed_spellings
 from zoo.layers.variables import normal
@@ -81,28 +82,29 @@ class TaggerHParams(WordHParams):
 
 
 def embed_columns(
-    features: Features, schema: Schema, hparams: TaggerHParams, training: bool
+    features: Features, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
 ) -> list[tf.Tensor]:
     dtype, embedded = compute_dtype(hparams, training), []
     for name, entries in schema["fitted"]["column_sizes"].items():
-        kept = drop_ids(
-            tf.ones_like(features[name][:, :1]), 0, hparams.column_dropout, training, name
-        )
-        ids = tf.where(kept > 0, features[name], UNKNOWN_ID)
+        kept = drop_ids(tf.ones_like(features["length"]), 0, hparams.column_dropout, training, name)
+        ids = packing.pack(tf.where(kept[:, tf.newaxis] > 0, features[name], UNKNOWN_ID))
         embedded.append(embedding(ids, (entries, hparams.column_size), normal(0.5), dtype, name))
     return embedded
 
 
-def bilstm(features: Features, schema: Schema, hparams: TaggerHParams, training: bool) -> tf.Tensor:
+def bilstm(
+    features: Features, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
+) -> tf.Tensor:
     sizes = (schema["fitted"]["alphabet_size"], hparams.character_size, hparams.character_filters)
     dtype = compute_dtype(hparams, training)
     spellings = embed_spellings(features["characters"], *sizes, dtype, "spelling")  # [U, filters]
     parts = [
-        embed_words(features["words"], schema, hparams, training, deviation=0.1),
-        tf.gather_nd(spellings, features["spellings"][..., tf.newaxis]),
-        *embed_columns(features, schema, hparams, training),
+        embed_words(packing.pack(features["words"]), schema, hparams, training, deviation=0.1),
+        # Indices [1, N, 1] give a dense gradient, as the layer below needs.
+        tf.gather_nd(spellings, tf.reshape(packing.pack(features["spellings"]), [1, -1, 1]))[0],
+        *embed_columns(features, packing, schema, hparams, training),
     ]
-    x = tf.concat(parts, axis=2)
+    x = tf.concat(parts, axis=1)
     for number, units in enumerate(hparams.units, start=1):
         x = dropout(x, hparams.dropout, training, f"lstm{number}")
         x = bidirectional_lstm(x, features["length"], units, f"lstm{number}")
@@ -110,7 +112,7 @@ def bilstm(features: Features, schema: Schema, hparams: TaggerHParams, training:
 
 
 def by_bert(
-    features: Features, schema: Schema, hparams: TaggerHParams, training: bool
+    features: Features, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
 ) -> tf.Tensor:
     """A token is represented by its first piece."""
     encoded = bert.encode(
@@ -123,25 +125,28 @@ def by_bert(
         dropout=hparams.bert_dropout,
         attention_dropout=hparams.bert_dropout,
     )
-    x = tf.gather_nd(encoded.padded(), features["first_pieces"])
-    return tf.concat([x, *embed_columns(features, schema, hparams, training)], axis=2)
+    x = tf.gather_nd(encoded.padded(), packing.pack(features["first_pieces"]))
+    return tf.concat([x, *embed_columns(features, packing, schema, hparams, training)], axis=1)
 
 
 def model_fn(
     features: Features, labels: tf.Tensor | None, mode: str, params: Mapping[str, Any]
 ) -> EstimatorSpec:
     hparams: TaggerHParams = params["hparams"]
-    training = mode == ModeKeys.TRAIN
-    encoder = by_bert if hparams.encoder == "bert" else bilstm
-    x = encoder(features, params["schema"], hparams, training)  # [B, T, units]
-    x = dropout(tf.reshape(x, [-1, x.shape[-1]]), hparams.dropout, training, "encoder")
+    training, length = mode == ModeKeys.TRAIN, features["length"]
+    encoder, per_token = (
+        (by_bert, "first_pieces") if hparams.encoder == "bert" else (bilstm, "words")
+    )
+    packing = Packing.of(features[per_token], length)
+    x = encoder(features, packing, params["schema"], hparams, training)  # [N real tokens, units]
+    x = dropout(x, hparams.dropout, training, "encoder")
     if hparams.projection:
         x = tf.tanh(dense(x, hparams.projection, "projection"))
     if hparams.encoder == "bert":
         factor = hparams.bert_learning_rate / hparams.learning_rate
         groups = (*hparams.groups, VariableGroup(pattern="bert", learning_rate_factor=factor))
         params = {**params, "hparams": dataclasses.replace(hparams, groups=groups)}
-    return tag(x, features["length"], labels, mode, params, use_crf=hparams.crf)
+    return tag(x, packing, length, labels, mode, params, use_crf=hparams.crf)
 
 
 MODEL = Model(

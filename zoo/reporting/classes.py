@@ -1,4 +1,4 @@
-"""The sections about a classifier's answers: confusion, scores by class, and mistakes."""
+"""The sections about a classifier's or a tagger's answers: confusion, scores by class, and mistakes."""
 
 from typing import Any
 
@@ -17,15 +17,20 @@ _MOST_OPEN_MISTAKES = 9
 
 def classes(run: Run) -> Markup | None:
     best = run.best or {}
+    title, kind, unit = "Classes", "class", "examples"
+    if run.modality == "tokens":
+        title, kind, unit = (
+            ("Spans", "type", "spans") if "f1" in best else ("Tags", "tag", "tokens")
+        )
     cards = []
     if matrix := best.get("confusion_matrix"):
         cards += _confusion([str(label) for label in matrix["labels"]], np.array(matrix["counts"]))
     if per_class := best.get("per_class"):
-        cards.append(_card("Scores by class", *_scores(per_class)))
+        cards.append(_card(f"Scores by {kind}", *_scores(per_class, kind, unit)))
     if not cards:
         return None
     note = f"On the validation data, for the best checkpoint (step {best['step']:,})."
-    return section("Classes", note, tag("div", cards, class_="pair"))
+    return section(title, note, tag("div", cards, class_="pair"))
 
 
 def mistakes(run: Run) -> Markup | None:
@@ -90,11 +95,11 @@ def _labelled_matrix(labels: list[str], counts: np.ndarray, shares: np.ndarray) 
     return tag("div", matrix, class_="scroll matrix")
 
 
-def _scores(per_class: dict[str, dict[str, float]]) -> list[Markup]:
+def _scores(per_class: dict[str, dict[str, float]], kind: str, unit: str) -> list[Markup]:
     def bar(value: float) -> Markup:
         return tag("span", f"{value:.3f}", class_="bar", style=f"--share:{value:.0%}")
 
-    head = ("label", "precision", "recall", "F1", "examples")
+    head = (kind, "precision", "recall", "F1", unit)
     entries = list(per_class.items())
     if len(entries) > _MOST_OPEN_ROWS:
         entries.sort(key=lambda entry: (not entry[1]["support"], entry[1]["f1"]))
@@ -124,15 +129,18 @@ def _mistake(mistake: dict[str, Any]) -> Markup:
     verdict = tag(
         "p",
         "said ",
-        tag("b", shortened(str(mistake["predicted"]), 40), class_="wrong"),
+        tag("b", shortened(str(mistake["predicted"])), class_="wrong"),
         f" ({mistake['probability']:.1%})",
-        tag("span", "labelled ", tag("b", shortened(str(mistake["label"]), 40))),
+        tag("span", "labelled ", tag("b", shortened(str(mistake["label"])))),
         class_="verdict",
     )
     inputs = [
         tag("div", tag("dt", shortened(column, 30)), tag("dd", shortened(str(text), 400)))
         for column, text in list((mistake.get("inputs") or {}).items())[:30]
     ]
-    return tag(
-        "div", picture, verdict, tag("dl", inputs) if inputs else None, class_="card mistake"
-    )
+    details = tag("dl", inputs) if inputs else None
+    if passage := mistake.get("passage"):
+        before, marked, after = passage
+        words = [before[-200:], " ", tag("mark", shortened(marked, 200)), " ", after[:200]]
+        details = tag("p", words, class_="passage", dir="auto")
+    return tag("div", picture, verdict, details, class_="card mistake")

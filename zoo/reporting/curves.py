@@ -22,8 +22,6 @@ def curves(run: Run) -> Markup | None:
         trained("loss/total_smoothed", "smoothed"),
         _line(run.evaluations, "loss", "validation", ORANGE, dots=True),
     ]
-    keys = dict.fromkeys(key for each in run.evaluations for key in each)
-    scores = [key for key in keys if key not in ("step", "loss", "examples")]
     parts = [
         key.removeprefix("loss/").removesuffix("_smoothed")
         for key in (run.summaries[-1] if run.summaries else ())
@@ -38,13 +36,10 @@ def curves(run: Run) -> Markup | None:
         trained("steps/skipped_share", "steps skipped", PALETTE[4]),
         trained("speed/input_wait_share", "time waiting for input"),
     ]
-    score_lines = [
-        _line(run.evaluations, key, key, _colour(i), dots=True) for i, key in enumerate(scores)
-    ]
     part_lines = [trained(f"loss/{p}_smoothed", p, _colour(i)) for i, p in enumerate(parts)]
     charts = [
         line_chart("Loss", losses, log=True),
-        line_chart("Validation scores", score_lines),
+        *_score_charts(run.evaluations),
         line_chart("Parts of the loss", part_lines, log=True) if len(parts) > 1 else None,
         line_chart("Learning rate", [trained("learning_rate")]),
         line_chart("Gradient norm", norms, log=True),
@@ -52,6 +47,25 @@ def curves(run: Run) -> Markup | None:
         line_chart("Clipping, skipping and waiting", shares, share=True),
     ]
     return section("Curves", "By step.", tag("div", charts, class_="grid")) if any(charts) else None
+
+
+def _score_charts(evaluations: Sequence[Record]) -> list[Markup | None]:
+    """Fractions share a chart, and any other score has its own. Whole numbers are counts."""
+    figures = [(key, value) for each in evaluations for key, value in each.items() if key != "loss"]
+    scores = dict.fromkeys(key for key, value in figures if isinstance(value, float))
+    others = dict.fromkeys(k for k, v in figures if isinstance(v, float) and (v < 0 or v > 1))
+    fractions = [
+        _line(evaluations, key, key, _colour(index), dots=True)
+        for index, key in enumerate(key for key in scores if key not in others)
+    ]
+    return [line_chart("Validation scores", fractions)] + [
+        line_chart(
+            f"Validation {key.replace('_', ' ')}",
+            [_line(evaluations, key, "", ORANGE, dots=True)],
+            log=key == "perplexity",
+        )
+        for key in others
+    ]
 
 
 def layers(run: Run) -> Markup | None:

@@ -2,7 +2,6 @@
 
 import importlib.resources
 import json
-import math
 import os
 import shlex
 from typing import Any
@@ -17,7 +16,8 @@ from zoo.reporting.run import Run, read_run
 
 # The page has no script and fetches nothing; this has the browser hold it to that.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_SHARES = ("accuracy",)
+_SHARES = ("accuracy", "f1", "precision", "recall")
+_UNITS = {"tokens": "sentences", "stream": "sequences", "masked_text": "texts"}
 _NAMES = {"macro_f1": "macro F1", "f1": "F1", "auc": "AUC"}
 
 
@@ -52,31 +52,36 @@ def _header(run: Run, title: str) -> Markup:
     if steps := [record["step"] for record in (*run.summaries, *run.evaluations)]:
         facts.append(f"{max(steps):,} steps")
     if examples := run.config.get("schema", {}).get("examples"):
-        facts.append(f"{examples:,} training examples")
+        facts.append(f"{examples:,} training {_UNITS.get(run.modality, 'examples')}")
     if run.parameters:
         facts.append(f"{sum(row['count'] for row in run.parameters):,} parameters")
     heading = [tag("h1", shortened(title, 120)), tag("p", " · ".join(facts), class_="note")]
     if not run.best:
         return tag("header", heading, tag("p", "This run has not been evaluated yet."))
-    names = [
-        name
-        for name, value in run.best.items()
-        if isinstance(value, int | float) and name not in ("step", "examples")
-    ]
+    names = [name for name, value in run.best.items() if isinstance(value, float)]
     names.sort(key=lambda name: (name != run.best_metric, name == "loss"))
     tiles = [
-        tag("div", tag("b", _score(name, run.best[name])), _NAMES.get(name, name), class_="card")
+        tag("div", tag("b", _score(name, run.best[name])), _name(name), class_="card")
         for name in names
     ]
+    unit = "tokens" if isinstance(run.best.get("tokens"), int) else "examples"
     note = (
-        f"Validation figures, on {run.best['examples']:,} examples, for the best checkpoint "
-        f"(step {run.best['step']:,}). The same examples chose it, so a test set may score lower."
+        f"Validation figures, on {run.best[unit]:,} {unit}, for the best checkpoint "
+        f"(step {run.best['step']:,}). The same data chose it, so a test set may score worse."
     )
+    if unknown := run.best.get("unknown_tokens"):
+        note += f" {unknown:,} of the tokens are not in the vocabulary, and count as one unknown."
     return tag("header", heading, tag("div", tiles, class_="tiles"), tag("p", note, class_="note"))
 
 
+def _name(metric: str) -> str:
+    return _NAMES.get(metric) or (metric if ":" in metric else metric.replace("_", " "))
+
+
 def _score(name: str, value: float) -> str:
-    return f"{value:.2%}" if name in _SHARES and math.isfinite(value) else f"{value:#.4g}"
+    if name.partition(":")[0] in _SHARES and 0 <= value <= 1:
+        return f"{value:.2%}"
+    return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:#.4g}"
 
 
 def _findings(run: Run) -> Markup:

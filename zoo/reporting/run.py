@@ -23,6 +23,10 @@ class Run:
     findings: list[journal.Record]
     parameters: list[journal.Record]
 
+    @property
+    def modality(self) -> str:
+        return str(self.config.get("schema", {}).get("modality"))
+
 
 def read_run(model_dir: str) -> Run:
     config = _read_json(model_dir, "config.json")

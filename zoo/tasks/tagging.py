@@ -18,6 +18,7 @@ from zoo.tasks.task import Predict, Prediction, Task
 _EVALUATION_BATCH_SIZE = 128
 _MOST_MISTAKES = 24
 _CONTEXT_TOKENS = 12
+_UNTYPED = "span"  # what the tags B and I mark
 
 
 class Tagging(Task):
@@ -31,7 +32,7 @@ class Tagging(Task):
 
     def metrics_per_class(self) -> list[str]:
         scores = ("precision", "recall", "f1")
-        return [f"{score}:{kind}" for kind in self._tag_set.types for score in scores]
+        return [f"{score}:{kind}" for kind in self._tag_set.types if kind for score in scores]
 
     def evaluation_batch_size(self, batch_size: int) -> int:
         return _EVALUATION_BATCH_SIZE
@@ -42,7 +43,7 @@ class Tagging(Task):
         summary = {name: figures[name] for name in order if name in figures}
         per_class = {}
         if results["class_counts"].any():
-            names = [*self._tag_set.types, UNSEEN]
+            names = [*(kind or _UNTYPED for kind in self._tag_set.types), UNSEEN]
             per_class = summarise({**results, **figures}, names, {})["per_class"]
         return {**summary, "tokens": int(results["tokens"]), "per_class": per_class}
 
@@ -118,7 +119,7 @@ def _overlapping(span: Span, others: Iterable[Span]) -> list[Span]:
 def _described(spans: Sequence[Span], marked: Span, tokens: Sequence[str]) -> str:
     """A span's type, with its words unless they are the marked ones."""
     described = [
-        (kind or "span")
+        (kind or _UNTYPED)
         + ("" if (start, end) == marked[1:] else f" [{' '.join(tokens[start:end])}]")
         for kind, start, end in spans
     ]
