@@ -1,4 +1,4 @@
-"""The sections about a classifier's or a tagger's answers: confusion, scores by class, and mistakes."""
+"""The sections about a model's answers: confusion, scores by class or type, and mistakes."""
 
 from typing import Any
 
