@@ -65,7 +65,8 @@ class Progress(Listener):
             self._next_line, self._written_step = now + _SECONDS_BETWEEN_LINES, step
 
     def on_evaluation(self, step: int, metrics: Mapping[str, float]) -> None:
-        shown = [f"{name} {value:.4g}" for name, value in metrics.items() if name != "examples"]
+        counts = ("examples", "tokens", "unknown_tokens")
+        shown = [f"{name} {value:.4g}" for name, value in metrics.items() if name not in counts]
         write_line("  ".join([self._position(step), "evaluation:", *shown]))
 
     def on_end(self, step: int) -> None:

@@ -117,13 +117,14 @@ class TableModality(Modality):
 def _keys(categories: tf.Tensor) -> tf.Tensor:
     """`column:value` on one line, so that one vocabulary file serves all the columns."""
     # The readers have done the same to a file's cells, but a server's clients send raw ones.
-    cells = tf.strings.strip(tf.strings.regex_replace(categories, r"[\s\p{Z}\x00]+", " "))
+    cells, places = tf.unique(tf.reshape(categories, [-1]))  # a batch repeats a few values
+    cells = tf.strings.strip(tf.strings.regex_replace(cells, r"[\s\p{Z}\x00]+", " "))
     cells = tf.strings.regex_replace(cells, _MISSING, "")
     cells = tf.strings.regex_replace(cells, WHOLE_NUMBER, r"\1")
     is_boolean = tf.strings.regex_full_match(cells, "(?i)true|false")
     cells = tf.where(is_boolean, tf.strings.lower(cells), cells)
     prefixes = tf.constant([f"{index}:" for index in range(categories.shape[1])])
-    return prefixes + cells
+    return prefixes + tf.gather(cells, tf.reshape(places, [-1, categories.shape[1]]))
 
 
 def identifier(column: str) -> str:

@@ -2,15 +2,25 @@
 
 import tensorflow as tf
 
+from zoo.layers import fourier_convolution
 from zoo.layers.variables import constant, glorot, variable
 
+# The transforms move more memory than the direct method, so they must save this much.
+_WORTHWHILE_COST = 0.3
 
-def convolution(x: tf.Tensor, filters: int, size: int, name: str) -> tf.Tensor:
+
+def convolution(x: tf.Tensor, filters: int, size: int, training: bool, name: str) -> tf.Tensor:
     """[B, H, W, channels] -> [B, H, W, filters]."""
     with tf.compat.v1.variable_scope(name):
-        kernel = variable("kernel", [size, size, x.shape[-1], filters], glorot)
+        kernel = tf.cast(variable("kernel", [size, size, x.shape[-1], filters], glorot), x.dtype)
         bias = variable("bias", [filters], constant(0.0))
-        y = tf.nn.conv2d(x, tf.cast(kernel, x.dtype), strides=1, padding="SAME")
+        # Accelerators have fast methods of their own, and an export serves small batches.
+        on_cpu = all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
+        is_cheaper = fourier_convolution.relative_cost(x, kernel) < _WORTHWHILE_COST
+        if training and on_cpu and is_cheaper and x.dtype == tf.float32:
+            y = fourier_convolution.convolve(x, kernel)
+        else:
+            y = tf.nn.conv2d(x, kernel, strides=1, padding="SAME")
         return tf.nn.bias_add(y, tf.cast(bias, x.dtype))
 
 

@@ -70,7 +70,7 @@ def network(images: tf.Tensor, hparams: MnistCnnHParams, training: bool) -> tf.T
     x = tf.cast(images, compute_dtype(hparams, training))  # [B, H, W, C]
     for number, filters in enumerate(hparams.filters, start=1):
         name = f"conv{number}"
-        x = convolution(x, filters, hparams.kernel_size, name)
+        x = convolution(x, filters, hparams.kernel_size, training, name)
         # Pooling commutes with ReLU, and leaves it a quarter of the values.
         x = relu(max_pool(x, hparams.pool_size), name)
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
