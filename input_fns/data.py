@@ -18,6 +18,7 @@ _WANTS = {
     "sequence": Wants(("sequence",), at_most=1),
     "wordpiece": Wants(("text",), at_most=2, modality="wordpiece"),
     "masked_text": Wants(("corpus",), modality="masked_text"),
+    "stream": Wants(("corpus",), modality="stream"),
 }
 
 _log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class Data:
     def __init__(
         self,
         source: str | os.PathLike[str],
-        kind: Literal["image", "table", "text", "sequence", "wordpiece", "masked_text"],
+        kind: Literal["image", "table", "text", "sequence", "wordpiece", "masked_text", "stream"],
         directory: str | os.PathLike[str],
         *,
         options: ReaderOptions | None = None,

@@ -1,5 +1,6 @@
 """The `generate` signature, which continues texts a token at a time."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,9 +19,12 @@ def signature(
     decoder: Decoder, text: tf.Tensor, ids: tf.RaggedTensor, schema: Schema
 ) -> PredictOutput:
     """Every row brings its own settings, so that a server may batch requests together."""
+    # Estimator would leave out a signature with a bare placeholder that it did not make.
     inputs = {
-        name: tf.compat.v1.placeholder(tf.constant(least).dtype, [None], f"inputs/{name}")
-        for name, (least, _) in sampling.RANGES.items()
+        name: tf.compat.v1.placeholder_with_default(
+            tf.fill(tf.shape(text), default), [None], f"inputs/{name}"
+        )
+        for name, default in dataclasses.asdict(sampling.Sampling()).items()
     }
     settings = {name: _checked(name, values, tf.size(text)) for name, values in inputs.items()}
     spell = StreamModality(schema).speller()

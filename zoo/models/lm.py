@@ -10,6 +10,7 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from hooks import signals
+from input_fns.schema import Schema
 from input_fns.source import Wants
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
 from zoo.errors import ZooError
@@ -25,6 +26,8 @@ from zoo.layers.transformer import Transformer
 from zoo.layers.variables import normal, variable
 from zoo.registry import Model
 from zoo.train_op.hparams import Optimizer
+
+_Result = tuple[tf.Tensor, tf.Tensor]  # hidden [B * T, H], and the state after it
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -45,7 +48,7 @@ class LmHParams(HParams):
 
     batch_size: int = 32
     optimizer: Optimizer = "adamw"
-    learning_rate: float = 3e-3
+    learning_rate: float = 4e-3
     lr_decay: Decay = "linear"
     warmup_steps: int | None = 100
     weight_decay: float | None = 0.05
@@ -64,8 +67,8 @@ class LmHParams(HParams):
             raise ZooError("lm has no classes: leave label_smoothing and class_weights unset")
 
 
-def lstm(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> Any:
-    """[B, T, E] -> [B * T, H]. The state is each layer's cell and output, side by side."""
+def lstm(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> _Result:
+    """Of [B, T, E]. The state is each layer's cell and output, side by side."""
     x = tf.transpose(x, [1, 0, 2])
     before, after = iter(tf.split(state, 2 * hparams.layers, axis=1)), []
     for name in (f"lstm{number}" for number in range(1, hparams.layers + 1)):
@@ -76,10 +79,10 @@ def lstm(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> 
     return tf.reshape(tf.transpose(x, [1, 0, 2]), [-1, hparams.hidden_size]), tf.concat(after, 1)
 
 
-def transformer(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> Any:
-    """[B, T, E] -> [B * T, H]. It has no state."""
+def transformer(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> _Result:
+    """Of [B, T, E]. It has no state."""
     size = hparams.hidden_size
-    positions = variable("positions/table", [hparams.max_length, x.shape[-1]], normal(0.3))
+    positions = variable("positions/table", [hparams.max_length, x.shape[-1]], normal(0.05))
     packing = Packing.of(x[:, :, 0])
     x = packing.pack(x + tf.cast(positions[: tf.shape(x)[1]], x.dtype))
     stack = Transformer(
@@ -94,7 +97,10 @@ def transformer(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bo
     return stack(x if x.shape[-1] == size else dense(x, size, "widening"), packing, training), state
 
 
-def network(words: int, hparams: LmHParams, training: bool) -> Decoder:
+def network(schema: Schema, hparams: LmHParams, training: bool) -> Decoder:
+    # The windows are the data's, which after a warm start are those of the earlier run.
+    hparams = dataclasses.replace(hparams, max_length=schema["encoding"]["max_length"])
+    words = schema["fitted"]["vocab_size"]
     is_lstm = hparams.architecture == "lstm"
     size = hparams.embedding_size or hparams.hidden_size
     table = output = variable("embedding/table", [words, size], normal(0.05))
@@ -104,10 +110,9 @@ def network(words: int, hparams: LmHParams, training: bool) -> Decoder:
     bias = variable("logits/bias", [words], lambda *_: -tf.math.log(tf.range(1.0, words + 1)))
     scope = tf.compat.v1.get_variable_scope()
 
-    def read(ids: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def read(ids: tf.Tensor, state: tf.Tensor) -> _Result:
         with tf.compat.v1.variable_scope(scope, reuse=tf.compat.v1.AUTO_REUSE):
-            # A table at the scale that suits the logits is too faint an input.
-            x = tf.cast(tf.gather(table, ids) * size**0.5, compute_dtype(hparams, training))
+            x = tf.cast(tf.gather(table, ids), compute_dtype(hparams, training))
             x = dropout(x, hparams.dropout, training, "embedding")
             x, state = (lstm if is_lstm else transformer)(x, state, hparams, training)
             if x.shape[-1] != output.shape[-1]:
@@ -126,8 +131,7 @@ def model_fn(
     mode: str,
     params: Mapping[str, Any],
 ) -> EstimatorSpec:
-    words = params["schema"]["fitted"]["vocab_size"]
-    decoder = network(words, params["hparams"], mode == ModeKeys.TRAIN)
+    decoder = network(params["schema"], params["hparams"], mode == ModeKeys.TRAIN)
     return predict_next_token(decoder, features, mode, params)
 
 

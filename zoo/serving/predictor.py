@@ -17,7 +17,7 @@ from zoo.tasks.task import Prediction
 if TYPE_CHECKING:
     from zoo.run.run import Weights, Which
 
-_BATCH_SIZE = 256
+_MOST_ROWS = 256
 _EMBED = "embed"
 _GENERATE = "generate"
 
@@ -59,7 +59,9 @@ class Predictor:
         self, source: Source, answer: Answer | None = None
     ) -> Iterator[list[Prediction]]:
         """One prediction, or other answer, for each example, in order, a batch at a time."""
-        return _batches(source.read(self._modality.layout, labelled=False), answer or self._predict)
+        return self._batches(
+            source.read(self._modality.layout, labelled=False), answer or self._predict
+        )
 
     def embedder(self) -> Answer:
         self._require(_EMBED, "give embeddings; bert can")
@@ -91,17 +93,17 @@ class Predictor:
         return rest.by_row({name: rest.to_json(name, values) for name, values in outputs.items()})
 
     def _all(self, rows: Iterable[Any], answer: Answer) -> list[Prediction]:
-        batches = _batches(python_rows.read(rows, self._modality), answer)
+        batches = self._batches(python_rows.read(rows, self._modality), answer)
         return [prediction for batch in batches for prediction in batch]
 
-
-def _batches(blocks: Iterable[Rows], answer: Answer) -> Iterator[list[Prediction]]:
-    for rows in blocks:
-        for start in range(0, len(rows), _BATCH_SIZE):
-            part = slice(start, start + _BATCH_SIZE)
-            inputs = {name: values[part] for name, values in rows.inputs.items()}
-            ids = rows.ids and rows.ids[part]
-            answers = answer(Rows(inputs, ids=ids))
-            if ids:
-                answers = [{"id": name, **one} for name, one in zip(ids, answers, strict=True)]
-            yield answers
+    def _batches(self, blocks: Iterable[Rows], answer: Answer) -> Iterator[list[Prediction]]:
+        size = min(_MOST_ROWS, self._task.evaluation_batch_size(1))
+        for rows in blocks:
+            for start in range(0, len(rows), size):
+                part = slice(start, start + size)
+                inputs = {name: values[part] for name, values in rows.inputs.items()}
+                ids = rows.ids and rows.ids[part]
+                answers = answer(Rows(inputs, ids=ids))
+                if ids:
+                    answers = [{"id": name, **one} for name, one in zip(ids, answers, strict=True)]
+                yield answers
