@@ -48,6 +48,7 @@ class WordPieceModality(TextModality):
     def tables(self) -> Mapping[str, Any]:
         return {"wordpiece": wordpiece.Tokenizer(self.schema)}
 
+    @tf.autograph.experimental.do_not_convert  # converting is needless, and takes a second
     def encode(self, values: Tensors, tables: Mapping[str, Any]) -> Tensors:
         tokenizer: wordpiece.Tokenizer = tables["wordpiece"]
         texts = [tokenizer.pieces(values[one.name]) for one in self.inputs()]

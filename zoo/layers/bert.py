@@ -41,7 +41,8 @@ class Encoded:
 
     def sentence_embedding(self, length: tf.Tensor) -> tf.Tensor:
         """[B, hidden]: the tokens' mean, at unit length (Reimers and Gurevych, 2019)."""
-        return tf.math.l2_normalize(pool(self.padded(), length, "mean"), axis=1)
+        real = tf.boolean_mask(self.padded(), self.packing.present)
+        return tf.math.l2_normalize(pool(real, length, "mean"), axis=1)
 
 
 def encode(
