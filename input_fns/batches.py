@@ -1,5 +1,6 @@
 """Estimator input_fns over cached shards, in core `tf.data` ops."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -10,9 +11,18 @@ from input_fns.modalities.base import Modality, inputs_among
 from input_fns.schema import Schema
 from input_fns.shards import Shards, Tensors
 
-InputFn = Callable[[], tf.data.Dataset]
+InputFn = Callable[..., tf.data.Dataset]
 
 _PREFETCHED_BATCHES = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Turn:
+    """The part of the batches that goes to one of several asynchronous workers."""
+
+    worker: int
+    workers: int
+    taken: int = 0  # batches that this worker has had already
 
 
 def training_input_fn(
@@ -23,19 +33,60 @@ def training_input_fn(
     seed: int = 0,
     shuffle: bool = True,
     start: int = 0,
+    turn: Turn | None = None,
 ) -> InputFn:
     """Endless (features, labels) batches, beginning with example number `start`.
 
     The epochs form one stream whose order depends on the seed alone. A batch is a slice of it, so
     a run that resumes passes `step * batch_size * accumulate_steps` and needs no saved iterator.
+    Under a strategy, each replica gets its own rows of every batch.
     """
 
-    def input_fn() -> tf.data.Dataset:
+    def input_fn(input_context: tf.distribute.InputContext | None = None) -> tf.data.Dataset:
         modality = modality_of(schema)
-        stored = modality.training_batches(shards, batch_size, seed if shuffle else None, start)
+
+        def after(batches: int) -> tf.data.Dataset:
+            first = start + batches * batch_size
+            return modality.training_batches(shards, batch_size, seed if shuffle else None, first)
+
+        if turn is None:
+            stored = after(0)
+        elif modality.is_ordered:
+            # A batch continues the one before, so each worker reads on from a place of its own.
+            epoch = schema["examples"] // batch_size
+            stored = after(turn.worker * epoch // turn.workers + turn.taken)
+        else:
+            stored = after(turn.taken * turn.workers).shard(turn.workers, turn.worker)
+        if input_context is not None and input_context.num_replicas_in_sync > 1:
+            stored = _sliced(stored, input_context)
         return _encoded(stored, modality)
 
     return input_fn
+
+
+def rows_of_replica(rows: Any, replica: Any, replicas: int) -> slice:
+    """The slices cover a batch, and differ in size by at most one row."""
+    return slice(replica * rows // replicas, (replica + 1) * rows // replicas)
+
+
+def _sliced(batches: tf.data.Dataset, context: tf.distribute.InputContext) -> tf.data.Dataset:
+    """The replicas of one machine take the elements of its dataset in turn."""
+    replicas = context.num_replicas_in_sync
+    local = replicas // context.num_input_pipelines
+    first = context.input_pipeline_id * local
+
+    def part(column: tf.Tensor, replica: tf.Tensor) -> tf.Tensor:
+        rows = column[rows_of_replica(tf.shape(column, tf.int64)[0], replica, replicas)]
+        size = column.shape[0]
+        is_even = size is not None and size % replicas == 0
+        return tf.ensure_shape(rows, [size // replicas if is_even else None, *column.shape[1:]])
+
+    def parts(batch: Tensors) -> tf.data.Dataset:
+        return tf.data.Dataset.range(first, first + local).map(
+            lambda replica: {name: part(column, replica) for name, column in batch.items()}
+        )
+
+    return batches.flat_map(parts)
 
 
 def evaluation_input_fn(shards: Shards, schema: Schema, *, batch_size: int) -> InputFn:

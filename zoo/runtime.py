@@ -20,6 +20,7 @@ def import_tensorflow(verbose: bool = False) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     for category in (DeprecationWarning, FutureWarning):
         warnings.filterwarnings("ignore", category=category)
+    warnings.filterwarnings("ignore", "To make it possible to preserve tf.data options")
     with _stderr_held_back(), _keras_put_off():
         import tensorflow as tf
     from absl import logging as absl_logging

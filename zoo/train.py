@@ -1,15 +1,22 @@
 """Trains a model, keeps its best checkpoint and exports it. The same command again resumes."""
 
+import os
 import re
 import shlex
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from absl import flags
 
 from zoo import registry, text_tables
 from zoo.cli import command, reader_flags
 from zoo.errors import ZooError
+
+if TYPE_CHECKING:
+    from zoo.distribution.placement import Placement
+    from zoo.run.request import TrainRequest
+    from zoo.run.training import Outcome
 
 _COUNTS = {
     "train_steps": "Optimizer steps in all. Default: the model's hparam default_epochs.",
@@ -31,6 +38,8 @@ def _flags() -> flags.FlagValues:
         "warm_start_from": "A run folder whose best weights to start from.",
         "best_metric": "Chooses the best checkpoint: accuracy (the default), macro_f1, auc, loss, "
         "or precision:LABEL, recall:LABEL or f1:LABEL.",
+        "tpu": "For --strategy=tpu: its name, or cpu to try the wiring without one. Default: "
+        "$TPU_NAME, or local.",
         "profile_steps": "FIRST,LAST: the steps to record a profile of.",
     }.items():
         flags.DEFINE_string(name, None, text, values)
@@ -50,6 +59,16 @@ def _flags() -> flags.FlagValues:
     flags.DEFINE_integer("seed", 0, "Decides everything that is random.", 0, 2**31 - 1, values)
     flags.DEFINE_float(
         "eval_fraction", 0.1, "The share to hold out, up to 10,000 examples.", flag_values=values
+    )
+    flags.DEFINE_enum(
+        "strategy",
+        None,
+        ["single", "mirrored", "multi_worker", "parameter_server", "tpu"],
+        "Default: suits TF_CONFIG and the visible devices.",
+        values,
+    )
+    flags.DEFINE_integer(
+        "cpu_replicas", None, "Mirror on this many parts of the CPU, to try it.", 1, 64, values
     )
     reader_flags.define(values)
     return values
@@ -72,6 +91,17 @@ def _check(values: flags.FlagValues) -> None:
             f"--eval_fraction must be above 0 and at most 0.5, not {values.eval_fraction}"
         )
     _profile_steps(values.profile_steps)
+    _placement(values)
+
+
+def _placement(values: flags.FlagValues, gpus: int = 0) -> "Placement | None":
+    """None for one device, which needs nothing of zoo.distribution."""
+    given = (values.strategy, values.cpu_replicas, values.tpu, os.environ.get("TF_CONFIG"))
+    if not any(given) and gpus <= 1:
+        return None
+    from zoo.distribution.placement import choose
+
+    return choose(*given, gpus=gpus)
 
 
 def _profile_steps(text: str | None) -> tuple[int, int] | None:
@@ -83,11 +113,24 @@ def _profile_steps(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
+def _play_part(values: flags.FlagValues, request: "TrainRequest") -> "Outcome | None":
+    """None in a cluster's other roles, which leave the outcome to the chief."""
+    import tensorflow as tf
+
+    from zoo.run.training import train
+
+    placement = _placement(values, len(tf.config.list_physical_devices("GPU")))
+    if placement is None:
+        return train(request)
+    from zoo.distribution import roles
+
+    return roles.play(request, placement)
+
+
 def _train(values: flags.FlagValues, arguments: list[str]) -> int:
     from zoo import hparams_text
     from zoo.run.request import TrainRequest
-    from zoo.run.stopping import Stopped
-    from zoo.run.training import train
+    from zoo.run.stopping import Left, Stopped
 
     model = registry.get(values.model)
     chosen = {**model.hparams_set(values.hparams_set), **hparams_text.parse(values.hparams)}
@@ -107,10 +150,12 @@ def _train(values: flags.FlagValues, arguments: list[str]) -> int:
         command=("python", "-m", "zoo.train", *arguments),
     )
     try:
-        outcome = train(request)
-    except Stopped as stopped:
+        outcome = _play_part(values, request)
+    except (Stopped, Left) as stopped:
         print(stopped, file=sys.stderr)
         return stopped.exit_status
+    if outcome is None:
+        return 0
 
     predict = {
         "model_dir": outcome.model_dir,

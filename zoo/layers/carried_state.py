@@ -13,13 +13,20 @@ class CarriedState:
     """
 
     def __init__(self, streams: int, size: int, checkpointed: bool) -> None:
+        def create(name: str, collection: str) -> tf.Variable:
+            return state.create(
+                state.PREFIX + name, lambda: tf.zeros([streams, size]), collections=[collection]
+            )
+
         keys = tf.compat.v1.GraphKeys
-        collections = [keys.GLOBAL_VARIABLES if checkpointed else keys.LOCAL_VARIABLES]
-        self._variable = state.create(
-            f"{state.PREFIX}carried_state",
-            lambda: tf.zeros([streams, size]),
-            collections=collections,
+        self._variable = create(
+            "carried_state", keys.GLOBAL_VARIABLES if checkpointed else keys.LOCAL_VARIABLES
         )
+        if replicas.is_on_server(self._variable):
+            # Each asynchronous worker reads a place of its own in the text. The shared variable
+            # stays, so that the checkpoint suits every strategy.
+            with tf.device(tf.no_op().device):
+                self._variable = create("own_state", keys.LOCAL_VARIABLES)
 
     def read(self, streams: tf.Tensor, continues: tf.Tensor) -> tf.Tensor:
         """[B, size], with zeros for a stream that starts anew."""

@@ -76,6 +76,13 @@ class Checkpoints:
                 with replacing(os.path.join(self.directory, name)) as temporary:
                     tf.io.gfile.copy(os.path.join(other.directory, name), temporary, overwrite=True)
 
+    def adopt(self, prefix: str) -> int:
+        """Renames a checkpoint after the step that it holds, and returns that step."""
+        step = int(tf.train.load_variable(prefix, "global_step"))
+        for path in sorted(tf.io.gfile.glob(f"{prefix}.*")):  # the data, then the index
+            tf.io.gfile.rename(path, self.prefix(step) + path.removeprefix(prefix), overwrite=True)
+        return step
+
     def keep_only(self, steps: list[int]) -> None:
         """Removes other checkpoints, and the parts of any that was being written."""
         for step, name in reversed(self._files()):

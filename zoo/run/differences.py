@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from zoo.errors import ZooError
-from zoo.run.folder import BEST, EXPORTS, METRICS, MISTAKES, RunFolder
+from zoo.run.folder import BEST, EXPORTS, METRICS, MISTAKES, WORKERS, RunFolder
 
 # They decide only the length, which may change.
 _FREE_HPARAMS = ("default_epochs", "min_steps")
@@ -16,7 +16,7 @@ _FILLED_HPARAMS = ("total_steps", "steps_per_epoch")
 # How the names of what training writes begin.
 _OUR_NAMES = (
     *(f"{BEST}/", f"{EXPORTS}/", METRICS, MISTAKES, "checkpoint/", "model.ckpt", "report.html"),
-    *("events.out.", "eval/", "findings.jsonl", "layers.jsonl", "parameters.jsonl"),
+    *("events.out.", "eval/", "findings.jsonl", "layers.jsonl", "parameters.jsonl", WORKERS),
 )
 
 

@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 CONFIG = "config.json"
 METRICS = "metrics.json"
 MISTAKES = "mistakes.json"
+WORKERS = "workers.json"
 SCHEMA = "schema"
 BEST = "best"
 EXPORTS = "export"

@@ -11,9 +11,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from hooks import signals
 from zoo.errors import ZooError
 from zoo.run.preparation import Prepared
+from zoo.run.step_hook import StepHook
 from zoo.run.stopping import StopRequest
 
 _LONGEST_UNSAVED_SECONDS = 600
@@ -23,15 +23,16 @@ Listener = Callable[[int, Mapping[str, Any]], None]
 _log = logging.getLogger(__name__)
 
 
-class Loop(tf.compat.v1.train.SessionRunHook):
+class Loop(StepHook):
     def __init__(self, prepared: Prepared, on_evaluation: Listener, stop: StopRequest) -> None:
+        super().__init__()
         self._run, self._plan = prepared.run, prepared.plan
         self._validation = prepared.validation
         self._on_evaluation = on_evaluation
         self._stop = stop
         self.history = self._run.history()
-        self.step = 0
-        self.has_stopped = False
+        self._step_before = 0
+        self._has_given_up = False
 
     def recover(self) -> None:
         """Finds the last whole checkpoint, and makes the folder as it was when that was saved."""
@@ -46,6 +47,7 @@ class Loop(tf.compat.v1.train.SessionRunHook):
                 "a new --model_dir"
             )
         self.step = step or 0
+        self._step_before = self.step - 1
         checkpoints.set_aside_after(self.step)
         checkpoints.point_to(step)
         self.history.forget_after(self.step)
@@ -77,76 +79,71 @@ class Loop(tf.compat.v1.train.SessionRunHook):
     def is_out_of_patience(self) -> bool:
         return 0 < self._plan.patience <= self.history.evaluations_without_gain()
 
+    @property
+    def _must_stop(self) -> bool:
+        has_signal = self._stop.signal_number is not None
+        return self.has_reached_its_steps or has_signal or self._has_given_up
+
     def begin(self) -> None:
+        super().begin()
         self._saver = tf.compat.v1.train.Saver(max_to_keep=None)
-        self._global_step = tf.compat.v1.train.get_global_step()
-        # A model_fn that has its own optimizer records no update.
-        watched = [
-            (u.step, u.closes_step, u.skipped) for u in signals.updates() if u.step is not None
-        ]
-        self._fetches = tf.compat.v1.train.SessionRunArgs(watched[0] if watched else ())
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
-        # Estimator restarts a session after some storage errors, and the input would then repeat.
-        if session.run(self._global_step) != self.step:
-            raise ZooError("the session was interrupted; run the same command again to go on")
+        super().after_create_session(session, coord)
         self._saved_at = time.monotonic()
 
-    def before_run(self, run_context: Any) -> tf.compat.v1.train.SessionRunArgs:
-        return self._fetches
-
-    def after_run(self, run_context: Any, run_values: Any) -> None:
-        step, closes_step, skipped = run_values.results or self._own_step(run_context.session)
-        if not closes_step:
-            return
-        self.step = int(step)
-        must_stop = self.has_reached_its_steps or self._stop.signal_number is not None
+    def after_step(self, session: tf.compat.v1.Session, step: int, skipped: bool) -> None:
+        self._step_before, self.step = self.step, step
         # Weights that give non-finite steps must not push the good checkpoints out.
-        if skipped and not must_stop:
-            return
-        if must_stop or self._is_due() or self._should_save():
-            try:
-                self._save(run_context.session)
-            except tf.errors.OutOfRangeError as error:
-                # Some failed writes have this type, which Estimator takes for the end of the input.
-                raise tf.errors.UnknownError(None, None, error.message) from error
-            if must_stop or self.is_out_of_patience:
-                self.has_stopped = True
-                run_context.request_stop()
+        if self._must_stop or (not skipped and (self._is_due() or self._should_save())):
+            self.save(session)
 
-    def _own_step(self, session: tf.compat.v1.Session) -> tuple[int, bool, bool]:
-        step = session.run(self._global_step)
-        if step == self.step:
-            raise ZooError("the train_op must advance the global step; pass it to the optimizer")
-        return step, True, False
+    def save(self, session: tf.compat.v1.Session) -> None:
+        """Also evaluates if that is due, and stops if there is a reason to."""
+        checkpoints = self._run.checkpoints
+        try:
+            self._write_checkpoint(session)
+            checkpoints.point_to(self.step)
+            # After a signal there may be only seconds left; the next start evaluates instead.
+            if self.has_reached_its_steps or (self._is_due() and not self._must_stop):
+                self._evaluate()
+            checkpoints.keep_only(checkpoints.steps()[-self._plan.keep_checkpoints :])
+        except tf.errors.OutOfRangeError as error:
+            # Some failed writes have this type, which Estimator takes for the end of the input.
+            raise tf.errors.UnknownError(None, None, error.message) from error
+        self._saved_at = time.monotonic()
+        self.has_stopped = self._must_stop
+
+    def _has_passed(self, every: int) -> bool:
+        """Whether a multiple has just gone by. The step jumps where others advance it too."""
+        return self.step // every > self._step_before // every
 
     def _is_due(self) -> bool:
-        return self.step % self._plan.eval_every == 0 or self.has_reached_its_steps
+        return self._has_passed(self._plan.eval_every) or self.has_reached_its_steps
 
     def _should_save(self) -> bool:
         every = self._plan.save_every
         is_overdue = time.monotonic() - self._saved_at > _LONGEST_UNSAVED_SECONDS
-        return is_overdue or (every is not None and self.step % every == 0)
+        return is_overdue or (every is not None and self._has_passed(every))
 
-    def _save(self, session: tf.compat.v1.Session) -> None:
-        checkpoints = self._run.checkpoints
-        prefix = checkpoints.prefix(self.step)
+    def _write_checkpoint(self, session: tf.compat.v1.Session) -> None:
+        prefix = self._run.checkpoints.prefix(self.step)
         self._saver.save(session, prefix, write_meta_graph=False, write_state=False)
-        checkpoints.point_to(self.step)
-        # After a signal there may be only seconds left; the next start evaluates instead.
-        if self._is_due() and (self._stop.signal_number is None or self.has_reached_its_steps):
-            self._evaluate()
-        checkpoints.keep_only(checkpoints.steps()[-self._plan.keep_checkpoints :])
-        self._saved_at = time.monotonic()
 
     def _evaluate(self) -> None:
-        run, history = self._run, self.history
-        metrics = run.evaluate(self._validation, run.checkpoints.prefix(self.step), record=True)
+        self._record(self._score(self.step))
+
+    def _score(self, step: int) -> dict[str, Any]:
+        return self._run.evaluate(self._validation, self._run.checkpoints.prefix(step), record=True)
+
+    def _record(self, metrics: Mapping[str, Any]) -> None:
+        run, history, step = self._run, self.history, metrics["step"]
         figures = history.add(metrics)
-        if history.best and history.best["step"] == self.step:
-            run.best_checkpoints.copy_from(run.checkpoints, self.step)
+        if history.best and history.best["step"] == step:
+            run.best_checkpoints.copy_from(run.checkpoints, step)
         history.save()
         if history.best:
             run.best_checkpoints.keep_only([history.best["step"]])
+        self._has_given_up = self.is_out_of_patience
         scores = {k: v for k, v in figures.items() if k != "step" and v is not None}
-        self._on_evaluation(self.step, scores)
+        self._on_evaluation(step, scores)

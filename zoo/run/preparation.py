@@ -72,6 +72,15 @@ def set_up(request: TrainRequest, data: Opened, folder: RunFolder) -> Prepared:
     return _resume(request, data, eval_data, Run(folder.root))
 
 
+def join(request: TrainRequest, model_dir: str) -> Prepared:
+    """For a run that another process has set up. It fills this machine's cache, and no more."""
+    run, data, eval_data = Run(model_dir), open_training_data(request), _open_eval_data(request)
+    differences.refuse_another_run(run.folder, run.config, _settings(request, data, eval_data))
+    training, held_out = _cache(request, data, run.schema, run.config["eval_fraction"])
+    validation = _validation(held_out, eval_data, run.schema)
+    return Prepared(run, Plan(**run.config["plan"]), training, validation)
+
+
 def _open_eval_data(request: TrainRequest) -> Opened | None:
     spec = request.eval_data
     if spec is None:

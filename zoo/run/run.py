@@ -19,6 +19,7 @@ from input_fns.schema import Schema
 from input_fns.source import ReaderOptions
 from zoo import hparams_text, registry
 from zoo.bridge.estimator import Estimator, RunConfig
+from zoo.bridge.run_config import run_config
 from zoo.errors import ZooError
 from zoo.hparams import HParams
 from zoo.run.checkpoints import Checkpoints
@@ -97,19 +98,26 @@ class Run:
                     return
         raise ZooError(f"{self.folder.root}: its checkpoints change too fast to read; try again")
 
-    def estimator(self, model_dir: str, weights: Weights = "averaged") -> Estimator:
-        """An Estimator that saves and logs nothing itself: the run's hooks do that."""
-        hparams = self.hparams
-        if weights == "raw":
-            hparams = dataclasses.replace(hparams, ema_decay=0.0)
-        config = RunConfig(
+    def estimator_config(self, model_dir: str, **placement: Any) -> RunConfig:
+        """With it Estimator saves and logs nothing itself: the run's hooks do that."""
+        return run_config(
             model_dir=model_dir,
             tf_random_seed=self.config["seed"],
             save_summary_steps=None,
             save_checkpoints_steps=None,
             save_checkpoints_secs=None,
             log_step_count_steps=None,
+            **placement,
         )
+
+    def estimator(
+        self, model_dir: str, weights: Weights = "averaged", **placement: Any
+    ) -> Estimator:
+        """`placement` is for the `RunConfig`. Without it, the Estimator uses one local device."""
+        hparams = self.hparams
+        if weights == "raw":
+            hparams = dataclasses.replace(hparams, ema_decay=0.0)
+        config = self.estimator_config(model_dir, **placement)
         model_fn = self.model.model_fn
         takes_params = "params" in inspect.signature(model_fn).parameters
         params = {"hparams": hparams, "schema": self.schema} if takes_params else None

@@ -16,6 +16,15 @@ class Stopped(Exception):
         super().__init__(
             f"Stopped and saved at step {step:,}; the same command goes on from there."
         )
+        self.signal_number, self.step = signal_number, step
+        self.exit_status = 128 + signal_number
+
+
+class Left(Exception):
+    """A signal ended a task of a cluster that had nothing to save."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__("Left the job; the same command joins it again.")
         self.exit_status = 128 + signal_number
 
 

@@ -9,17 +9,19 @@ from typing import Any
 import tensorflow as tf
 
 import hooks
-from input_fns.batches import training_input_fn
+from input_fns.batches import InputFn, Turn, training_input_fn
 from zoo import reporting
 from zoo.errors import ZooError
 from zoo.run.folder import MISTAKES, RunFolder
-from zoo.run.loop import Loop
+from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared, open_training_data, set_up
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.run.stopping import Stopped, StopRequest
 from zoo.run.warm_start import WarmStartHook
 from zoo.serving import exporting
+
+Hook = tf.compat.v1.train.SessionRunHook
 
 _log = logging.getLogger(__name__)
 
@@ -33,13 +35,23 @@ class Outcome:
     report: str
 
 
-def train(request: TrainRequest) -> Outcome:
+class Trainer:
+    """Takes a run's steps on one device. zoo.distribution has the other ways."""
+
+    def make_loop(self, prepared: Prepared, on_evaluation: Listener, stop: StopRequest) -> Loop:
+        return Loop(prepared, on_evaluation, stop)
+
+    def take_steps(self, prepared: Prepared, loop: Loop, run_hooks: Sequence[Hook]) -> None:
+        run_steps(prepared, loop.step, [*run_hooks, loop])
+
+
+def train(request: TrainRequest, trainer: Trainer | None = None) -> Outcome:
     data = open_training_data(request)
     default = os.path.join("runs", f"{request.model}-{data.source.name}")
     folder = RunFolder(request.model_dir or default)
     with folder.locked():
         prepared = set_up(request, data, folder)
-        best = _optimise(request, prepared)
+        best = _optimise(request, prepared, trainer or Trainer())
         run = prepared.run
         checkpoint = run.checkpoint("best")
         export = exporting.find(run, checkpoint)
@@ -64,28 +76,37 @@ def default_monitors(request: TrainRequest, prepared: Prepared) -> hooks.Monitor
     )
 
 
-def run_steps(
-    prepared: Prepared, step: int, run_hooks: Sequence[tf.compat.v1.train.SessionRunHook]
-) -> None:
-    """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
+def starting_hooks(run: Run, step: int) -> list[Hook]:
+    """For each process that gives the variables their first values."""
+    donor = run.config["warm_start_from"] if step == 0 else None
+    return [WarmStartHook(Run(donor), run)] if donor else []
+
+
+def input_from(prepared: Prepared, step: int, turn: Turn | None = None) -> InputFn:
     run, hparams = prepared.run, prepared.run.hparams
-    input_fn = training_input_fn(
+    return training_input_fn(
         prepared.training,
         run.schema,
         batch_size=hparams.batch_size,
         seed=run.config["seed"],
         shuffle=hparams.shuffle,
         start=step * hparams.batch_size * hparams.accumulate_steps,
+        turn=turn,
     )
-    run.estimator(run.folder.root).train(input_fn, hooks=list(run_hooks))
 
 
-def _optimise(request: TrainRequest, prepared: Prepared) -> dict[str, Any]:
+def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placement: Any) -> None:
+    """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
+    estimator = prepared.run.estimator(prepared.run.folder.root, **placement)
+    estimator.train(input_from(prepared, step), hooks=list(run_hooks))
+
+
+def _optimise(request: TrainRequest, prepared: Prepared, trainer: Trainer) -> dict[str, Any]:
     """Takes the steps that are left, and returns the best evaluation."""
     run, plan = prepared.run, prepared.plan
     monitors = default_monitors(request, prepared)
     stop = StopRequest()
-    loop = Loop(prepared, monitors.record_evaluation, stop)
+    loop = trainer.make_loop(prepared, monitors.record_evaluation, stop)
     loop.recover()
     if loop.has_reached_its_steps:
         _log.info(
@@ -95,10 +116,8 @@ def _optimise(request: TrainRequest, prepared: Prepared) -> dict[str, Any]:
         )
     elif not loop.is_out_of_patience:
         _announce(prepared, loop.step)
-        donor = run.config["warm_start_from"] if loop.step == 0 else None
-        first = [WarmStartHook(Run(donor), run)] if donor else []
         with stop.listening():
-            run_steps(prepared, loop.step, [*first, *monitors.hooks, loop])
+            trainer.take_steps(prepared, loop, [*starting_hooks(run, loop.step), *monitors.hooks])
         if not loop.has_stopped:
             raise ZooError(
                 f"{run.folder.root}: a read or write failed at step {loop.step:,}; free some space "

@@ -1,5 +1,6 @@
 """The cross-replica calls. Without a strategy, each of them is a plain call."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -35,5 +36,19 @@ def for_each_copy(
     results: list[_Result] = []
     build = _as_written(lambda _, *local: results.append(update(Batch(*local))))
     step = tf.compat.v1.train.get_global_step()
-    strategy.extended.update(step, build, args=tuple(sums), group=False)
+    with _on_sole_server():
+        strategy.extended.update(step, build, args=tuple(sums), group=False)
     return results
+
+
+def is_on_server(variable: tf.Variable) -> bool:
+    """Whether asynchronous workers share it. Parameter servers need no strategy."""
+    return "/job:ps" in variable.device
+
+
+def _on_sole_server() -> contextlib.AbstractContextManager[Any]:
+    """If one parameter server has every variable, only the gradients need travel."""
+    step = tf.compat.v1.train.get_global_step()
+    if is_on_server(step) and all(v.device == step.device for v in tf.compat.v1.global_variables()):
+        return tf.device(step.device)
+    return contextlib.nullcontext()

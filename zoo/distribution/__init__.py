@@ -1,0 +1,1 @@
+"""Training on several devices or machines. docs/distribution.md is the manual."""
