@@ -8,6 +8,7 @@ Features: `length` [B], and `extra1` [B, T] and so on for further columns. T is 
 """
 
 import functools
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -32,7 +33,7 @@ _MOST_CHARACTERS = 10_000
 
 
 def packed(values: Iterable[str]) -> str:
-    return "".join("\n" + value.replace("\n", " ") for value in values)
+    return "".join("\n" + _composed(value).replace("\n", " ") for value in values)
 
 
 def unpacked(stored: bytes) -> list[str]:
@@ -131,7 +132,7 @@ class TokensModality(TextModality):
             if one.column is not None:
                 padded = request[one.name] = np.full((len(length), max(1, *length)), "", object)
                 for row, values in zip(padded, rows.inputs[one.column], strict=True):
-                    row[: len(values)] = values
+                    row[: len(values)] = list(map(_composed, values))
         return request
 
     def made_up_request(self) -> Mapping[str, np.ndarray]:
@@ -200,6 +201,11 @@ class TokensModality(TextModality):
 
     def show(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         return {"inputs": {TOKENS: " ".join(unpacked(stored[TOKENS]))[:2000]}, "image_png": None}
+
+
+def _composed(value: str) -> str:
+    """Core TensorFlow cannot do this, so a server's clients must."""
+    return unicodedata.normalize("NFC", value)
 
 
 def _lengths(stored: Tensors) -> tf.Tensor:

@@ -12,6 +12,7 @@ from input_fns.tables import discovery, formats, table
 from input_fns.tables.chunk import Request
 from input_fns.tables.names import shown
 from input_fns.tagged import conll, conllu, lines, lists, schemes
+from input_fns.tagged.dialect import sample
 from input_fns.tagged.sentence import Sentence
 from input_fns.tagged.source import Tagged
 
@@ -64,7 +65,7 @@ def _read(request: Request, format_: str | None) -> Iterator[Sentence]:
 
 def _has_columns(request: Request, head: Sequence[str]) -> bool:
     """Whether lines to be tagged are tokens with their columns, and not whole sentences."""
-    dialect, rows = conll.sample(request, head)
+    dialect, rows = sample(request, head)
     filled = [line for line in head if not line.startswith(("#", "-DOCSTART-"))]
     if dialect.delimiter or request.options.column_names:
         return True

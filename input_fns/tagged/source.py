@@ -3,6 +3,7 @@
 import collections
 import itertools
 import logging
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
 from input_fns import unseen_labels
@@ -103,8 +104,9 @@ class Tagged(Source):
                     f"has {counted(length, 'token')} but {len(columns[name]):,} of {shown(name)}; "
                     "give one for each token"
                 )
-        inputs = [columns.get(str(name)) or [""] * length for name in found.inputs]
-        tags = columns[found.tags] if found.tags else []
+        inputs = [[""] * length if name is None else columns[name] for name in found.inputs]
+        given = columns[found.tags] if found.tags else []
+        tags = [unicodedata.normalize("NFC", tag.strip()) for tag in given]
         if "" in tags:
             token = inputs[0][tags.index("")]
             raise sentence.error(f"the sentence's token {shown(token)} has no tag; give it one")

@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import json
 
 import pyarrow as pa
@@ -27,6 +29,12 @@ def json_lines(**lists):
     return "".join(json.dumps(dict(zip(lists, row, strict=True))) + "\n" for row in rows)
 
 
+def saved(rows, delimiter):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerows(rows)
+    return file.getvalue()
+
+
 CLEAN, TABBED = columns(), columns(between="\t")
 FORMS = {
     "spaces": CLEAN,
@@ -45,6 +53,18 @@ FORMS = {
     "header": "word\tpos\tner\n" + TABBED,
     "numbered": columns([list("1234"), list("12345")], TOKENS, POS, TAGS, between="\t"),
     "a column of blanks": columns(TOKENS, POS, [["_"] * 4, ["_"] * 5], TAGS),
+    "remarks last": columns(TOKENS, POS, TAGS, [["seen"] * 4, ["seen"] * 5]),
+    "semicolons": columns(between=";", blank=";;"),
+    "all quoted": saved(csv.reader(TABBED.splitlines(), "excel-tab", quoting=csv.QUOTE_NONE), "\t"),
+    "a data frame": saved(
+        [("Sentence #", "Word", "POS", "Tag")]
+        + [
+            ("" if at else f"Sentence: {number}", *row)
+            for number, sentence in enumerate(zip(TOKENS, POS, TAGS, strict=True))
+            for at, row in enumerate(zip(*sentence, strict=True))
+        ],
+        ",",
+    ),
     "crlf and bom": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "joined with cat": columns(before="\ufeff"),
     "old mac": CLEAN.replace("\n", "\r"),

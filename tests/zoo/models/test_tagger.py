@@ -77,6 +77,9 @@ def test_every_sentence_gets_its_prediction_whatever_stands_beside_it(predictor)
     predictions = predictor.predict(rows)
     assert [len(one["tags"]) for one in predictions] == [0, 3, 4, 1200, 2]
     assert predictor.predict([[]]) == predictions[:1]
+    composed, apart = predictor.predict([["Zoë"], ["Zoe\u0308"]])
+    assert composed["confidences"] == pytest.approx(apart["confidences"], abs=1e-6)
+    assert apart["tokens"] == ["Zoe\u0308"]
     (alone,) = predictor.predict([sentence])
     np.testing.assert_allclose(alone["confidences"], predictions[1]["confidences"], atol=1e-5)
     confidence = alone["confidences"][0]
