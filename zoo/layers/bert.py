@@ -100,4 +100,5 @@ def start_from_pretrained(schema: Schema, scope: str) -> None:
         return
     prefix = os.path.join(schema["directory"], schema["fitted"]["weights"])
     saved = [name for name, _ in tf.train.list_variables(prefix) if name.startswith(f"{scope}/")]
-    tf.compat.v1.train.init_from_checkpoint(prefix, {name: name for name in saved})
+    with tf.init_scope():  # outside a TPU's compiled loop
+        tf.compat.v1.train.init_from_checkpoint(prefix, {name: name for name in saved})

@@ -86,7 +86,7 @@ def _signature(schema: Schema) -> list[str]:
         return [f"{column['name']} {column['shape']}" for column in columns]
     texts = "pairs of texts" if len(columns) == 2 else "texts"
     if schema["modality"] == "tokens":
-        texts = "tagged sentences"
+        texts = f"tagged sentences (further columns: {len(columns) - 1})"
     if _reads_pieces(schema):
         return [f"{texts} as word pieces"]
     return [texts if schema["modality"] in ("text", "tokens") else f"{schema['modality']}s"]
