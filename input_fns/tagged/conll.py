@@ -87,8 +87,8 @@ def _names(
         return names
     tokens, tags = roles.position(options.text_column), roles.position(options.label_column)
     if request.trained and tokens is None and tags is None:
-        if names := names_as_trained(request.trained, width, request.labelled):
-            return names
+        if inherited := names_as_trained(request.trained, width, request.labelled):
+            return inherited
         if len(request.trained.inputs) > 1:
             inputs = [column.name for column in request.trained.inputs]
             raise DataError(

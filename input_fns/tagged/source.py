@@ -99,7 +99,7 @@ class Tagged(Source):
         if length > MOST_TOKENS:
             raise sentence.error(f"{TOO_LONG}; split it")
         for name in (*found.inputs, found.tags):
-            if name in columns and len(columns[name]) != length:
+            if name is not None and name in columns and len(columns[name]) != length:
                 raise sentence.error(
                     f"has {counted(length, 'token')} but {len(columns[name]):,} of {shown(name)}; "
                     "give one for each token"

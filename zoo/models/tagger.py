@@ -172,7 +172,7 @@ MODEL = Model(
             "lr_decay": "linear",
             "warmup_fraction": 0.1,
             "ema_decay": 0.0,
-            "default_epochs": 4,
+            "default_epochs": 3,
         },
     },
     wants=Wants(("tokens",), modality="tokens"),

@@ -166,3 +166,15 @@ def test_a_folder_with_no_run_or_a_damaged_file_gets_one_line(tmp_path):
     (tmp_path / "metrics.json").write_text('{"best":')
     with pytest.raises(ZooError, match=r"metrics\.json is damaged"):
         write_report(tmp_path)
+
+
+def test_perplexity_has_its_own_chart_and_counts_of_tokens_are_no_scores(tmp_path):
+    write_run(tmp_path)
+    best = {"step": 9, "examples": 4, "loss": 8.0, "perplexity": 2981.0, "tokens": 73760}
+    metrics = {"best_metric": "perplexity", "best": best, "evaluations": [best]}
+    (tmp_path / "metrics.json").write_text(json.dumps(metrics))
+    page = Path(write_report(tmp_path)).read_text()
+    assert "<b>2,981</b>perplexity" in page
+    assert "on 73,760 tokens" in page
+    assert "Validation perplexity" in page
+    assert not any(words in page for words in ("</b>tokens", "Validation tokens", "Classes"))
