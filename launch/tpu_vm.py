@@ -53,12 +53,12 @@ class Tpu:
         kind = [f"--accelerator-type={options.accelerator_type}", f"--version={options.version}"]
         kind += ["--spot"] if options.spot else []
         pip = ["python3", "-m", "pip", "install", "--quiet", "--user", *requirements()]
-        # One host drives the whole of a pod.
-        is_pod = "-pod" in options.version
-        address = f"TPU_NAME={self.name} TPU_LOAD_LIBRARY=0" if is_pod else "TPU_NAME=local"
         # gcloud runs a command again if the connection drops; the lock keeps that to one trainer.
         train = ["flock", "zoo.lock", "python3", *job.TRAIN, "--strategy=tpu", *options.flags]
-        remote = [f"tar -xzf {_ARCHIVE} && {shlex.join(pip)}", f"{address} {shlex.join(train)}"]
+        remote = [
+            f"tar -xzf {_ARCHIVE} && {shlex.join(pip)}",
+            f"TPU_NAME=local {shlex.join(train)}",
+        ]
         return [
             self._gcloud("create", self.name, *kind),
             self._gcloud("scp", archive, f"{self.name}:{_ARCHIVE}", "--worker=0"),
@@ -105,6 +105,8 @@ def main() -> int:
     options = parser.read()
     if not options.version.startswith("tpu-vm-tf-2.15."):
         parser.error("TPUEstimator needs TensorFlow 2.15; --version must be a tpu-vm-tf-2.15.*")
+    if "-pod" in options.version:
+        parser.error("a pod's hosts would need a shared data cache; use a TPU with one host")
     job.require_lasting_model_dir(options.flags, "gs://")
     if options.dry_run:
         tpu = Tpu(options)

@@ -20,6 +20,7 @@ BUCKET = ["--model_dir", "gs://bucket/run"]
         (VERTEX, [*BUCKET, b"--data=caf\xe9"], "not valid UTF-8"),
         (TFJOB, ["--model=swem"], "or give a --claim"),
         ((*TFJOB, "--name=My_Job"), BUCKET, "--name must be"),
+        ((*TPU, "--version=tpu-vm-tf-2.15.0-pod-se"), BUCKET, "one host"),
         (TPU, ["--model=bert"], "would be lost"),
         ((*TPU, "--version=tpu-vm-tf-2.18.0-pjrt"), BUCKET, "needs TensorFlow 2.15"),
     ],

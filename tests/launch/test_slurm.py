@@ -24,7 +24,7 @@ if words[0] == "requeue":
     open("requeued", "w")
 else:
     for number in range(int(words[2][7:-1])):
-        print(os.environ.get("ONLY_HOST", f"node{number + 1}"))
+        print(f"node{number + 1}")
 """
 SRUN = """
 import signal

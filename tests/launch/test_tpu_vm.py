@@ -88,6 +88,6 @@ def test_a_preempted_tpu_is_replaced(cloud):
 
 
 def test_a_dry_run_calls_nothing(cloud):
-    result = cloud.run(*LAUNCH, "--dry-run", "--version=tpu-vm-tf-2.15.0-pod-se", flags=AWKWARD[:2])
+    result = cloud.run(*LAUNCH, "--dry-run", flags=AWKWARD[:2])
     assert " ".join(x.split()[4] for x in result.stdout.splitlines()) == "create scp ssh ssh delete"
-    assert "TPU_NAME=zoo-" in result.stdout and not verbs(cloud)
+    assert not verbs(cloud)
