@@ -1,16 +1,31 @@
 """A fully connected layer."""
 
+import functools
+from collections.abc import Sequence
+
 import tensorflow as tf
 
 from zoo.layers.variables import Initializer, constant, glorot, variable
 
 
 def dense(
-    x: tf.Tensor, units: int, name: str, *, bias: bool = True, initializer: Initializer = glorot
+    x: tf.Tensor | Sequence[tf.Tensor],
+    units: int,
+    name: str,
+    *,
+    bias: bool = True,
+    initializer: Initializer = glorot,
 ) -> tf.Tensor:
-    """[B, inputs] -> [B, units]."""
+    """[B, inputs] -> [B, units].
+
+    Several inputs count as one, side by side; a gradient is then found only for those that need it.
+    """
+    parts = x if isinstance(x, Sequence) else [x]
+    widths, dtype = [part.shape[-1] for part in parts], parts[0].dtype
     with tf.compat.v1.variable_scope(name):
-        y = tf.matmul(x, tf.cast(variable("kernel", [x.shape[-1], units], initializer), x.dtype))
+        kernel = tf.cast(variable("kernel", [sum(widths), units], initializer), dtype)
+        kernels = tf.split(kernel, widths) if len(parts) > 1 else [kernel]
+        y = functools.reduce(tf.add, map(tf.matmul, parts, kernels))
         if not bias:
             return y
-        return tf.nn.bias_add(y, tf.cast(variable("bias", [units], constant(0.0)), x.dtype))
+        return tf.nn.bias_add(y, tf.cast(variable("bias", [units], constant(0.0)), dtype))

@@ -12,7 +12,12 @@ from zoo.layers.normalisation import batch_norm
 
 
 def hidden_layers(
-    x: tf.Tensor, sizes: Sequence[int], hparams: HParams, training: bool, *, normalise: bool = False
+    x: tf.Tensor | Sequence[tf.Tensor],
+    sizes: Sequence[int],
+    hparams: HParams,
+    training: bool,
+    *,
+    normalise: bool = False,
 ) -> tf.Tensor:
     """For each size: dense, batch norm if asked for, ReLU, dropout."""
     for number, units in enumerate(sizes, start=1):
@@ -22,4 +27,4 @@ def hidden_layers(
             # A frozen layer keeps its statistics, so it must also train with them.
             x = batch_norm(x, training and hparams.trains(f"{norm}/scale"), norm)
         x = dropout(relu(x, name), hparams.dropout, training, name)
-    return x
+    return tf.concat(x, axis=1) if isinstance(x, Sequence) else x

@@ -57,11 +57,6 @@ class Lstm:
 
 def bidirectional_lstm(x: tf.Tensor, length: tf.Tensor, units: int, name: str) -> tf.Tensor:
     """[N, inputs] -> [N, 2 * units], where the N rows are the sequences one after another."""
-    if x.shape.rank == 3:
-        places = tf.where(tf.sequence_mask(length, tf.shape(x)[1]))
-        y = bidirectional_lstm(tf.gather_nd(x, places), length, units, name)
-        shape = tf.concat([tf.shape(x, tf.int64)[:2], [2 * units]], 0)
-        return tf.ensure_shape(tf.scatter_nd(places, y, shape), [None, None, 2 * units])
     layers = [Lstm(x.shape[1], units, f"{name}/{way}") for way in ("forward", "backward")]
 
     def run(direction: int, rows: tf.Tensor, steps: TimeSteps) -> tf.Tensor:

@@ -56,8 +56,7 @@ def network(
         shape = (schema["fitted"]["vocab_size"], size)
         vectors = embedding(ids, shape, normal(0.1), dtype, "embedding")
         parts.append(tf.reshape(vectors, [-1, columns * size]))
-    x = tf.concat(parts, axis=1)
-    return hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm)
+    return hidden_layers(parts, hparams.hidden, hparams, training, normalise=hparams.batch_norm)
 
 
 def model_fn(
