@@ -138,8 +138,7 @@ class Tagged(Source):
                 unseen.update(
                     tag
                     for tag, can in zip(tags, possible, strict=True)
-                    if tag not in layout.label_counts
-                    if not can or (tag_set.has_spans and not schemes.fits(tag))
+                    if not can and tag not in layout.label_counts
                 )
             yield example
         if unseen:

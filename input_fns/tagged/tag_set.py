@@ -41,7 +41,8 @@ class TagSet:
         unseen = len(self.types)
         if not self.has_spans:
             return np.array([self._numbers.get(tag, unseen) for tag in tags], np.int32)
-        states = np.zeros(len(tags), np.int32)
+        stray = 1 + 4 * unseen + ONLY
+        states = np.array([0 if schemes.fits(tag) else stray for tag in tags], np.int32)
         for kind, start, end in schemes.spans(tags):
             base = 1 + 4 * self._numbers.get(kind, unseen)
             states[start:end] = base + INNER

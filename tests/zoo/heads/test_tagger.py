@@ -83,10 +83,10 @@ def test_random_tags_legal_or_not_score_as_in_seqeval(prefixes):
     np.testing.assert_allclose([hits / found, hits / wanted, wanted], [precision, recall, support])
 
 
-def test_a_span_of_an_unseen_type_counts_as_missed():
+def test_a_span_of_an_unseen_type_and_a_stray_tag_count_as_missed():
     tag_set = TagSet(layout_of([["B-A", "O"]]))
-    scores = scored([["B-A", "B-X", "I-X", "O"]], [["B-A", "O", "O", "O"]], tag_set)
-    assert (scores["precision"], scores["recall"], scores["accuracy"]) == (1, 0.5, 0.5)
+    scores = scored([["B-A", "B-X", "I-X", "?"]], [["B-A", "O", "O", "O"]], tag_set)
+    assert (scores["precision"], scores["recall"], scores["accuracy"]) == (1, 1 / 3, 0.25)
 
 
 def test_whatever_the_scores_only_legal_sequences_are_decoded():
