@@ -36,7 +36,8 @@ class WordPieceModality(TextModality):
             pieces = sum(tokenizer.pieces(one[may_be_long]).row_lengths() for one in batch.values())
             overlong += int(tf.math.count_nonzero(pieces > room))
         if overlong:
-            can_grow = tokenizer.max_length == self.encoding.max_length
+            positions = fitted["wordpiece"]["positions"]
+            can_grow = "architecture" not in fitted or tokenizer.max_length < positions
             _log.warning(
                 "%s training examples are longer than %d pieces, and the model reads only their "
                 "start%s",

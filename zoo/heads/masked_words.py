@@ -31,7 +31,8 @@ def score_hidden(
     if mode == ModeKeys.TRAIN:
         return make_spec(mode, hparams, loss=loss, weight=weight)
     mean, update = tf.compat.v1.metrics.mean(losses, weights)
-    metrics = {"perplexity": (tf.exp(mean), update)}
+    perplexity = tf.exp(mean), update
+    metrics = {"perplexity": perplexity, "hidden_per_batch": tf.compat.v1.metrics.mean(weight)}
     return make_spec(mode, hparams, loss=loss, weight=weight, metrics=metrics)
 
 

@@ -1,8 +1,13 @@
 """Filling in the pieces that a text hides behind [MASK]."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from input_fns.prepare import Evaluation
 from input_fns.source import Rows
 from input_fns.wordpiece.tokenizer import CONTINUES
 from input_fns.wordpiece.words import SPECIAL_PIECES
+from zoo.errors import ZooError
 from zoo.serving import rest
 from zoo.tasks.pieces import BoundedBatches
 from zoo.tasks.task import Prediction
@@ -11,6 +16,15 @@ _MASK = SPECIAL_PIECES["mask"]
 
 
 class MaskedWords(BoundedBatches):
+    def summarise(self, results: Mapping[str, Any], data: Evaluation) -> dict[str, Any]:
+        results = dict(results)
+        if not results.pop("hidden_per_batch"):
+            raise ZooError(
+                "the evaluation text has no word that this model's vocabulary can spell, so there "
+                "is nothing to score; check that it is the right file, in the model's language"
+            )
+        return super().summarise(results, data)
+
     def predictions(self, outputs: rest.Arrays, rows: Rows) -> list[Prediction]:
         texts = self.modality.request(rows)["text"]
         pieces, chances = (rest.to_json(n, outputs[n]) for n in ("pieces", "probabilities"))

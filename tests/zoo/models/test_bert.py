@@ -48,8 +48,15 @@ def test_gaps_and_embeddings_equal_those_of_transformers(pretrained_run):
         mean = theirs.hidden_states[-1][0].mean(0)
         np.testing.assert_allclose(embedding, mean / mean.norm(), atol=1e-5)
     first, second = (next(iter(choices)) for choices in predictions[0]["masks"])
-    assert predictions[0]["text"] == f"The capital of {first} is {second}."
+    assert predictions[0]["text"] == f"The capital of {first} is {second}.".replace(" ##", "")
     assert predictions[1] == {"text": TEXTS[1], "masks": []}
+    assert predictor.predict(TEXTS[1:2]) == predictions[1:2]
+
+
+def test_a_text_with_nothing_to_hide_gets_no_score(pretrained_run, tmp_path):
+    (tmp_path / "unknown.txt").write_text("😀 😀\n[MASK]\n", "utf-8")
+    line = refusal("evaluate", model_dir=pretrained_run, data=tmp_path / "unknown.txt")
+    assert "nothing to score" in line
 
 
 def test_a_piece_that_continues_a_word_joins_it_and_a_gap_past_the_window_stays(pretrained_run):
