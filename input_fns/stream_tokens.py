@@ -31,4 +31,5 @@ def continuation(text: tf.Tensor, tokens: tf.Tensor, level: str) -> tf.Tensor:
         return tf.strings.reduce_join(tokens)
     has_gap = tf.strings.regex_full_match(tf.strings.substr(" " + text, -1, 1), r"\s")
     words = tf.strings.reduce_join(tokens, separator=" ")
-    return tf.strings.regex_replace(tf.where(has_gap, "", " ") + words, " ?\n ?", "\n")
+    gap = tf.where(has_gap | tf.equal(words, ""), "", " ")
+    return tf.strings.regex_replace(gap + words, " ?\n ?", "\n")

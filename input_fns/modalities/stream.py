@@ -33,6 +33,9 @@ _RESERVED = [stream_tokens.END_OF_LINE.encode(), stream_tokens.UNKNOWN.encode()]
 _TEXTS_AT_ONCE = 1024  # a token takes six times the memory of its id
 _ENDLESS = 2**62
 
+# Rewriting the source of every function that a dataset calls would take seconds.
+_as_written = tf.autograph.experimental.do_not_convert
+
 
 class StreamModality(Modality):
     has_classes = False
@@ -70,6 +73,7 @@ class StreamModality(Modality):
         tokens = sum(int(tf.reduce_sum(batch[SIZE])) for batch in training.batches([SIZE]))
         return -(-tokens // self.encoding.max_length)
 
+    @_as_written
     def training_batches(
         self, shards: Shards, batch_size: int, seed: int | None, start: int
     ) -> tf.data.Dataset:
@@ -104,6 +108,7 @@ class StreamModality(Modality):
         )
         return sizes.batch(count).flat_map(epochs)
 
+    @_as_written
     def evaluation_batches(self, shards: Shards, batch_size: int) -> tf.data.Dataset:
         ids = tf.data.Dataset.range(len(shards.counts)).flat_map(self._reader(shards))
         return ids.flat_map(lambda ids: self._windows(ids, EVALUATION_STREAMS, 0, 0, once=True))

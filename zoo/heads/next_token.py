@@ -15,6 +15,7 @@ from zoo.layers.softmax_loss import softmax_cross_entropy
 from zoo.spec import make_spec
 
 
+@tf.autograph.experimental.do_not_convert  # `map_fn` would take seconds to rewrite the network
 def predict_next_token(
     decoder: Decoder, features: Mapping[str, tf.Tensor], mode: str, params: Mapping[str, Any]
 ) -> EstimatorSpec:
