@@ -7,6 +7,7 @@ END_OF_LINE = "<end of line>"
 UNKNOWN = "<unk>"
 
 _BLANK = r"[\p{Z}\x00-\x09\x0b-\x1f\x{85}]"
+_AS_SPACE = r"[\x{a0}\r\x00]"  # a no-break space, and what a vocabulary file could not hold
 
 
 def split(texts: tf.Tensor, level: str) -> tf.RaggedTensor:
@@ -14,10 +15,7 @@ def split(texts: tf.Tensor, level: str) -> tf.RaggedTensor:
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
     texts = tf.strings.regex_replace(texts, "\r\n", "\n")
     if level == "char":
-        # A vocabulary file could not hold these two.
-        tokens = tf.strings.unicode_split(
-            tf.strings.regex_replace(texts, r"[\r\x00]", " "), "UTF-8"
-        )
+        tokens = tf.strings.unicode_split(tf.strings.regex_replace(texts, _AS_SPACE, " "), "UTF-8")
     else:
         texts = tf.strings.regex_replace(tf.strings.regex_replace(texts, _BLANK, " "), "\n", " \n ")
         tokens = tf.compat.v1.string_split(texts, " ", result_type="RaggedTensor")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+from typing import cast
 
 from zoo.errors import ZooError
 
@@ -36,5 +37,5 @@ class Sampling:
         for name, (least, most) in RANGES.items():
             value = getattr(self, name)
             kind = numbers.Integral if isinstance(least, int) else numbers.Real
-            if not (isinstance(value, kind) and least <= value <= most):
+            if not (isinstance(value, kind) and least <= cast(float, value) <= most):
                 raise ZooError(f"{requirement(name)}, not {value!r}")

@@ -70,7 +70,8 @@ class LmHParams(HParams):
 def lstm(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> _Result:
     """Of [B, T, E]. The state is each layer's cell and output, side by side."""
     x = tf.transpose(x, [1, 0, 2])
-    before, after = iter(tf.split(state, 2 * hparams.layers, axis=1)), []
+    before = iter(tf.split(state, 2 * hparams.layers, axis=1))
+    after: list[tf.Tensor] = []
     for name in (f"lstm{number}" for number in range(1, hparams.layers + 1)):
         x, last = Lstm(x.shape[-1], hparams.hidden_size, name)(x, (next(before), next(before)))
         signals.record_activation(name, x)
@@ -169,6 +170,7 @@ MODEL = Model(
             "architecture": "transformer",
             "layers": 4,
             "hidden_size": 128,
+            "learning_rate": 2e-3,
         },
     },
     wants=Wants(("corpus",), modality="stream"),

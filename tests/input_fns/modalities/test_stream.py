@@ -69,7 +69,8 @@ def test_tokens_are_pythons_own_words_or_characters():
     )
     assert words == [tokens_of(text.split("\n"))[:-1] for text in texts]
     assert characters == [
-        [END_OF_LINE if c == "\n" else c for c in text.replace("\r", "")] for text in texts
+        [END_OF_LINE if c == "\n" else c for c in text.replace("\r", "").replace("\xa0", " ")]
+        for text in texts
     ]
 
 
