@@ -164,7 +164,9 @@ def constant_clipping(history: History) -> Symptom | None:
             statistics.median(_get(s, f"window/median_norm_{when}_clipping") for s in summaries)
             for when in ("before", "after")
         )
-        if share >= 0.95 and before >= factor * after:
+        # Transformers are usually clipped to 1 on every step, from norms of up to 30 or so.
+        is_customary = math.isclose(after, 1, rel_tol=0.01) and before < 50
+        if share >= 0.95 and before >= factor * after and not is_customary:
             return Symptom(
                 f"{share:.0%} of the last {covered} steps were clipped, "
                 f"typically from a norm of {before:.3g} to {after:.3g}",
