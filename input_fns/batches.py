@@ -15,6 +15,9 @@ InputFn = Callable[..., tf.data.Dataset]
 
 _PREFETCHED_BATCHES = 4
 
+# tf.data would otherwise take seconds to rewrite the source of every function that it maps.
+_as_written = tf.autograph.experimental.do_not_convert
+
 
 @dataclasses.dataclass(frozen=True)
 class Turn:
@@ -42,7 +45,8 @@ def training_input_fn(
     Under a strategy, each replica gets its own rows of every batch.
     """
 
-    def input_fn(input_context: tf.distribute.InputContext | None = None) -> tf.data.Dataset:
+    @_as_written
+    def build(input_context: tf.distribute.InputContext | None) -> tf.data.Dataset:
         modality = modality_of(schema)
 
         def after(batches: int) -> tf.data.Dataset:
@@ -61,7 +65,7 @@ def training_input_fn(
             stored = _sliced(stored, input_context)
         return _encoded(stored, modality)
 
-    return input_fn
+    return lambda input_context=None: build(input_context)  # Estimator reads this signature
 
 
 def rows_of_replica(rows: Any, replica: Any, replicas: int) -> slice:
@@ -92,6 +96,7 @@ def _sliced(batches: tf.data.Dataset, context: tf.distribute.InputContext) -> tf
 def evaluation_input_fn(shards: Shards, schema: Schema, *, batch_size: int) -> InputFn:
     """Every example once, in order."""
 
+    @_as_written
     def input_fn() -> tf.data.Dataset:
         modality = modality_of(schema)
         return _encoded(modality.evaluation_batches(shards, batch_size), modality)

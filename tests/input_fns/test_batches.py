@@ -60,3 +60,32 @@ def test_the_graph_does_not_grow_with_the_data(tmp_path):
         return graph.as_graph_def().ByteSize()
 
     assert graph_size(3000) == pytest.approx(graph_size(150), rel=0.02)
+
+
+def first_batches(count, input_fn, *context):
+    taken = itertools.islice(input_fn(*context), count)
+    return [features["numbers"][:, 0].numpy().tolist() for features, _ in taken]
+
+
+@pytest.mark.parametrize(("machines", "local"), [(1, 2), (3, 1), (2, 2)])
+def test_the_replicas_slices_make_up_each_batch(machines, local, tmp_path):
+    schema, shards, _ = prepared(tmp_path, sorted_by_label(100))
+    input_fn = batches.training_input_fn(shards, schema, batch_size=14, start=28)
+    contexts = [tf.distribute.InputContext(machines, m, machines * local) for m in range(machines)]
+    parts = [first_batches(10 * local, input_fn, context) for context in contexts]
+    for step, whole in enumerate(first_batches(10, input_fn)):
+        slices = [rows for part in parts for rows in part[step * local : (step + 1) * local]]
+        assert list(itertools.chain(*slices)) == whole
+        assert max(map(len, slices)) - min(map(len, slices)) <= 1
+
+
+def test_asynchronous_workers_take_the_batches_in_turn_even_after_a_restart(tmp_path):
+    schema, shards, _ = prepared(tmp_path, sorted_by_label(100))
+
+    def stream(turn):
+        return batches.training_input_fn(shards, schema, batch_size=7, start=14, turn=turn)
+
+    whole = first_batches(18, stream(None))
+    for worker in range(3):
+        assert first_batches(6, stream(batches.Turn(worker, 3))) == whole[worker::3]
+    assert first_batches(4, stream(batches.Turn(1, 3, taken=2))) == whole[7::3]

@@ -28,6 +28,14 @@ def install() -> None:
     _register_bare_package()
 
 
+def require_tpu_estimator() -> None:
+    if not tf.__version__.startswith(f"{NATIVE}."):
+        raise ZooError(
+            f"--strategy=tpu needs TensorFlow {NATIVE}, and this is {tf.__version__}: parts of "
+            "TensorFlow that TPUEstimator uses have been removed; install '.[tf215]'"
+        )
+
+
 def _restore_export_names() -> None:
     from tensorflow.python.util import tf_export
 

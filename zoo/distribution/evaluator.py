@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from zoo.distribution.follower import Follower
 from zoo.run.preparation import Prepared
+from zoo.run.scorer import Scorer
 from zoo.run.stopping import Left, StopRequest
 
 _log = logging.getLogger(__name__)
@@ -13,7 +14,8 @@ _log = logging.getLogger(__name__)
 
 def work(prepared: Prepared, follower: Follower) -> None:
     run, stop = prepared.run, StopRequest()
-    done = {None}
+    scorer = Scorer(run, prepared.validation)
+    done: set[int | None] = {None}
     with stop.listening():
         while True:
             notice = follower.wait_until(
@@ -25,9 +27,7 @@ def work(prepared: Prepared, follower: Follower) -> None:
             done.add(step)
             metrics = {}
             try:
-                metrics = run.evaluate(
-                    prepared.validation, run.checkpoints.prefix(step), record=True
-                )
+                metrics = scorer.score(run.checkpoints.prefix(step))
                 _log.info("Evaluated step %s.", f"{step:,}")
             except (tf.errors.OpError, ValueError):
                 if run.checkpoints.is_whole(step):

@@ -60,7 +60,7 @@ class Follower:
         if not network.is_listening(self.cluster.chief):
             return False
         try:
-            self._board = Board(self.cluster)
+            self._board = Board(f"grpc://{self.cluster.chief.address}")
             self.notice, earlier = self._board.exchange({}, ["notice", self.cluster.me.name])
         except tf.errors.OpError:
             return False
@@ -78,13 +78,12 @@ class Follower:
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
         self._has_left.set()
         self._heart.join()
-        has_ended = error is None or isinstance(error, JobEnded)
-        if error is None or has_ended:
+        if error is None or isinstance(error, JobEnded):
             self.report(ending=self.notice["ending"])
             ending.raise_unless_finished(self.notice["ending"])
-        else:
-            self.report(ending=ending.ending_for(self.cluster.me.name, error))
-        return has_ended
+            return True
+        self.report(ending=ending.ending_for(self.cluster.me.name, error))
+        return False
 
     def report(self, extra: dict[str, Entry] | None = None, **news: Any) -> None:
         """Updates this task's entry, posts any `extra` ones, and reads the notice."""

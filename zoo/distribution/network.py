@@ -66,7 +66,8 @@ def is_listening(member: Member) -> bool | None:
 class Board:
     """Any thread may use it. Without the chief, `exchange` raises a `tf.errors.OpError`."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, target: str) -> None:
+        """`target` is the chief's server."""
         with tf.Graph().as_default() as graph, tf.device(f"{_CHIEF}/device:CPU:0"):
             table = tf.raw_ops.MutableHashTableV2(
                 key_dtype=tf.int64, value_dtype=tf.string, shared_name="zoo_noticeboard"
@@ -83,7 +84,7 @@ class Board:
         config = tf.compat.v1.ConfigProto(
             device_filters=[_CHIEF], operation_timeout_in_ms=1000 * SILENCE_SECONDS
         )
-        self._session = tf.compat.v1.Session(f"grpc://{cluster.chief.address}", graph, config)
+        self._session = tf.compat.v1.Session(target, graph, config)
 
     def exchange(self, posts: dict[str, Entry], wanted: Sequence[str] = ()) -> list[Entry]:
         """Writes some entries and reads others. One that nobody has written is empty."""

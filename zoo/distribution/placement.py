@@ -7,6 +7,8 @@ from zoo.distribution.cluster import Cluster, parse
 from zoo.errors import ZooError
 from zoo.hparams import HParams
 
+_TPU_MODELS = ("mnist_cnn", "bert", "bert_mlm")
+
 
 @dataclasses.dataclass(frozen=True)
 class Placement:
@@ -22,17 +24,31 @@ class Placement:
         local = max(1, len(self.devices))
         return local * len(machines) if self.strategy == "multi_worker" else local
 
-    def check(self, hparams: HParams) -> None:
+    def check(self, model: str, hparams: HParams) -> None:
         if self.strategy == "parameter_server" and hparams.accumulate_steps > 1:
             raise ZooError(
                 "accumulate_steps does not work with parameter servers, whose workers share no "
                 "step; raise batch_size instead, or use --strategy=multi_worker"
             )
+        if self.strategy == "tpu":
+            _check_for_tpu(model, hparams)
         if hparams.batch_size < self.replicas:
             raise ZooError(
                 f"batch_size={hparams.batch_size} is the batch of all {self.replicas} replicas "
                 f"together, and some would get no example; raise it to {self.replicas} or more"
             )
+
+
+def _check_for_tpu(model: str, hparams: HParams) -> None:
+    if model not in _TPU_MODELS:
+        raise ZooError(
+            f"--strategy=tpu needs a model whose every shape is static, and {model} is not known "
+            f"to be one; use {', '.join(_TPU_MODELS)}, or another --strategy"
+        )
+    if hparams.accumulate_steps > 1:
+        raise ZooError("accumulate_steps does not work on a TPU; raise batch_size instead")
+    if getattr(hparams, "augment", False):
+        raise ZooError("XLA has no kernel for augment's image transform; set augment=false")
 
 
 def choose(

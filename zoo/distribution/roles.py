@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from zoo.bridge.install import require_tpu_estimator
 from zoo.distribution import asynchronous, evaluator, network, synchronous
 from zoo.distribution.chief_loop import ChiefLoop
 from zoo.distribution.cluster import EVALUATOR, Cluster
@@ -32,7 +33,12 @@ _log = logging.getLogger(__name__)
 
 def play(request: TrainRequest, placement: Placement) -> Outcome | None:
     """Only the chief has an outcome."""
-    placement.check(request.hparams)
+    placement.check(request.model, request.hparams)
+    if placement.tpu:
+        require_tpu_estimator()
+        from zoo.distribution.tpu import TpuTrainer
+
+        return training.train(request, TpuTrainer(placement.tpu, request.summary_every))
     cluster = placement.cluster
     if cluster is None:
         return training.train(request, _OneMachine(placement))
@@ -40,7 +46,7 @@ def play(request: TrainRequest, placement: Placement) -> Outcome | None:
     server = None if cluster.me == EVALUATOR else network.start_server(cluster)
     target = server.target if server else ""
     if cluster.me == cluster.chief:
-        with Team(cluster) as team:
+        with Team(cluster, target) as team:
             return training.train(request, _Chief(placement, team, target))
     _follow(request, placement, cluster, target)
     return None

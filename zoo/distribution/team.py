@@ -8,6 +8,8 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import tensorflow as tf
+
 from zoo.distribution import ending, network
 from zoo.distribution.cluster import EVALUATOR, Cluster, Member
 from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Board, Entry
@@ -23,10 +25,10 @@ _log = logging.getLogger(__name__)
 class Team:
     """A job is one life of the chief: a task that has met one chief joins no other."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, target: str) -> None:
         self.cluster = cluster
         self._others = [*cluster.trainers[1:], *cluster.servers, EVALUATOR]
-        self._board = Board(cluster)
+        self._board = Board(target)
         self._notice: Entry = {"job": uuid.uuid4().hex}
         self._entries: dict[Member, Entry] = {}
         self._heard_at: dict[Member, float] = {}
@@ -119,7 +121,10 @@ class Team:
 
     def _listen(self) -> None:
         while not self._has_closed.wait(POLL_SECONDS):
-            entries = self._board.exchange({}, [member.name for member in self._others])
+            try:
+                entries = self._board.exchange({}, [member.name for member in self._others])
+            except tf.errors.DeadlineExceededError:
+                continue
             for member, entry in zip(self._others, entries, strict=True):
                 if entry.get("job") == self._notice["job"] and entry != self.entry(member):
                     self._heard_at[member] = time.monotonic()

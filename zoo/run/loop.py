@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from zoo.errors import ZooError
 from zoo.run.preparation import Prepared
+from zoo.run.scorer import Scorer
 from zoo.run.step_hook import StepHook
 from zoo.run.stopping import StopRequest
 
@@ -28,6 +29,7 @@ class Loop(StepHook):
         super().__init__()
         self._run, self._plan = prepared.run, prepared.plan
         self._validation = prepared.validation
+        self.scorer = Scorer(self._run, self._validation)
         self._on_evaluation = on_evaluation
         self._stop = stop
         self.history = self._run.history()
@@ -53,7 +55,8 @@ class Loop(StepHook):
         self.history.forget_after(self.step)
         self._recover_best()
         has_lost_best = self.history.best is None and self.history.evaluations
-        if step and (has_lost_best or (self._is_due() and not self.history.has_evaluated(step))):
+        is_owed = self._is_due() and not self.is_out_of_patience
+        if step and (has_lost_best or (is_owed and not self.history.has_evaluated(step))):
             self.history.forget_after(step - 1)
             self._evaluate()
 
@@ -134,7 +137,7 @@ class Loop(StepHook):
         self._record(self._score(self.step))
 
     def _score(self, step: int) -> dict[str, Any]:
-        return self._run.evaluate(self._validation, self._run.checkpoints.prefix(step), record=True)
+        return self.scorer.score(self._run.checkpoints.prefix(step))
 
     def _record(self, metrics: Mapping[str, Any]) -> None:
         run, history, step = self._run, self.history, metrics["step"]

@@ -84,6 +84,11 @@ class Run:
             _log.warning("%s has no evaluation yet; using its latest checkpoint", self.folder.root)
         return Checkpoint(self.checkpoints.prefix(step), step)
 
+    def step_of(self, which: Which) -> int | None:
+        """The step that `checkpoint` gives if nothing is damaged. It reads no weights."""
+        best = self.history().best if which == "best" else None
+        return best["step"] if best else max(self.checkpoints.steps(), default=None)
+
     @contextlib.contextmanager
     def snapshot(self, which: Which) -> Iterator[Checkpoint]:
         """A private copy of a checkpoint, which a trainer that is still running cannot remove."""
@@ -93,7 +98,7 @@ class Run:
                 found = self.checkpoint(which)
                 with contextlib.suppress(tf.errors.NotFoundError):
                     copy.copy_from(Checkpoints(os.path.dirname(found.prefix)), found.step)
-                if copy.is_whole(found.step):
+                if found.step in copy.steps():  # the index is copied last, and removed first
                     yield Checkpoint(copy.prefix(found.step), found.step)
                     return
         raise ZooError(f"{self.folder.root}: its checkpoints change too fast to read; try again")

@@ -20,11 +20,12 @@ class StepHook(tf.compat.v1.train.SessionRunHook, abc.ABC):
 
     def begin(self) -> None:
         self._global_step = tf.compat.v1.train.get_global_step()
+        self._fetches = tf.compat.v1.train.SessionRunArgs(self._watched())
+
+    def _watched(self) -> Any:
         # A model_fn that has its own optimizer records no update.
-        watched = [
-            (u.step, u.closes_step, u.skipped) for u in signals.updates() if u.step is not None
-        ]
-        self._fetches = tf.compat.v1.train.SessionRunArgs(watched[0] if watched else ())
+        updates = [update for update in signals.updates() if update.step is not None]
+        return (updates[0].step, updates[0].closes_step, updates[0].skipped) if updates else ()
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
         # Estimator restarts a session after some storage errors, and the input would then repeat.

@@ -54,7 +54,7 @@ def train(request: TrainRequest, trainer: Trainer | None = None) -> Outcome:
         best = _optimise(request, prepared, trainer or Trainer())
         run = prepared.run
         checkpoint = run.checkpoint("best")
-        export = exporting.find(run, checkpoint)
+        export = exporting.find(run, checkpoint.step)
         if export is None or not folder.has(MISTAKES):
             found = run.mistakes(prepared.validation, checkpoint.prefix)
             if found is not None:
@@ -125,6 +125,7 @@ def _optimise(request: TrainRequest, prepared: Prepared, trainer: Trainer) -> di
             )
         if stop.signal_number is not None:
             raise Stopped(stop.signal_number, loop.step)
+    loop.scorer.close()
     if loop.is_out_of_patience and not loop.has_reached_its_steps:
         _log.info(
             "Stopped early at step %s: %s has not improved in %d evaluations (--patience).",

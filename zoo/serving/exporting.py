@@ -45,12 +45,12 @@ def export(
         return _publish(written, base)
 
 
-def find(run: Run, checkpoint: Checkpoint, weights: Weights = "averaged") -> str | None:
+def find(run: Run, step: int | None, weights: Weights = "averaged") -> str | None:
     """The run's newest export of these weights."""
     for version in versions.numbered(run.folder.path(EXPORTS)).values():
         if versions.has(version, versions.GRAPH) and versions.has(version, versions.DESCRIPTION):
             description = versions.read_description(version)
-            if (description["step"], description["weights"]) == (checkpoint.step, weights):
+            if (description["step"], description["weights"]) == (step, weights):
                 return version
     return None
 

@@ -30,6 +30,9 @@ def export_of(path: str, which: "Which" = "best", weights: "Weights" = "averaged
     from zoo.serving import exporting
 
     run = Run(path)
+    if found := exporting.find(run, run.step_of(which), weights):
+        yield found
+        return
     with run.snapshot(which) as checkpoint, tempfile.TemporaryDirectory() as scratch:
-        found = exporting.find(run, checkpoint, weights)
+        found = exporting.find(run, checkpoint.step, weights)
         yield found or exporting.export(run, checkpoint, weights, scratch)

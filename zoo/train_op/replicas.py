@@ -8,9 +8,33 @@ import tensorflow as tf
 
 from zoo.train_op.batch import Batch
 
+_SHARD = ("zoo", "shard")
 _Result = TypeVar("_Result")
 # A strategy would otherwise rewrite the source of everything that these functions call.
 _as_written = tf.autograph.experimental.do_not_convert
+
+
+def enter_shard(shards: int, index: tf.Tensor) -> None:
+    """Says that the graph is one of a TPU's shards, which TPUEstimator tells no strategy."""
+    tf.compat.v1.add_to_collection(_SHARD, (shards, index))
+
+
+def is_shard() -> bool:
+    return bool(tf.compat.v1.get_collection(_SHARD))
+
+
+def count() -> int:
+    """How many replicas share each batch."""
+    for shards, _ in tf.compat.v1.get_collection(_SHARD):
+        return int(shards)
+    return int(tf.distribute.get_strategy().num_replicas_in_sync)
+
+
+def index() -> tf.Tensor:
+    """int64: which of them this is."""
+    for _, shard in tf.compat.v1.get_collection(_SHARD):
+        return tf.cast(shard, tf.int64)
+    return tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
 
 
 def once(function: Callable[..., _Result], *per_replica: Any) -> _Result:
@@ -22,11 +46,18 @@ def add_up(
     strategy: tf.distribute.Strategy, batch: Batch, variables: Sequence[tf.Variable]
 ) -> Batch:
     """Leaves the sums over the replicas beside every copy of the variables."""
+    if is_shard():
+        return tf.nest.map_structure(_over_shards, batch)
     step = tf.compat.v1.train.get_global_step()
     pairs = [(batch.loss, step), (batch.weight, step)]
     pairs += zip(batch.gradients, variables, strict=True)
     loss, weight, *gradients = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
     return Batch(loss, weight, gradients)
+
+
+def _over_shards(value: tf.Tensor | tf.IndexedSlices) -> tf.Tensor:
+    dense = tf.convert_to_tensor(value)  # a sparse gradient has no static shape
+    return tf.compat.v1.tpu.cross_replica_sum(dense) if count() > 1 else dense
 
 
 def for_each_copy(

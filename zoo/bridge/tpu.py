@@ -1,0 +1,20 @@
+"""TPUEstimator's own classes. They import on TensorFlow 2.15 only."""
+
+import tensorflow as tf
+from tensorflow_estimator.python.estimator.tpu.tpu_config import InputPipelineConfig, TPUConfig
+from tensorflow_estimator.python.estimator.tpu.tpu_config import RunConfig as TPURunConfig
+from tensorflow_estimator.python.estimator.tpu.tpu_estimator import TPUEstimator, TPUEstimatorSpec
+
+__all__ = [
+    "InputPipelineConfig",
+    "TPUConfig",
+    "TPUEstimator",
+    "TPUEstimatorSpec",
+    "TPURunConfig",
+    "iterations_variable",
+]
+
+
+def iterations_variable() -> tf.Variable | None:
+    """How many steps the TPU takes in the next `Session.run`. None in TPUEstimator's CPU mode."""
+    return next(iter(tf.compat.v1.get_collection("tpu_estimator_iterations_per_loop")), None)
