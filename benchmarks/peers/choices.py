@@ -1,4 +1,4 @@
-"""How each peer runs each model: whatever measured fastest. `--flip` tries the other way."""
+"""How each peer runs each model: the fastest way among those tried. `--flip` tries another."""
 
 MEANINGS = {
     "compile": "torch.compile",
@@ -10,13 +10,15 @@ MEANINGS = {
     "keep_memory": "malloc keeps what is freed, as with the allocators that PyTorch recommends",
 }
 
+# Tried, and slower: compile on mnist_cnn; jit_compile on mnist_cnn and dnn_classifier; packed on
+# tagger. Within the noise: sparse on gru_classifier, tagger and lm.
 _FASTEST = {
     "mnist_cnn": {"pytorch": "keep_memory", "keras": "keep_memory"},
     "dnn_classifier": {"pytorch": "keep_memory", "keras": "keep_memory many_steps"},
     "gru_classifier": {"pytorch": "keep_memory packed", "keras": "keep_memory"},
     "bert": {"pytorch": "keep_memory packed sparse", "keras": "keep_memory packed"},
     "tagger": {"pytorch": "keep_memory sparse", "keras": "keep_memory"},
-    "lm": {"pytorch": "keep_memory", "keras": "keep_memory"},
+    "lm": {"pytorch": "keep_memory", "keras": "keep_memory unroll"},
 }
 
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}

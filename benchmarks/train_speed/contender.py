@@ -92,6 +92,12 @@ def main() -> None:
     if order.threads:
         # Every library sizes its pools by this, and no pool can take more than the others.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-order.threads :])
+    if order.name == "pytorch" and sys.platform == "linux":
+        # Or it would leave out a core's second thread, which TensorFlow uses.
+        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(
+            len(os.sched_getaffinity(0))
+        )
+        os.environ["MKL_DYNAMIC"] = "false"
     channel = Channel(order)
     channel.send((_run_peer if order.name in _PEERS else _run_ours)(order, channel))
 

@@ -1,7 +1,6 @@
 """The loop: autocast, clipping, fused Adam and a moving average."""
 
 import itertools
-import os
 
 import torch
 from torch import Tensor, nn
@@ -74,8 +73,6 @@ def parameters(network: nn.Module) -> int:
 def train(job: Job, on_steps: OnSteps) -> Outcome:
     # As TensorFlow does. The moments of rows that are never used would slow everything down.
     torch.set_flush_denormal(True)
-    if hasattr(os, "sched_getaffinity"):
-        torch.set_num_threads(len(os.sched_getaffinity(0)))
     torch.manual_seed(0)
     network = NETWORKS[job.model](job)
     update = Update(network, job)
