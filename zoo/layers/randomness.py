@@ -4,7 +4,7 @@ import hashlib
 
 import tensorflow as tf
 
-from zoo.train_op import counters
+from zoo.train_op import counters, replicas
 
 _MICRO_STEPS_APART = 1 << 24
 
@@ -17,7 +17,7 @@ def fixed_key(name: str) -> tf.Tensor:
 def step_key(name: str) -> tf.Tensor:
     """Another for each layer, step, micro-batch and replica; the same after a resume."""
     scope = tf.compat.v1.get_variable_scope().name
-    replica = tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
+    replica = replicas.index()
     moment = counters.global_step() * _MICRO_STEPS_APART + counters.micro_step()
     return tf.stack([_hashed(f"{scope}/{name}") + replica, moment])
 

@@ -161,4 +161,4 @@ def _losses(batch: Batch, plan: Plan) -> dict[str, tf.Tensor]:
 
 def _combines(hparams: TrainOpHParams) -> bool:
     """A step of one batch is a mean already, which saves two passes over the gradients."""
-    return hparams.accumulate_steps > 1 or tf.distribute.get_strategy().num_replicas_in_sync > 1
+    return hparams.accumulate_steps > 1 or replicas.count() > 1

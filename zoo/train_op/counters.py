@@ -1,10 +1,11 @@
 """The graph's clock: the global step, and the micro-batch within that step."""
 
+import contextlib
 import dataclasses
 
 import tensorflow as tf
 
-from zoo.train_op import state
+from zoo.train_op import replicas, state
 
 _CLOCK = ("zoo", "clock")
 
@@ -51,13 +52,14 @@ def advance(step: tf.Tensor, last_micro_step: tf.Tensor) -> tf.Operation:
 
 def _clock() -> _Clock:
     with state.top_level():
-        clocks = tf.compat.v1.get_collection_ref(_CLOCK)
-        if not clocks:
-            root = tf.compat.v1.VariableScope(reuse=False)
-            with tf.compat.v1.variable_scope(root, auxiliary_name_scope=False):
-                step = tf.compat.v1.train.get_or_create_global_step()
-            micro = state.create(f"{state.PREFIX}micro_step", lambda: tf.zeros([], tf.int64))
-            clocks.append(
-                _Clock(step, micro, tf.cast(state.read(step), tf.int64), state.read(micro))
-            )
-        return clocks[0]
+        if clocks := tf.compat.v1.get_collection(_CLOCK):
+            return clocks[0]
+        root = tf.compat.v1.VariableScope(reuse=False)
+        with tf.compat.v1.variable_scope(root, auxiliary_name_scope=False):
+            step = tf.compat.v1.train.get_or_create_global_step()
+        micro = state.create(f"{state.PREFIX}micro_step", lambda: tf.zeros([], tf.int64))
+    # A TPU takes many steps in one loop, and each must read the clock anew.
+    with contextlib.nullcontext() if replicas.is_shard() else state.top_level():
+        clock = _Clock(step, micro, tf.cast(state.read(step), tf.int64), state.read(micro))
+        tf.compat.v1.add_to_collection(_CLOCK, clock)
+    return clock
