@@ -16,7 +16,7 @@ for line in sys.stdin:
     for name, spec in signature.structured_input_signature[1].items():
         values = request["inputs"][name]
         if spec.dtype == tf.string:
-            values = [base64.b64decode(value) for value in values]
+            values = tf.nest.map_structure(base64.b64decode, values)
         inputs[name] = tf.constant(values, spec.dtype)
     outputs = {name: value.numpy().tolist() for name, value in signature(**inputs).items()}
     print(json.dumps(outputs, default=bytes.decode))

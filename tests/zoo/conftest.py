@@ -23,6 +23,10 @@ class Case:
     def run(self):
         return Run(str(self.folder))
 
+    @property
+    def classifies(self):
+        return self.run.task.has_classification_signature
+
 
 @pytest.fixture(
     scope="session", params=[pytest.param(c, marks=pytest.mark.xdist_group(c)) for c in CASES]

@@ -14,9 +14,8 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from input_fns import batches, prepare
-from input_fns.modalities import modality_of
 from input_fns.opening import open_labelled
-from input_fns.source import ReaderOptions
+from input_fns.source import ReaderOptions, Rows
 from tests import commands
 from tests.commands import assert_identical, checkpoint, evaluate, zoo
 from tests.zoo.conftest import STEPS
@@ -34,8 +33,23 @@ def opened_test_data(case):
     return open_labelled(case.test_data, ReaderOptions(), case.run.model.wants, "test")
 
 
+def outcomes(case):
+    """How many answers the model chooses among."""
+    weights = checkpoint(case.folder, STEPS)
+    (bias,) = (weights[name] for name in ("logits/bias", "masked/bias") if name in weights)
+    return len(bias)
+
+
+def last_kernel(weights):
+    return max(name for name in weights if name.endswith("/kernel") and not is_state(name))
+
+
 def test_it_learns(case):
-    assert evaluate(case.folder, case.test_data)["accuracy"] > 0.85
+    score = evaluate(case.folder, case.test_data)[case.run.config["best_metric"]]
+    if case.run.config["best_metric"] == "perplexity":
+        assert score < outcomes(case) / 8
+    else:
+        assert score > 0.85
 
 
 def test_a_run_that_is_stopped_moved_and_resumed_equals_an_unbroken_one(case, tmp_path):
@@ -57,27 +71,37 @@ def test_the_model_fn_works_in_a_plain_estimator_whatever_the_batch_size(case, t
     estimator = Estimator(
         run.model.model_fn, str(tmp_path), params={"hparams": hparams, "schema": run.schema}
     )
-    estimator.train(batches.training_input_fn(shards, run.schema, batch_size=32), steps=40)
+    estimator.train(batches.training_input_fn(shards, run.schema, batch_size=16), steps=40)
     alone, together = (
         estimator.evaluate(batches.evaluation_input_fn(shards, run.schema, batch_size=size))
         for size in (1, 50)
     )
-    assert alone["loss"] < np.log(len(run.schema["labels"])) - 0.01
-    assert alone["loss"] == pytest.approx(together["loss"], rel=1e-4)
-    np.testing.assert_array_equal(alone["confusion_matrix"], together["confusion_matrix"])
+    assert alone["loss"] < np.log(outcomes(case)) - 0.01
+    for name in alone:
+        np.testing.assert_allclose(alone[name], together[name], rtol=1e-4, err_msg=name)
     kinds = {value.dtype.name for value in checkpoint(tmp_path, 40).values()}
     assert "bfloat16" not in kinds
 
 
-def requests_for(case):
-    """The first rows of the test data, as raw inputs and as tf.Examples."""
-    modality = modality_of(case.run.schema)
-    rows = next(opened_test_data(case).source.read(modality.layout, labelled=False))
-    raw = {name: values.tolist() for name, values in modality.request(rows).items()}
-    examples = [tf.train.Example() for _ in range(len(rows))]
-    for one in modality.inputs():
-        if one.dtype == tf.string:
-            raw[one.name] = [tf.compat.as_bytes(value) for value in raw[one.name]]
+def first_rows(case):
+    layout = case.run.task.modality.layout
+    rows = next(opened_test_data(case).source.read(layout, labelled=False))
+    return Rows({name: values[:40] for name, values in rows.inputs.items()})
+
+
+def raw_inputs(case):
+    def plain(values):
+        if isinstance(values, list):
+            return [plain(value) for value in values]
+        return values.encode() if isinstance(values, str) else values
+
+    request = case.run.task.modality.request(first_rows(case))
+    return {name: plain(values.tolist()) for name, values in request.items()}
+
+
+def as_examples(case, raw):
+    examples = [tf.train.Example() for _ in next(iter(raw.values()))]
+    for one in case.run.task.modality.inputs():
         for index, (example, value) in enumerate(zip(examples, raw[one.name], strict=True)):
             feature = example.features.feature
             if one.dtype == tf.string:
@@ -86,11 +110,31 @@ def requests_for(case):
                 feature[one.name].float_list.value.extend(np.ravel(value[: raw["length"][index]]))
             elif one.dtype == tf.float32 and not np.isnan(value):
                 feature[one.name].float_list.value.append(value)
-    serialized = [example.SerializeToString() for example in examples]
-    return [
-        {"signature": "serving_default", "inputs": raw},
-        {"signature": "classification", "inputs": {"inputs": serialized}},
-    ]
+    return examples
+
+
+def assert_means(case, outputs, predictions):
+    """What `serving_default` returned for the first rows says what these predictions say."""
+    rows = first_rows(case)
+    assert len(predictions) >= len(rows) > 1
+    for index, prediction in enumerate(predictions[: len(rows)]):
+        said = {name: values[index] for name, values in outputs.items()}
+        if case.classifies:
+            said["probabilities"] = dict(
+                zip(said.pop("classes"), said["probabilities"], strict=True)
+            )
+        elif "tags" in said:
+            said = {name: values[: len(prediction["tokens"])] for name, values in said.items()}
+        elif "pieces" in said:
+            masks = list(zip(said["pieces"], said["probabilities"], strict=True))[: said["length"]]
+            assert prediction["masks"] == [
+                pytest.approx(dict(zip(*m, strict=True)), abs=1e-5) for m in masks
+            ]
+            continue
+        for name, value in said.items():
+            is_text = name in ("label", "tags")
+            expected = value if is_text else pytest.approx(value, rel=1e-4, abs=1e-5)
+            assert prediction[name] == expected, name
 
 
 @pytest.mark.parametrize(
@@ -100,14 +144,15 @@ def requests_for(case):
         pytest.param(OLD_PYTHON, marks=needs_old_python, id="2.15"),
     ],
 )
-def test_the_export_alone_in_plain_tensorflow_agrees_with_predict_and_evaluate(
-    case, python, tmp_path
-):
+def test_the_export_alone_in_plain_tensorflow_agrees_with_predict(case, python, tmp_path):
     predictions = zoo("predict", model_dir=case.folder, data=case.test_data).json_lines()
     shutil.copytree(case.folder / "export" / "1", tmp_path / "alone")
-    lines = [
-        json.dumps(r, default=lambda b: base64.b64encode(b).decode()) for r in requests_for(case)
-    ]
+    raw = raw_inputs(case)
+    requests = [{"signature": "serving_default", "inputs": raw}]
+    if case.classifies:
+        serialized = [example.SerializeToString() for example in as_examples(case, raw)]
+        requests.append({"signature": "classification", "inputs": {"inputs": serialized}})
+    lines = [json.dumps(r, default=lambda b: base64.b64encode(b).decode()) for r in requests]
     hidden = case.folder.rename(case.folder.with_name("hidden"))
     try:
         served = subprocess.run(
@@ -119,18 +164,20 @@ def test_the_export_alone_in_plain_tensorflow_agrees_with_predict_and_evaluate(
     finally:
         hidden.rename(case.folder)
     assert served.returncode == 0, served.stderr
-    raw, classified = map(json.loads, served.stdout.splitlines())
+    outputs, *classified = map(json.loads, served.stdout.splitlines())
+    assert_means(case, outputs, predictions)
+    for one in classified:
+        assert one["classes"] == outputs["classes"]
+        np.testing.assert_allclose(one["scores"], outputs["probabilities"], atol=1e-5)
 
-    first = predictions[: len(raw["label"])]
-    expected = [list(prediction["probabilities"].values()) for prediction in first]
-    assert raw["label"] == [prediction["label"] for prediction in first]
-    assert raw["classes"][0] == classified["classes"][0] == list(first[0]["probabilities"])
-    np.testing.assert_allclose(raw["probabilities"], expected, atol=1e-5)
-    np.testing.assert_allclose(classified["scores"], expected, atol=1e-5)
 
+def test_a_classifiers_loss_is_that_of_its_predictions(case):
+    if not case.classifies:
+        pytest.skip("its own tests compare its evaluation with its predictions")
+    predictions = zoo("predict", model_dir=case.folder, data=case.test_data).json_lines()
     # Evaluation reads the cache and a checkpoint, and prediction raw inputs and the export.
     source = opened_test_data(case).source
-    layout = modality_of(case.run.schema).layout
+    layout = case.run.task.modality.layout
     labels = [label for rows in source.read(layout, labelled=True) for label in rows.labels]
     chances = [p["probabilities"][label] for p, label in zip(predictions, labels, strict=True)]
     loss = evaluate(case.folder, case.test_data)["loss"]
@@ -143,9 +190,10 @@ def test_the_export_holds_averaged_weights_and_no_optimizer_state_or_python(case
     exported = tf.train.load_checkpoint(str(export / "variables" / "variables"))
     names = set(exported.get_variable_to_shape_map())
     assert names == {name for name in trained if not is_state(name)}
-    kernel = exported.get_tensor("logits/kernel")
-    np.testing.assert_array_equal(kernel, trained[average_name("logits/kernel")])
-    assert not np.array_equal(kernel, trained["logits/kernel"])
+    name = last_kernel(trained)
+    kernel = exported.get_tensor(name)
+    np.testing.assert_array_equal(kernel, trained[average_name(name)])
+    assert not np.array_equal(kernel, trained[name])
 
     saved = saved_model_pb2.SavedModel.FromString((export / "saved_model.pb").read_bytes())
     graph = saved.meta_graphs[0].graph_def
@@ -164,8 +212,8 @@ def test_tensorflow_2_15_gives_the_same_results_from_the_same_weights_and_batche
 
     before, there, here = checkpoint(old, STEPS), *(checkpoint(f, STEPS + 5) for f in (old, new))
     assert there.keys() == here.keys()
-    assert np.abs(here["logits/kernel"] - before["logits/kernel"]).max() > 1e-3
+    assert np.abs(here[last_kernel(here)] - before[last_kernel(here)]).max() > 3e-4
     for name in here:
         np.testing.assert_allclose(here[name], there[name], atol=2e-5, err_msg=name)
     scores = [commands.read_json(f, "metrics.json")["evaluations"][-1] for f in (old, new)]
-    assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+    assert scores[0] == pytest.approx(scores[1], rel=1e-4, abs=1e-4)

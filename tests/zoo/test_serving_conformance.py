@@ -8,9 +8,8 @@ import pytest
 import tensorflow as tf
 
 import zoo as library
-from input_fns.modalities import modality_of
 from tests.commands import zoo
-from tests.zoo.test_conformance import opened_test_data, requests_for
+from tests.zoo.test_conformance import as_examples, assert_means, first_rows, raw_inputs
 from zoo.serving import server, versions
 from zoo.serving.servable import Servable
 
@@ -36,42 +35,26 @@ def as_b64(data):
     return {"b64": base64.b64encode(data).decode()}
 
 
-def test_plain_tensorflow_the_server_the_command_and_the_predictor_agree(case, export, post):
-    raw, serialized = (request["inputs"] for request in requests_for(case))
-    plain = tf.saved_model.load(str(export))
-    signature = plain.signatures["serving_default"]
-    specs = signature.structured_input_signature[1]
-    outputs = signature(**{name: tf.constant(raw[name], specs[name].dtype) for name in specs})
-    labels = [label.decode() for label in outputs["label"].numpy()]
-    classes = [name.decode() for name in outputs["classes"][0].numpy()]
-
-    def agree(found_labels, chances):
-        assert found_labels == labels
-        np.testing.assert_allclose(chances, outputs["probabilities"], atol=1e-5)
-
+def test_the_server_the_command_and_the_predictor_agree(case, export, post):
+    raw = raw_inputs(case)
+    inputs = first_rows(case).inputs
+    rows = [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
+    printed = zoo("predict", model_dir=export, data=case.test_data).json_lines()
     by_column = post("predict", {"inputs": raw})["outputs"]
-    agree(by_column["label"], by_column["probabilities"])
     instances = [dict(zip(raw, row, strict=True)) for row in zip(*raw.values(), strict=True)]
     by_row = post("predict", {"instances": instances})["predictions"]
-    agree([one["label"] for one in by_row], [one["probabilities"] for one in by_row])
 
-    examples = [
-        {name: list(getattr(one, one.WhichOneof("kind")).value) for name, one in features.items()}
-        for features in (
-            tf.train.Example.FromString(x).features.feature for x in serialized["inputs"]
-        )
-    ]
-    results = post("classify", {"signature_name": "classification", "examples": examples})
-    scores = [dict(pairs) for pairs in results["results"]]
-    agree([max(one, key=one.get) for one in scores], [[one[c] for c in classes] for one in scores])
-
-    layout = modality_of(case.run.schema).layout
-    inputs = next(opened_test_data(case).source.read(layout, labelled=False)).inputs
-    rows = [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
-    printed = zoo("predict", model_dir=export, data=case.test_data).json_lines()[: len(labels)]
-    for predictions in (printed, library.load(case.folder).predict(rows)):
-        chances = [[one["probabilities"][name] for name in classes] for one in predictions]
-        agree([one["label"] for one in predictions], chances)
+    assert_means(case, by_column, printed)
+    assert_means(case, by_column, library.load(case.folder).predict(rows))
+    assert_means(case, {name: [one[name] for one in by_row] for name in by_column}, printed)
+    if case.classifies:
+        examples = [
+            {name: list(getattr(f, f.WhichOneof("kind")).value) for name, f in features.items()}
+            for features in (one.features.feature for one in as_examples(case, raw))
+        ]
+        results = post("classify", {"signature_name": "classification", "examples": examples})
+        for pairs, prediction in zip(results["results"], printed, strict=False):
+            assert dict(pairs) == pytest.approx(prediction["probabilities"], abs=1e-5)
 
 
 def test_the_example_request_is_strict_json_and_is_answered(case, export, post):
@@ -79,23 +62,31 @@ def test_the_example_request_is_strict_json_and_is_answered(case, export, post):
         (export / versions.EXAMPLE_REQUEST).read_text(), parse_constant=pytest.fail
     )
     (prediction,) = post("predict", request)["predictions"]
-    assert prediction["classes"] == case.run.schema["labels"]
-    assert sum(prediction["probabilities"]) == pytest.approx(1, abs=1e-5)
+    assert prediction
+    if case.classifies:
+        assert prediction["classes"] == case.run.schema["labels"]
+        assert sum(prediction["probabilities"]) == pytest.approx(1, abs=1e-5)
 
 
-def test_the_warm_up_requests_parse_with_tf_servings_own_classes_and_are_answered(export):
+def test_the_warm_up_requests_parse_with_tf_servings_own_classes_and_are_answered(case, export):
     """TF Serving refuses to load a version if one of them fails."""
     logs = pytest.importorskip("tensorflow_serving.apis.prediction_log_pb2")
     records = tf.data.TFRecordDataset(str(export / versions.WARMUP)).as_numpy_iterator()
-    first, second = map(logs.PredictionLog.FromString, records)
-    predict, classify = first.predict_log.request, second.classify_log.request
-    servable = Servable(str(export))
+    servable, answers = Servable(str(export)), {}
+    for log in map(logs.PredictionLog.FromString, records):
+        request = getattr(log, log.WhichOneof("log_type")).request
+        signature = request.model_spec.signature_name
+        if log.HasField("classify_log"):
+            inputs = {
+                "inputs": [x.SerializeToString() for x in request.input.example_list.examples]
+            }
+        else:
+            specs = servable.inputs(signature)
+            assert all(tensor.dtype == specs[n].dtype for n, tensor in request.inputs.items())
+            inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
+        answers[signature] = servable.call(signature, inputs)
 
-    specs = servable.inputs(predict.model_spec.signature_name)
-    assert {n: t.dtype for n, t in predict.inputs.items()} == {n: s.dtype for n, s in specs.items()}
-    inputs = {name: tf.make_ndarray(tensor) for name, tensor in predict.inputs.items()}
-    raw = servable.call(predict.model_spec.signature_name, inputs)
-    examples = [one.SerializeToString() for one in classify.input.example_list.examples]
-    parsed = servable.call(classify.model_spec.signature_name, {"inputs": examples})
-    assert len(raw["label"]) == 1
-    np.testing.assert_allclose(parsed["scores"], raw["probabilities"], atol=1e-6)
+    assert {len(values) for values in answers["serving_default"].values()} == {1}
+    if case.classifies:
+        chances = answers["serving_default"]["probabilities"]
+        np.testing.assert_allclose(answers["classification"]["scores"], chances, atol=1e-6)
