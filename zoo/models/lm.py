@@ -163,7 +163,7 @@ MODEL = Model(
             "embedding_size": 48,
             "tie_embeddings": False,
             "learning_rate": 6e-3,
-            "default_epochs": 5,
+            "default_epochs": 3,
         },
         "transformer": {
             **_CHARACTERS,
