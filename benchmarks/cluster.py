@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import io
 import json
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -25,6 +26,10 @@ _TOLERANCE = 1e-5
 _PAIR = ["chief-0", "worker-0"]
 _MOMENTUM = "optimizer=momentum,learning_rate=0.01,ema_decay=0.9"
 _ALWAYS_RANDOM = ("bert_mlm",)  # each replica draws its own masks
+
+
+class _Failure(Exception):
+    pass
 
 
 def _comparable(model: str) -> str:
@@ -62,7 +67,7 @@ def _together(names: list[str], flags: Flags, model_dir: Path) -> Path:
 
 def _require(holds: Any, otherwise: str) -> None:
     if not holds:
-        raise SystemExit(f"failed:\n{otherwise}")
+        raise _Failure(otherwise)
 
 
 def _read(model_dir: Path, name: str) -> Any:
@@ -152,10 +157,18 @@ def main() -> None:
     runtime.import_tensorflow()
     models = registry.names() if "all" in given.model else given.model
     checks = [(model, _model, model) for model in models]
-    for title, check, argument in [("MNIST", _mnist, given.mnist)] * bool(given.mnist) + checks:
+    if given.mnist:
+        checks.insert(0, ("MNIST", _mnist, given.mnist))
+    failed = []
+    for title, check, argument in checks:
         with tempfile.TemporaryDirectory() as scratch:
-            for finding in check(argument, Path(scratch)):
-                print(f"{title}: {finding}", flush=True)
+            try:
+                for finding in check(argument, Path(scratch)):
+                    print(f"{title}: {finding}", flush=True)
+            except (_Failure, TimeoutError) as failure:
+                print(f"{title}: failed: {failure}", flush=True)
+                failed.append(title)
+    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
 
 
 if __name__ == "__main__":

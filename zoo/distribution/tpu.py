@@ -83,7 +83,7 @@ class TpuTrainer(training.Trainer):
                     f"({error}); choose a multiple of their number"
                 ) from error
             if any(words in str(error) for words in ("TPU cores", "Cloud TPU", "TPU metadata")):
-                cause = " ".join(str(error).split())[:200]
+                cause = " ".join(str(error).split()).partition(". ")[0][:200]
                 raise ZooError(
                     f"cannot reach the TPU {self._name!r} ({cause}); name one with --tpu, or try "
                     "the wiring with --tpu=cpu"

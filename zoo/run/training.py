@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -21,7 +21,7 @@ from zoo.run.stopping import Stopped, StopRequest
 from zoo.run.warm_start import WarmStartHook
 from zoo.serving import exporting
 
-Hook = tf.compat.v1.train.SessionRunHook
+Hook: TypeAlias = tf.compat.v1.train.SessionRunHook
 
 _log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import tensorflow as tf
 
@@ -48,11 +48,45 @@ def add_up(
     """Leaves the sums over the replicas beside every copy of the variables."""
     if is_shard():
         return tf.nest.map_structure(_over_shards, batch)
+    if strategy.num_replicas_in_sync > 1 and _spans_machines(strategy):
+        spread = _as_written(lambda gradients: list(map(_spread, gradients, variables)))
+        each = strategy.extended.call_for_each_replica(spread, (batch.gradients,))
+        batch = batch._replace(gradients=each)
     step = tf.compat.v1.train.get_global_step()
     pairs = [(batch.loss, step), (batch.weight, step)]
-    pairs += zip(batch.gradients, variables, strict=True)
-    loss, weight, *gradients = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
-    return Batch(loss, weight, gradients)
+    for gradient, variable in zip(batch.gradients, variables, strict=True):
+        pairs += [(part, variable) for part in tf.nest.flatten(gradient)]
+    loss, weight, *parts = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
+    return Batch(loss, weight, tf.nest.pack_sequence_as(batch.gradients, parts))
+
+
+def _spans_machines(strategy: tf.distribute.Strategy) -> bool:
+    return bool(strategy.num_replicas_in_sync > len(strategy.extended.worker_devices))
+
+
+class _Spread(NamedTuple):
+    """A sparse gradient between machines, where a collective's shape may never change."""
+
+    table: tf.Tensor
+    touched: tf.Tensor  # [rows]
+
+
+def _spread(gradient: Any, variable: tf.Variable) -> Any:
+    if not isinstance(gradient, tf.IndexedSlices):
+        return gradient
+    table, touched = (
+        tf.math.unsorted_segment_sum(values, gradient.indices, variable.shape[0])
+        for values in (gradient.values, tf.ones_like(gradient.indices, gradient.dtype))
+    )
+    return _Spread(tf.ensure_shape(table, variable.shape), touched)
+
+
+def _gathered(gradient: Any) -> Any:
+    if not isinstance(gradient, _Spread):
+        return gradient
+    indices = tf.reshape(tf.where(gradient.touched > 0), [-1])
+    shape = tf.shape(gradient.table, tf.int64)
+    return tf.IndexedSlices(tf.gather(gradient.table, indices), indices, shape)
 
 
 def _over_shards(value: tf.Tensor | tf.IndexedSlices) -> tf.Tensor:
@@ -65,7 +99,11 @@ def for_each_copy(
 ) -> list[_Result]:
     """Builds the update for each copy of the variables. Inside it, a handle is that copy's."""
     results: list[_Result] = []
-    build = _as_written(lambda _, *local: results.append(update(Batch(*local))))
+
+    @_as_written
+    def build(_: Any, loss: tf.Tensor, weight: tf.Tensor, gradients: list[Any]) -> None:
+        results.append(update(Batch(loss, weight, list(map(_gathered, gradients)))))
+
     step = tf.compat.v1.train.get_global_step()
     with _on_sole_server():
         strategy.extended.update(step, build, args=tuple(sums), group=False)

@@ -9,13 +9,11 @@ import pytest
 from benchmarks.loopback import Loopback
 from tests.commands import assert_identical, checkpoint, read_json, zoo
 
-# It has sparse gradients, a loss weighted by tokens, and a state that each replica carries.
-LM = {"model": "lm", "hparams_set": "tiny", "data": "sample:prose", "eval_fraction": 0.02}
-
 
 @pytest.mark.both_versions
 def test_replicas_with_unequal_slices_equal_one_device(tmp_path):
-    flags = {**LM, "train_steps": 20}
+    """lm has sparse gradients, a loss weighted by tokens, and a state that each replica carries."""
+    flags = {"model": "lm", "hparams_set": "tiny", "data": "sample:prose", "train_steps": 20}
     flags["hparams"] = "dropout=0,optimizer=momentum,learning_rate=0.1,ema_decay=0.9,batch_size=7"
     zoo("train", **flags, model_dir=tmp_path / "one")
     zoo("train", **flags, model_dir=tmp_path / "two", cpu_replicas=2)
@@ -28,7 +26,10 @@ def test_replicas_with_unequal_slices_equal_one_device(tmp_path):
 
 def test_workers_stop_together_on_a_signal_and_resume_as_unbroken_replicas_would_go_on(tmp_path):
     run = tmp_path / "run"
-    flags = {**LM, "hparams": "dropout=0.2", "eval_every": 1000}
+    # Its sparse gradients change size from step to step. Clipping would sum their rows in an order
+    # that differs between the two strategies.
+    flags = {"model": "swem", "hparams_set": "tiny", "data": "sample:phrases", "eval_every": 1000}
+    flags["hparams"] = "clip=none"
     job_flags = {**flags, "model_dir": run, "train_steps": 10_000, "save_every": 2}
     with Loopback(["master-0", "worker-0"], job_flags, tmp_path / "logs") as job:
         job.start()
