@@ -12,7 +12,7 @@ from unittest import mock
 
 from benchmarks import memory
 
-_MEGABYTES = (20, 200)
+_MEGABYTES = (28, 305)  # 200,000 rows, and about ten times as many
 _STARTS = 3
 
 

@@ -17,7 +17,7 @@ class Network(keras.Model):
 
     def __init__(self, job: Job) -> None:
         super().__init__()
-        self.hparams, self.words = job.hparams, job.fitted.get("vocab_size")
+        self.hparams, self.words = job.hparams, job.fitted.get("vocab_size", 0)
         self.seeds = keras.random.SeedGenerator(0)
 
     def compute_loss(self, x: Any, y: Any, y_pred: tf.Tensor, sample_weight: Any) -> tf.Tensor:

@@ -25,7 +25,8 @@ class Update:
     def __init__(self, network: nn.Module, job: Job) -> None:
         self._hparams = hparams = job.hparams
         self._weights: list[Tensor] = list(network.parameters())
-        self._tables = [m.weight for m in network.modules() if getattr(m, "sparse", False)]
+        embeddings = (m for m in network.modules() if isinstance(m, nn.Embedding))
+        self._tables = [embedding.weight for embedding in embeddings if embedding.sparse]
         self._dense = [w for w in self._weights if not any(w is table for table in self._tables)]
         self.averages = [w.detach().clone() for w in self._weights if hparams.ema_decay]
         groups = [
@@ -75,6 +76,10 @@ def train(job: Job, on_steps: OnSteps) -> Outcome:
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     network = NETWORKS[job.model](job)
+    is_mixed = job.hparams.precision == "bfloat16"
+    has_lstm = any(isinstance(layer, nn.LSTM) for layer in network.modules())
+    if is_mixed and has_lstm and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        raise SystemExit("PyTorch's LSTM cannot run in bfloat16 on this CPU")
     update = Update(network, job)
     if "compile" in job.choices:
         network.compile(dynamic=len(job.one_of_each_shape()) > 1)
@@ -83,7 +88,7 @@ def train(job: Job, on_steps: OnSteps) -> Outcome:
         {n: x.long() if x.dtype == torch.int32 else x for n, x in b.items()} for b in batches
     ]
     for batch in itertools.cycle(batches):
-        with torch.autocast("cpu", torch.bfloat16, job.hparams.precision == "bfloat16"):
+        with torch.autocast("cpu", torch.bfloat16, is_mixed):
             loss = network(batch)
         loss.backward()
         update()
