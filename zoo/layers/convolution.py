@@ -18,10 +18,12 @@ def convolution(x: tf.Tensor, filters: int, size: int, training: bool, name: str
         on_cpu = all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
         is_cheaper = fourier_convolution.relative_cost(x, kernel) < _WORTHWHILE_COST
         if training and on_cpu and is_cheaper and x.dtype == tf.float32:
-            y = fourier_convolution.convolve(x, kernel)
-        else:
-            y = tf.nn.conv2d(x, kernel, strides=1, padding="SAME")
-        return tf.nn.bias_add(y, tf.cast(bias, x.dtype))
+            return tf.nn.bias_add(fourier_convolution.convolve(x, kernel), bias)
+        count = x.shape[0] or tf.shape(x)[0]
+        if not training:  # oneDNN can take a hundred times as long over one image as over two
+            x = tf.pad(x, [[0, tf.maximum(2 - count, 0)], [0, 0], [0, 0], [0, 0]])
+        y = tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "SAME"), tf.cast(bias, x.dtype))
+        return y if training else y[:count]
 
 
 def max_pool(x: tf.Tensor, size: int) -> tf.Tensor:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from hooks import signals
+from zoo.layers.activation import gelu
 from zoo.layers.attention import SMALL, attention_of_first, self_attention
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
@@ -13,7 +14,7 @@ from zoo.layers.layer_norm import layer_norm
 from zoo.layers.packing import Packing
 
 ACTIVATIONS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
-    "gelu": tf.nn.gelu,
+    "gelu": gelu,
     "gelu_new": lambda x: tf.nn.gelu(x, approximate=True),
     "relu": tf.nn.relu,
 }

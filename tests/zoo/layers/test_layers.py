@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from zoo.layers.activation import gelu
 from zoo.layers.augmentation import augment
 from zoo.layers.dropout import dropout
 from zoo.layers.normalisation import batch_norm
@@ -66,6 +67,14 @@ def test_the_grus_gradients_equal_finite_differences():
                 session.run(loss, {**point, source: point[source] + d}) for d in (nudge, -nudge)
             )
             assert (up - down) / 2 == pytest.approx(np.sum(gradient * nudge), abs=2e-5)
+
+
+def test_gelu_and_its_slope_are_tensorflows():
+    x = tf.linspace(-8.0, 8.0, 101)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        both = gelu(x), tf.nn.gelu(x)
+    np.testing.assert_allclose(*([y, tape.gradient(y, x)] for y in both), atol=3e-6)
 
 
 def test_pooling_ignores_padding_and_gives_zeros_for_nothing():
