@@ -12,7 +12,7 @@ from input_fns.source import Wants
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
 from zoo.errors import ZooError
 from zoo.heads.tagger import tag
-from zoo.hparams import WordHParams
+from zoo.hparams import VariableGroup, WordHParams
 from zoo.layers import bert
 from zoo.layers.dense import dense
 from zoo.layers.dropout import drop_ids, dropout
@@ -23,7 +23,6 @@ from zoo.layers.precision import compute_dtype
 from zoo.layers.spelling import embed_spellings
 from zoo.layers.variables import normal
 from zoo.registry import Model
-from zoo.train_op.hparams import VariableGroup
 
 Features = Mapping[str, tf.Tensor]
 

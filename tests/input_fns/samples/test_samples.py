@@ -85,7 +85,7 @@ def test_labels_can_be_renamed(name, label):
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("digit", "mean sample:digits"), ("x", "digits, phrases, wine"), ("wine:dev", "wine:train")],
+    [("digit", "mean sample:digits"), ("x", "digits, entities"), ("wine:dev", "wine:train")],
 )
 def test_a_wrong_name_gets_the_nearest_one(name, advice):
     with pytest.raises(DataError, match=advice):
