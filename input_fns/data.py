@@ -19,6 +19,7 @@ _WANTS = {
     "wordpiece": Wants(("text",), at_most=2, modality="wordpiece"),
     "masked_text": Wants(("corpus",), modality="masked_text"),
     "stream": Wants(("corpus",), modality="stream"),
+    "tokens": Wants(("tokens",), modality="tokens"),
 }
 
 _log = logging.getLogger(__name__)
@@ -33,7 +34,9 @@ class Data:
     def __init__(
         self,
         source: str | os.PathLike[str],
-        kind: Literal["image", "table", "text", "sequence", "wordpiece", "masked_text", "stream"],
+        kind: Literal[
+            "image", "table", "text", "sequence", "wordpiece", "masked_text", "stream", "tokens"
+        ],
         directory: str | os.PathLike[str],
         *,
         options: ReaderOptions | None = None,
