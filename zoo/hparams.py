@@ -6,9 +6,9 @@ from typing import Literal, TypeVar
 
 from zoo.errors import ZooError
 from zoo.train_op import patterns
-from zoo.train_op.hparams import Decay, TrainOpHParams, VariableGroup
+from zoo.train_op.hparams import Decay, Optimizer, TrainOpHParams, VariableGroup
 
-__all__ = ["USUAL_NAMES", "Decay", "HParams", "VariableGroup", "WordHParams"]
+__all__ = ["USUAL_NAMES", "Decay", "HParams", "Optimizer", "VariableGroup", "WordHParams"]
 
 # What other tools call our hparams. They are not accepted, only answered with our name.
 USUAL_NAMES = {"lr": "learning_rate", "wd": "weight_decay", "max_grad_norm": "clip_threshold"}

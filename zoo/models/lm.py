@@ -16,7 +16,7 @@ from zoo.bridge.estimator import EstimatorSpec, ModeKeys
 from zoo.errors import ZooError
 from zoo.heads.decoder import Decoder
 from zoo.heads.next_token import predict_next_token
-from zoo.hparams import Decay, HParams
+from zoo.hparams import Decay, HParams, Optimizer
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.lstm import Lstm
@@ -25,7 +25,6 @@ from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import Transformer
 from zoo.layers.variables import normal, variable
 from zoo.registry import Model
-from zoo.train_op.hparams import Optimizer
 
 _Result = tuple[tf.Tensor, tf.Tensor]  # hidden [B * T, H], and the state after it
 
