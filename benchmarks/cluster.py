@@ -33,9 +33,10 @@ class _Failure(Exception):
 
 
 def _comparable(model: str) -> str:
-    """Hparams with momentum, and with every kind of dropout off."""
+    """Hparams with momentum, and with batch norm and every kind of dropout off."""
     names = [field.name for field in dataclasses.fields(registry.get(model).hparams)]
-    return ",".join([_MOMENTUM, *(f"{name}=0" for name in names if name.endswith("dropout"))])
+    off = [f"{name}=0" for name in names if name.endswith("dropout")]
+    return ",".join([_MOMENTUM, *off, *["batch_norm=false"] * ("batch_norm" in names)])
 
 
 def _alone(flags: Flags, model_dir: Path, **more: Any) -> Path:

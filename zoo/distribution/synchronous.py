@@ -43,7 +43,7 @@ def take_steps(
     """One trainer's part in `multi_worker`. `target` is its own server."""
     with tf.Graph().as_default():  # eagerly, the strategy would start a second server
         estimator = _multi_worker_estimator(prepared.run, placement, target)
-        estimator.train(training.input_from(prepared, step), hooks=list(hooks))
+        estimator.train(training.input_from(prepared, step), hooks=[*hooks, _EveryBroadcast()])
 
 
 def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Estimator:
@@ -73,6 +73,20 @@ def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Esti
         run.folder.root, tf_config={"session_master": target}, train_distribute=strategy
     )
     return Estimator(model_fn, config=config)
+
+
+class _EveryBroadcast(tf.compat.v1.train.SessionRunHook):
+    """Has all trainers run each broadcast of a first value, as they must.
+
+    A warm start replaces a variable's initializer. The chief may then still send the old value,
+    which an average begins with, and would wait for ever for the workers to receive it.
+    """
+
+    def begin(self) -> None:
+        operations = tf.compat.v1.get_default_graph().get_operations()
+        broadcasts = [op for op in operations if op.type.startswith("CollectiveBcast")]
+        start = tf.group(tf.compat.v1.global_variables_initializer(), broadcasts)
+        tf.compat.v1.add_to_collection(tf.compat.v1.GraphKeys.INIT_OP, start)
 
 
 class _Vote:

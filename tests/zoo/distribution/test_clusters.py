@@ -7,7 +7,14 @@ import numpy as np
 import pytest
 
 from benchmarks.loopback import Loopback
-from tests.commands import assert_identical, checkpoint, read_json, zoo
+from tests.commands import checkpoint, read_json, zoo
+
+
+def assert_close(one, other):
+    assert one.keys() == other.keys()
+    assert any(name.startswith("train_op/average/") for name in one)
+    for name in one:
+        np.testing.assert_allclose(one[name], other[name], atol=1e-5, err_msg=name)
 
 
 @pytest.mark.both_versions
@@ -18,18 +25,15 @@ def test_replicas_with_unequal_slices_equal_one_device(tmp_path):
     zoo("train", **flags, model_dir=tmp_path / "one")
     zoo("train", **flags, model_dir=tmp_path / "two", cpu_replicas=2)
     one, two = (checkpoint(tmp_path / name, 20) for name in ("one", "two"))
-    assert one.keys() == two.keys()
-    assert any(name.startswith("train_op/average/") for name in one)
-    for name in one:
-        np.testing.assert_allclose(two[name], one[name], atol=1e-5, err_msg=name)
+    assert_close(one, two)
 
 
 def test_workers_stop_together_on_a_signal_and_resume_as_unbroken_replicas_would_go_on(tmp_path):
     run = tmp_path / "run"
-    # Its sparse gradients change size from step to step. Clipping would sum their rows in an order
-    # that differs between the two strategies.
+    # Its sparse gradients change size from step to step, and a warm start replaces initializers.
     flags = {"model": "swem", "hparams_set": "tiny", "data": "sample:phrases", "eval_every": 1000}
-    flags["hparams"] = "clip=none"
+    zoo("train", **flags, train_steps=1, model_dir=tmp_path / "donor")
+    flags |= {"warm_start_from": tmp_path / "donor", "hparams": "ema_decay=0.9"}
     job_flags = {**flags, "model_dir": run, "train_steps": 10_000, "save_every": 2}
     with Loopback(["master-0", "worker-0"], job_flags, tmp_path / "logs") as job:
         job.start()
@@ -47,7 +51,7 @@ def test_workers_stop_together_on_a_signal_and_resume_as_unbroken_replicas_would
         assert "Export:" not in job.log("worker-0")
     assert read_json(run, "workers.json")["steps"] == {"master-0": steps, "worker-0": steps}
     zoo("train", **flags, train_steps=steps, model_dir=tmp_path / "unbroken", cpu_replicas=2)
-    assert_identical(checkpoint(run, steps), checkpoint(tmp_path / "unbroken", steps))
+    assert_close(checkpoint(run, steps), checkpoint(tmp_path / "unbroken", steps))
 
 
 def test_an_asynchronous_job_outlives_a_killed_worker_stops_early_and_exports(
