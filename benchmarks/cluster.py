@@ -157,7 +157,7 @@ def main() -> None:
         parser.error("give --mnist or --model")
     runtime.import_tensorflow()
     models = registry.names() if "all" in given.model else given.model
-    checks = [(model, _model, model) for model in models]
+    checks: list[tuple] = [(model, _model, model) for model in models]
     if given.mnist:
         checks.insert(0, ("MNIST", _mnist, given.mnist))
     failed = []

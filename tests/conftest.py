@@ -6,6 +6,7 @@ import pytest
 from zoo import runtime
 
 os.environ["ZOO_OFFLINE"] = "1"
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # as all but one of the models train
 runtime.import_tensorflow()
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

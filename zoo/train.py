@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from zoo import registry, text_tables
+from zoo import registry, text_tables, tuning
 from zoo.cli import command, reader_flags
 from zoo.errors import ZooError
 
@@ -92,6 +92,7 @@ def _check(values: flags.FlagValues) -> None:
         )
     _profile_steps(values.profile_steps)
     _placement(values)
+    tuning.before_import(values.model, values.hparams or ())
 
 
 def _placement(values: flags.FlagValues, gpus: int = 0) -> "Placement | None":

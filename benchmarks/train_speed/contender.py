@@ -51,8 +51,9 @@ class Channel:
 
 
 def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
-    from zoo import runtime
+    from zoo import runtime, tuning
 
+    tuning.before_import(order.model, [order.precision])
     runtime.import_tensorflow()
     from benchmarks.train_speed import ours
     from input_fns.source import ReaderOptions

@@ -51,16 +51,15 @@ def _maps(size: int, taps: int) -> _Maps:
     # The transform is circular, so one margin of zeros pads both ends.
     period = size + taps // 2
     places, offsets = np.arange(size), np.arange(taps) - (taps - 1) // 2
-    data, kernel, back = [], [], []
+    products = []  # for each: its row of the three maps
     for frequency in range(period // 2 + 1):
         angle = 2 * np.pi * frequency / period
         a, b = np.cos(angle * places), -np.sin(angle * places)
         c, d = np.cos(angle * offsets), np.sin(angle * offsets)
         if 2 * frequency % period == 0:  # it has no imaginary part
-            data, kernel, back = [*data, a], [*kernel, c], [*back, a]
+            products.append((a, c, a))
         else:
             # Gauss's (a + bi)(c + di) in three products. Doubling stands in for the conjugate.
-            data += [a + b, a, b]
-            kernel += [c, d - c, c + d]
-            back += [2 * (a + b), 2 * b, -2 * a]
+            products += [(a + b, c, 2 * (a + b)), (a, d - c, 2 * b), (b, c + d, -2 * a)]
+    data, kernel, back = zip(*products, strict=True)
     return _Maps(*(np.array(m, np.float32) for m in (data, kernel, np.transpose(back) / period)))

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import hooks
 from input_fns.batches import InputFn, Turn, training_input_fn
-from zoo import reporting
+from zoo import reporting, tuning
 from zoo.errors import ZooError
 from zoo.run.folder import MISTAKES, RunFolder
 from zoo.run.loop import Listener, Loop
@@ -97,6 +97,7 @@ def input_from(prepared: Prepared, step: int, turn: Turn | None = None) -> Input
 
 def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placement: Any) -> None:
     """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
+    tuning.keep_freed_memory()
     estimator = prepared.run.estimator(prepared.run.folder.root, **placement)
     estimator.train(input_from(prepared, step), hooks=list(run_hooks))
 

@@ -20,7 +20,7 @@ class MnistCnn(nn.Module):
             self.convolutions.extend([convolution, pool, nn.ReLU()])
             height, width = (-(-side // hparams.pool_size) for side in (height, width))
             channels = filters
-        self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.convolutions.to(memory_format=torch.channels_last)
         self.classifier = Classifier(job, height * width * channels, hparams.hidden)
 
     def forward(self, batch: Tensors) -> Tensor:

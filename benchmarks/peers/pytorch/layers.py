@@ -16,7 +16,7 @@ def embedding(job: Job, entries: int, size: int, deviation: float = 0.1) -> nn.E
     layer = nn.Embedding(entries, size, sparse="sparse" in job.choices)
     nn.init.normal_(layer.weight, std=deviation)
     if layer.sparse and "compile" in job.choices:  # it compiles no sparse gradient
-        layer.forward = torch.compiler.disable(layer.forward)  # type: ignore[method-assign]
+        layer.forward = torch.compiler.disable(layer.forward)
     return layer
 
 
