@@ -51,6 +51,7 @@ def _input_wait(input_ops: list[tf.Operation]) -> tf.Tensor:
         start = tf.timestamp()
         arrivals = []
         for op in input_ops:
+            op._add_control_input(start.op)
             with tf.control_dependencies([op]):
                 arrivals.append(tf.timestamp())
             for output in op.outputs:

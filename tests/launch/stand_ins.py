@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -95,7 +96,12 @@ class Machine:
     def start(self, script, *options, flags=AWKWARD):
         command = [sys.executable, "-S", LAUNCH / script, *options, "--", *flags]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-        self.started.append(subprocess.Popen(command, cwd=self.folder, env=self.env, **pipes))
+        # Under nohup the launcher would inherit an ignored SIGHUP, and rightly keep it so.
+        before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        try:
+            self.started.append(subprocess.Popen(command, cwd=self.folder, env=self.env, **pipes))
+        finally:
+            signal.signal(signal.SIGHUP, before)
         return self.started[-1]
 
     def run(self, script, *options, flags=AWKWARD):

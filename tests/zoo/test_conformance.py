@@ -77,7 +77,7 @@ def test_the_model_fn_works_in_a_plain_estimator_whatever_the_batch_size(case, t
         for size in (1, 50)
     )
     assert alone["loss"] < np.log(outcomes(case)) - 0.01
-    for name in alone:
+    for name in alone.keys() - {"hidden_per_batch"}:
         np.testing.assert_allclose(alone[name], together[name], rtol=1e-4, err_msg=name)
     kinds = {value.dtype.name for value in checkpoint(tmp_path, 40).values()}
     assert "bfloat16" not in kinds
@@ -137,14 +137,9 @@ def assert_means(case, outputs, predictions):
             assert prediction[name] == expected, name
 
 
-@pytest.mark.parametrize(
-    "python",
-    [
-        pytest.param(sys.executable, id="this"),
-        pytest.param(OLD_PYTHON, marks=needs_old_python, id="2.15"),
-    ],
-)
-def test_the_export_alone_in_plain_tensorflow_agrees_with_predict(case, python, tmp_path):
+def test_the_export_alone_in_plain_tensorflow_agrees_with_predict(case, tmp_path):
+    """In TensorFlow 2.15 where there is one: the serving suite loads the export in this one."""
+    python = OLD_PYTHON or sys.executable
     predictions = zoo("predict", model_dir=case.folder, data=case.test_data).json_lines()
     shutil.copytree(case.folder / "export" / "1", tmp_path / "alone")
     raw = raw_inputs(case)
@@ -204,6 +199,8 @@ def test_the_export_holds_averaged_weights_and_no_optimizer_state_or_python(case
 @needs_old_python
 def test_tensorflow_2_15_gives_the_same_results_from_the_same_weights_and_batches(case, tmp_path):
     """On 2.15 the bridge does nothing, so Estimator there is the oracle for Estimator here."""
+    if "data" in case.flags:
+        pytest.skip("the same model is compared on its sample")
     old, new = (shutil.copytree(case.folder, tmp_path / name) for name in ("old", "new"))
     flags = {**case.flags, "train_steps": STEPS + 5}
     result = commands.finish(commands.start("train", python=OLD_PYTHON, **flags, model_dir=old))

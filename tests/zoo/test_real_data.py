@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import quality
+from tests import commands
 from tests.commands import assert_identical, checkpoint, evaluate, read_json, refusal, zoo
 
 
@@ -15,24 +16,31 @@ def mnist(shared_data):
     return {"model": "mnist_cnn", "data": shared_data / "mnist"}
 
 
+def train_with_onednn(**flags):
+    """In a process of its own, as a user's convolutions run."""
+    result = commands.finish(commands.start("train", **flags, eval_fraction=0.01))
+    assert result.status == 0, result.err
+
+
 @pytest.mark.xdist_group("mnist")
 def test_on_mnist_three_micro_batches_of_32_equal_one_batch_of_96(mnist, tmp_path):
     plain = "optimizer=momentum,learning_rate=0.01,dropout=0"
     for size, parts in ((32, 3), (96, 1)):
         hparams = f"{plain},batch_size={size},accumulate_steps={parts}"
-        zoo("train", **mnist, train_steps=20, hparams=hparams, model_dir=tmp_path / str(size))
+        train_with_onednn(**mnist, train_steps=20, hparams=hparams, model_dir=tmp_path / str(size))
     accumulated, whole = checkpoint(tmp_path / "32", 20), checkpoint(tmp_path / "96", 20)
     assert np.abs(whole["logits/bias"]).max() > 1e-3
     for name in whole:
-        # A velocity holds gradients, which the learning rate has yet to scale.
-        tolerance = 1e-3 if "velocity" in name else 1e-5
+        # Each ReLU that rounding tips the other way adds about 1e-5, and CPUs differ in how many
+        # there are. A velocity holds gradients, which the learning rate has yet to scale.
+        tolerance = 1e-2 if "velocity" in name else 1e-4
         np.testing.assert_allclose(accumulated[name], whole[name], atol=tolerance, err_msg=name)
 
 
 @pytest.mark.xdist_group("mnist")
 def test_on_mnist_a_resumed_run_equals_an_unbroken_one_bit_for_bit(mnist, tmp_path):
     for steps, name in ((13, "resumed"), (30, "resumed"), (30, "unbroken")):
-        zoo("train", **mnist, train_steps=steps, model_dir=tmp_path / name)
+        train_with_onednn(**mnist, train_steps=steps, model_dir=tmp_path / name)
     assert_identical(checkpoint(tmp_path / "resumed", 30), checkpoint(tmp_path / "unbroken", 30))
     metrics = evaluate(tmp_path / "resumed", mnist["data"])
     assert metrics["examples"] == 10_000

@@ -9,15 +9,20 @@ from zoo.layers.variables import constant, glorot, variable
 _WORTHWHILE_COST = 0.3
 
 
-def convolution(x: tf.Tensor, filters: int, size: int, training: bool, name: str) -> tf.Tensor:
-    """[B, H, W, channels] -> [B, H, W, filters]."""
+def convolution(
+    x: tf.Tensor, filters: int, size: int, training: bool, name: str, *, coarse: bool = False
+) -> tf.Tensor:
+    """[B, H, W, channels] -> [B, H, W, filters].
+
+    `coarse` lets training take a faster method that rounds several times as coarsely.
+    """
     with tf.compat.v1.variable_scope(name):
         kernel = tf.cast(variable("kernel", [size, size, x.shape[-1], filters], glorot), x.dtype)
         bias = variable("bias", [filters], constant(0.0))
         # Accelerators have fast methods of their own, and an export serves small batches.
         on_cpu = all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
         is_cheaper = fourier_convolution.relative_cost(x, kernel) < _WORTHWHILE_COST
-        if training and on_cpu and is_cheaper and x.dtype == tf.float32:
+        if coarse and training and on_cpu and is_cheaper and x.dtype == tf.float32:
             return tf.nn.bias_add(fourier_convolution.convolve(x, kernel), bias)
         count = x.shape[0] or tf.shape(x)[0]
         if not training:  # oneDNN can take a hundred times as long over one image as over two

@@ -68,9 +68,11 @@ def network(images: tf.Tensor, hparams: MnistCnnHParams, training: bool) -> tf.T
             flip=hparams.flip,
         )
     x = tf.cast(images, compute_dtype(hparams, training))  # [B, H, W, C]
+    # Without dropout, replicas and micro-batches must stay within rounding of one whole batch.
+    is_noisy = hparams.dropout > 0
     for number, filters in enumerate(hparams.filters, start=1):
         name = f"conv{number}"
-        x = convolution(x, filters, hparams.kernel_size, training, name)
+        x = convolution(x, filters, hparams.kernel_size, training, name, coarse=is_noisy)
         # Pooling commutes with ReLU, and leaves it a quarter of the values.
         x = relu(max_pool(x, hparams.pool_size), name)
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()])

@@ -25,11 +25,17 @@ def test_it_equals_the_direct_convolution_and_so_do_its_gradients(height, width,
 
 
 @pytest.mark.parametrize(
-    ("channels", "training", "is_direct"), [(32, True, False), (1, True, True), (32, False, True)]
+    ("channels", "training", "coarse", "is_direct"),
+    [
+        (32, True, True, False),
+        (1, True, True, True),
+        (32, False, True, True),
+        (32, True, False, True),
+    ],
 )
-def test_only_training_on_many_channels_uses_it(channels, training, is_direct):
+def test_only_coarse_training_on_many_channels_uses_it(channels, training, coarse, is_direct):
     if tf.config.list_physical_devices("GPU"):
         pytest.skip("a GPU always convolves directly")
     with tf.Graph().as_default() as graph:
-        convolution(tf.zeros([2, 14, 14, channels]), 64, 5, training, "conv")
+        convolution(tf.zeros([2, 14, 14, channels]), 64, 5, training, "conv", coarse=coarse)
     assert ("Conv2D" in {op.type for op in graph.get_operations()}) == is_direct
