@@ -17,7 +17,7 @@ from typing import Any
 
 from absl import flags
 
-from zoo import registry
+from zoo import registry, tuning
 from zoo.cli import command, reader_flags
 
 _BAR = 0.03
@@ -160,7 +160,14 @@ def main() -> int:
     flags.DEFINE_float("seconds", 60, "Stops a run sooner, after this long.", flag_values=values)
     flags.DEFINE_bool("control", False, "Give neither run hooks, to see the noise.", values)
     reader_flags.define(values)
-    return command.run("hook_overhead", __doc__, values, None, lambda _: _benchmark(values))
+    return command.run(
+        "hook_overhead",
+        __doc__,
+        values,
+        None,
+        lambda _: _benchmark(values),
+        lambda: tuning.before_import(values.model, ()),
+    )
 
 
 if __name__ == "__main__":
