@@ -19,16 +19,20 @@ def convolution(
     with tf.compat.v1.variable_scope(name):
         kernel = tf.cast(variable("kernel", [size, size, x.shape[-1], filters], glorot), x.dtype)
         bias = variable("bias", [filters], constant(0.0))
-        # Accelerators have fast methods of their own, and an export serves small batches.
-        on_cpu = all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
-        is_cheaper = fourier_convolution.relative_cost(x, kernel) < _WORTHWHILE_COST
-        if coarse and training and on_cpu and is_cheaper and x.dtype == tf.float32:
+        if coarse and training and _fourier_pays(x, kernel):  # an export serves small batches
             return tf.nn.bias_add(fourier_convolution.convolve(x, kernel), bias)
         count = x.shape[0] or tf.shape(x)[0]
         if not training:  # oneDNN can take a hundred times as long over one image as over two
             x = tf.pad(x, [[0, tf.maximum(2 - count, 0)], [0, 0], [0, 0], [0, 0]])
         y = tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "SAME"), tf.cast(bias, x.dtype))
         return y if training else y[:count]
+
+
+def _fourier_pays(x: tf.Tensor, kernel: tf.Tensor) -> bool:
+    """Only on a CPU, since accelerators have fast methods of their own."""
+    on_cpu = all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
+    is_cheaper = fourier_convolution.relative_cost(x, kernel) < _WORTHWHILE_COST
+    return on_cpu and is_cheaper and x.dtype == tf.float32
 
 
 def max_pool(x: tf.Tensor, size: int) -> tf.Tensor:

@@ -1,21 +1,14 @@
 """Dropout (Srivastava et al., 2014), with stateless masks."""
 
-from collections.abc import Sequence
-
 import tensorflow as tf
 
 from zoo.layers.randomness import step_key
 
 
-def dropout(
-    x: tf.Tensor, rate: float, training: bool, name: str, *, shared_axes: Sequence[int] = ()
-) -> tf.Tensor:
-    """One mask serves the whole of each of `shared_axes`, such as every step of a sequence."""
+def dropout(x: tf.Tensor, rate: float, training: bool, name: str) -> tf.Tensor:
     if not training or not rate:
         return x
     shape = tf.shape(x)
-    if shared_axes:
-        shape = tf.where([axis in shared_axes for axis in range(x.shape.rank)], 1, shape)
     # Random bits are most of the cost, and 16 for each value are enough.
     count = tf.reduce_prod(shape)
     bits = tf.random.stateless_uniform(
