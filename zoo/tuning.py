@@ -8,6 +8,8 @@ import os
 import platform
 from collections.abc import Sequence
 
+from zoo.kernels import build
+
 # oneDNN compiles a kernel for each shape that it meets, and these models' shapes keep changing, or
 # their products are too small to gain from it.
 _FASTER_WITHOUT_ONEDNN = (
@@ -27,6 +29,7 @@ _MEBIBYTE = 1 << 20
 
 def before_import(model: str, hparams: Sequence[str]) -> None:
     """`hparams` is their text, since parsing it takes the model, and so TensorFlow."""
+    build.start()  # the first time, compiling then takes the other core during the import
     if model in _FASTER_WITHOUT_ONEDNN and not any("bfloat16" in text for text in hparams):
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 

@@ -33,7 +33,7 @@ def take_steps(
     """The job began at `step`, and this trainer has since had `taken` batches."""
     run, turn = prepared.run, Turn(cluster.position, len(cluster.trainers), taken)
     estimator = run.estimator(run.folder.root, tf_config=cluster.tf_config())
-    estimator.train(training.input_from(prepared, step, turn), hooks=list(hooks))
+    training.train_tuned(estimator, training.input_from(prepared, step, turn), hooks)
 
 
 class AsynchronousLoop(ChiefLoop):

@@ -43,7 +43,8 @@ def take_steps(
     """One trainer's part in `multi_worker`. `target` is its own server."""
     with tf.Graph().as_default():  # eagerly, the strategy would start a second server
         estimator = _multi_worker_estimator(prepared.run, placement, target)
-        estimator.train(training.input_from(prepared, step), hooks=[*hooks, _EveryBroadcast()])
+        batches = training.input_from(prepared, step)
+        training.train_tuned(estimator, batches, [*hooks, _EveryBroadcast()])
 
 
 def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Estimator:

@@ -5,6 +5,8 @@ import math
 import tensorflow as tf
 
 from hooks import signals
+from zoo.kernels import gelu as fused
+from zoo.kernels import library
 
 
 def relu(x: tf.Tensor, layer: str) -> tf.Tensor:
@@ -14,9 +16,14 @@ def relu(x: tf.Tensor, layer: str) -> tf.Tensor:
     return y
 
 
+def gelu(x: tf.Tensor) -> tf.Tensor:
+    """The exact GELU (Hendrycks and Gimpel, 2016)."""
+    return fused.gelu(x) if library.suit(x) else _gelu(x)
+
+
 @tf.custom_gradient
-def gelu(x: tf.Tensor) -> tuple[tf.Tensor, object]:
-    """The exact GELU (Hendrycks and Gimpel, 2016), in half the time of TensorFlow's own."""
+def _gelu(x: tf.Tensor) -> tuple[tf.Tensor, object]:
+    """In half the time of TensorFlow's own."""
     z = x * math.sqrt(0.5)
     share = tf.math.erf(z) * 0.5 + 0.5
     return x * share, lambda g: (tf.exp(-tf.square(z)) * z * math.pi**-0.5 + share) * g

@@ -6,7 +6,10 @@ H: hidden size  A: heads                  D: H / A
 
 import tensorflow as tf
 
-from zoo.layers.dropout import dropout
+from zoo.kernels import library
+from zoo.kernels.attention import attend
+from zoo.kernels.product import matmul
+from zoo.layers.dropout import dropout, mask_of
 from zoo.layers.packing import Packing
 from zoo.layers.variables import constant, normal, variable
 
@@ -22,7 +25,18 @@ def self_attention(
     hidden = x.shape[-1]
     size = hidden // heads
     kernel, bias = _weights(x)
-    projected = packing.unpack(tf.nn.bias_add(tf.matmul(x, kernel), bias))
+    if library.suit(x) and not packing.keeps_padding:
+        parts = zip(tf.split(kernel, 3, axis=1), tf.split(bias, 3), strict=True)
+        return attend(
+            *(matmul(x, *weights) for weights in parts),
+            rows=(packing.rows(),) * 2,
+            padded=(packing.steps,) * 2,
+            heads=heads,
+            factor=size**-0.5,
+            mask=mask_of(rate, training, "shares"),
+            causal=causal,
+        )
+    projected = packing.unpack(matmul(x, kernel, bias))
     projected = tf.reshape(projected, [packing.batch, packing.steps, 3, heads, size])
     query, key, value = tf.unstack(tf.transpose(projected, [2, 0, 3, 1, 4]))  # each [B, A, T, D]
     scores = tf.matmul(query * size**-0.5, key, transpose_b=True)  # [B, A, T, T]
@@ -37,9 +51,9 @@ def self_attention(
 
 
 def attention_of_first(
-    x: tf.Tensor, packing: Packing, heads: int, rate: float, training: bool
+    first: tf.Tensor, x: tf.Tensor, packing: Packing, heads: int, rate: float, training: bool
 ) -> tf.Tensor:
-    """[B, T, H] -> [B, H]: what `self_attention` gives the first token of each sequence.
+    """[B, H]: what `self_attention` of x [N, H] gives the first token of each sequence, [B, H].
 
     With one query, it is far cheaper to move the query back through the keys' kernel, and to mix
     the tokens before the values' kernel, than to project every token.
@@ -49,14 +63,46 @@ def attention_of_first(
     kernel, bias = _weights(x)
     to_query, to_key, to_value = tf.split(kernel, 3, axis=1)
     query_bias, _, value_bias = tf.split(bias, 3)  # the keys' bias shifts all scores alike
-    query = tf.nn.bias_add(tf.matmul(x[:, 0], to_query), query_bias) * size**-0.5
-    by_head = [-1, heads, size]
-    sought = tf.einsum("bad,had->bah", tf.reshape(query, by_head), tf.reshape(to_key, by_head))
+    query = matmul(first, to_query, query_bias) * size**-0.5
+    sought = matmul(_by_head(query, heads), _by_head(to_key, heads), transpose_b=True)  # [A, B, H]
+    # After dropout the shares no longer add up to 1. A column of ones finds the bias's share.
+    values = tf.pad(x, [[0, 0], [0, 1]], constant_values=1)
+    to_value = tf.concat([to_value, value_bias[tf.newaxis]], axis=0)
+    mixed = _mix(tf.transpose(sought, [1, 0, 2]), x, values, packing, rate, training)
+    mixed = matmul(tf.transpose(mixed, [1, 0, 2]), _by_head(to_value, heads))  # [A, B, D]
+    return tf.reshape(tf.transpose(mixed, [1, 0, 2]), [-1, hidden])
+
+
+def _by_head(x: tf.Tensor, heads: int) -> tf.Tensor:
+    """[rows, H] -> [A, rows, D]"""
+    return tf.transpose(tf.reshape(x, [-1, heads, x.shape[1] // heads]), [1, 0, 2])
+
+
+def _mix(
+    sought: tf.Tensor,
+    keys: tf.Tensor,
+    values: tf.Tensor,
+    packing: Packing,
+    rate: float,
+    training: bool,
+) -> tf.Tensor:
+    """[B, A, width], from queries [B, A, H], keys [N, H] and values [N, width]."""
+    _, heads, hidden = sought.shape
+    if library.suit(keys) and not packing.keeps_padding:
+        mixed = attend(
+            tf.reshape(sought, [-1, hidden]),
+            keys,
+            values,
+            rows=(tf.fill([packing.batch], heads), packing.rows()),
+            padded=(heads, packing.steps),
+            heads=1,
+            factor=1.0,
+            mask=mask_of(rate, training, "shares"),
+        )
+        return tf.reshape(mixed, [-1, heads, values.shape[1]])
+    scores = tf.matmul(sought, packing.unpack(keys), transpose_b=True)  # [B, A, T]
     visible = None if packing.present is None else packing.present[:, tf.newaxis]
-    shares = _shares(tf.matmul(sought, x, transpose_b=True), visible, rate, training)  # [B, A, T]
-    mixed = tf.einsum("bah,had->bad", tf.matmul(shares, x), tf.reshape(to_value, by_head))
-    mixed += tf.reduce_sum(shares, axis=2, keepdims=True) * tf.reshape(value_bias, by_head)
-    return tf.reshape(mixed, [-1, hidden])
+    return tf.matmul(_shares(scores, visible, rate, training), packing.unpack(values))
 
 
 def _weights(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

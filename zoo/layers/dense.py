@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from zoo.kernels.product import matmul
 from zoo.layers.variables import Initializer, constant, glorot, variable
 
 
@@ -25,7 +26,6 @@ def dense(
     with tf.compat.v1.variable_scope(name):
         kernel = tf.cast(variable("kernel", [sum(widths), units], initializer), dtype)
         kernels = tf.split(kernel, widths) if len(parts) > 1 else [kernel]
-        y = functools.reduce(tf.add, map(tf.matmul, parts, kernels))
-        if not bias:
-            return y
-        return tf.nn.bias_add(y, tf.cast(variable("bias", [units], constant(0.0)), dtype))
+        offset = tf.cast(variable("bias", [units], constant(0.0)), dtype) if bias else None
+        first = matmul(parts[0], kernels[0], offset)
+        return functools.reduce(tf.add, map(matmul, parts[1:], kernels[1:]), first)

@@ -2,21 +2,29 @@
 
 import tensorflow as tf
 
+from zoo.kernels import dropout as fused
+from zoo.kernels import library
 from zoo.layers.randomness import step_key
 
 
-def dropout(x: tf.Tensor, rate: float, training: bool, name: str) -> tf.Tensor:
+def mask_of(rate: float, training: bool, name: str) -> fused.Mask | None:
     if not training or not rate:
-        return x
-    shape = tf.shape(x)
+        return None
     # Random bits are most of the cost, and 16 for each value are enough.
+    return fused.Mask(step_key(f"{name}/dropout"), int(rate * 2**16) - 2**15, 1 / (1 - rate))
+
+
+def dropout(x: tf.Tensor, rate: float, training: bool, name: str) -> tf.Tensor:
+    mask = mask_of(rate, training, name)
+    if mask is None:
+        return x
+    if library.suit(x):
+        return fused.dropout(x, mask)
+    shape = tf.shape(x)
     count = tf.reduce_prod(shape)
-    bits = tf.random.stateless_uniform(
-        [(count + 1) // 2], step_key(f"{name}/dropout"), None, None, tf.int32
-    )
+    bits = tf.random.stateless_uniform([(count + 1) // 2], mask.seed, None, None, tf.int32)
     draws = tf.reshape(tf.reshape(tf.bitcast(bits, tf.int16), [-1])[:count], shape)
-    kept = draws >= int(rate * 2**16) - 2**15
-    dropped = x * tf.cast(tf.cast(kept, tf.float32) * (1 / (1 - rate)), x.dtype)
+    dropped = x * tf.cast(tf.cast(draws >= mask.threshold, tf.float32) * mask.scale, x.dtype)
     dropped.set_shape(x.shape)
     return dropped
 

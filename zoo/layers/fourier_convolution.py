@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from zoo.kernels.product import matmul
+
 
 class _Maps(NamedTuple):
     data: np.ndarray  # [P, size]
@@ -33,7 +35,7 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     products = len(down.data) * len(across.data)
     data = _mapped(tf.transpose(x, [1, 2, 0, 3]), down.data, across.data)
     weights = _mapped(kernel, down.kernel, across.kernel)
-    y = tf.matmul(
+    y = matmul(
         tf.reshape(data, [products, -1, inputs]), tf.reshape(weights, [products, inputs, filters])
     )
     y = tf.reshape(_mapped(y, down.back, across.back), [height, width, -1, filters])
@@ -42,9 +44,9 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 
 def _mapped(x: tf.Tensor, down: np.ndarray, across: np.ndarray) -> tf.Tensor:
     """[rows, columns, ...] -> [len(down), len(across), all the rest]."""
-    x = tf.matmul(down, tf.reshape(x, [down.shape[1], -1]))
+    x = matmul(tf.constant(down), tf.reshape(x, [down.shape[1], -1]))
     x = tf.reshape(x, [len(down), across.shape[1], -1])
-    return tf.matmul(np.broadcast_to(across, [len(down), *across.shape]), x)
+    return matmul(tf.constant(np.broadcast_to(across, [len(down), *across.shape])), x)
 
 
 def _maps(size: int, taps: int) -> _Maps:

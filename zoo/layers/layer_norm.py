@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+from zoo.kernels import layer_norm as fused
+from zoo.kernels import library
 from zoo.layers.variables import constant, variable
 
 
@@ -11,6 +13,8 @@ def layer_norm(x: tf.Tensor, epsilon: float, name: str) -> tf.Tensor:
         scale = variable("scale", [x.shape[-1]], constant(1.0))
         offset = variable("offset", [x.shape[-1]], constant(0.0))
     exact = tf.cast(x, tf.float32)
+    if library.suit(exact):
+        return tf.cast(fused.layer_norm(exact, scale, offset, epsilon), x.dtype)
     centred = exact - tf.reduce_mean(exact, axis=1, keepdims=True)
     variance = tf.reduce_mean(tf.square(centred), axis=1, keepdims=True)
     normal = centred * tf.math.rsqrt(variance + epsilon)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from zoo.kernels import library, recurrences
+from zoo.kernels.product import matmul
 from zoo.layers.time_steps import Tensors, TimeSteps, in_both_directions
 from zoo.layers.variables import constant, uniform, variable
 
@@ -51,7 +53,9 @@ class Lstm:
     def over(self, x: tf.Tensor, steps: TimeSteps, state: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
         """[N, inputs] -> the outputs and the cells, each [N, units]."""
         kernel, recurrent = tf.split(tf.cast(self._kernel, x.dtype), [x.shape[1], self.units])
-        projected = tf.nn.bias_add(tf.matmul(x, kernel), tf.cast(self._bias, x.dtype))
+        projected = matmul(x, kernel, tf.cast(self._bias, x.dtype))
+        if library.suit(x):
+            return recurrences.lstm(projected, recurrent, steps.sizes, *state)
         return _recur(projected, recurrent, state, steps)
 
 

@@ -19,6 +19,21 @@ class Packing:
         if self.present is not None and not isinstance(steps, int):
             self._places = tf.where(self.present)  # [N, 2]
 
+    @property
+    def keeps_padding(self) -> bool:
+        return self.present is not None and self._places is None
+
+    def rows(self) -> tf.Tensor:
+        """int32 [B]: how many of the N rows each sequence has."""
+        if self._places is None:
+            return tf.fill([self.batch], self.steps)
+        return tf.reduce_sum(tf.cast(self.present, tf.int32), axis=1)
+
+    def first(self, x: tf.Tensor) -> tf.Tensor:
+        """[N, ...] -> [B, ...], of sequences that are not empty."""
+        starts = tf.cumsum(self.rows(), exclusive=True)
+        return tf.gather_nd(x, starts[tf.newaxis, :, tf.newaxis])[0]  # so the gradient is dense
+
     @classmethod
     def of(cls, ids: tf.Tensor, length: tf.Tensor | None = None) -> "Packing":
         """For a batch [B, T]."""

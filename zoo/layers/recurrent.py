@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from zoo.kernels import library, recurrences
+from zoo.kernels.product import matmul
 from zoo.layers.time_steps import Tensors, TimeSteps, in_both_directions
 from zoo.layers.variables import constant, uniform, variable
 
@@ -31,8 +33,9 @@ def bidirectional_gru(x: tf.Tensor, length: tf.Tensor, units: int, name: str) ->
         )
 
     def run(way: int, rows: tf.Tensor, steps: TimeSteps) -> tf.Tensor:
-        projected = tf.nn.bias_add(tf.matmul(rows, kernel[way]), tf.squeeze(bias[way], 0))
-        return _recur(projected, recurrent_kernel[way], tf.squeeze(recurrent_bias[way], 0), steps)
+        projected = matmul(rows, kernel[way], tf.squeeze(bias[way], 0))
+        inputs = (projected, recurrent_kernel[way], tf.squeeze(recurrent_bias[way], 0))
+        return recurrences.gru(*inputs, steps.sizes) if library.suit(x) else _recur(*inputs, steps)
 
     return in_both_directions(x, length, run)
 

@@ -53,8 +53,8 @@ class Transformer:
             mixed = self_attention(self._entering(x), *settings, causal=self.causal)
             return self._leaving(x, mixed, training)
         assert not self.causal and not self.pre_norm
-        x = packing.unpack(x)
-        return self._leaving(x[:, 0], attention_of_first(x, *settings), training)
+        first = packing.first(x)
+        return self._leaving(first, attention_of_first(first, x, *settings), training)
 
     def _feed_forward(self, x: tf.Tensor, training: bool) -> tf.Tensor:
         wide = dense(self._entering(x), self.intermediate_size, "intermediate", initializer=SMALL)

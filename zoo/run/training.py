@@ -11,7 +11,9 @@ import tensorflow as tf
 import hooks
 from input_fns.batches import InputFn, Turn, training_input_fn
 from zoo import reporting, tuning
+from zoo.bridge.estimator import Estimator
 from zoo.errors import ZooError
+from zoo.kernels import library
 from zoo.run.folder import MISTAKES, RunFolder
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared, open_training_data, set_up
@@ -95,11 +97,21 @@ def input_from(prepared: Prepared, step: int, turn: Turn | None = None) -> Input
     )
 
 
+def train_tuned(estimator: Estimator, batches: InputFn, run_hooks: Sequence[Hook]) -> None:
+    """`Estimator.train`, with what makes it faster on a CPU."""
+
+    def input_fn(input_context: tf.distribute.InputContext | None = None) -> tf.data.Dataset:
+        library.allow()  # Estimator calls this in the model_fn's graph, and before it
+        return batches(input_context)
+
+    tuning.keep_freed_memory()
+    estimator.train(input_fn, hooks=list(run_hooks))
+
+
 def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placement: Any) -> None:
     """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
-    tuning.keep_freed_memory()
     estimator = prepared.run.estimator(prepared.run.folder.root, **placement)
-    estimator.train(input_from(prepared, step), hooks=list(run_hooks))
+    train_tuned(estimator, input_from(prepared, step), run_hooks)
 
 
 def _optimise(request: TrainRequest, prepared: Prepared, trainer: Trainer) -> dict[str, Any]:

@@ -6,7 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from hooks.signals import Gradient
+from zoo.kernels import library
 from zoo.train_op import rows
+from zoo.train_op.replicas import kernel_may_write
 from zoo.train_op.state import PREFIX, State, assign, has_handle, name_of, read, slot_name, when
 
 UPDATES = "updates"  # the count of steps that were applied
@@ -37,15 +40,23 @@ def start_averages(variables: Sequence[tf.Variable], updates: tf.Tensor, state: 
 
 
 def update_averages(
-    variables: Sequence[tf.Variable], updates: tf.Tensor, decay: float, state: State
+    variables: Sequence[tf.Variable],
+    gradients: Sequence[Gradient],
+    updates: tf.Tensor,
+    decay: float,
+    state: State,
 ) -> list[tf.Operation]:
     """`updates` counts the earlier ones. Every row moves, whatever the gradient touched."""
     rate = tf.maximum(1.0 - decay, 9.0 / (10.0 + tf.cast(updates, tf.float32)))
-    averages = [_average(variable, state) for variable in variables]
-    return [
-        rows.descend(average, rate, read(average) - read(variable))
-        for average, variable in zip(averages, variables, strict=True)
-    ]
+
+    def update(variable: tf.Variable, gradient: Gradient) -> tf.Operation:
+        average = _average(variable, state)
+        if kernel_may_write(variable):
+            is_table = rows.is_sparse(gradient)
+            return library.ops().zoo_average(average.handle, variable.handle, rate, is_table)
+        return rows.descend(average, rate, read(average) - read(variable))
+
+    return list(map(update, variables, gradients))
 
 
 def _average(variable: tf.Variable, state: State) -> tf.Variable:

@@ -147,7 +147,9 @@ def _apply(
         writes = [tf.group(optimize(step))]
     if hparams.ema_decay:
         with tf.control_dependencies(writes):
-            writes = averaging.update_averages(variables, updates, hparams.ema_decay, state)
+            writes = averaging.update_averages(
+                variables, gradients, updates, hparams.ema_decay, state
+            )
     return [*writes, assign(counter, updates + 1)]
 
 

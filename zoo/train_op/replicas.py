@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import tensorflow as tf
 
+from zoo.kernels import library
 from zoo.train_op.batch import Batch
 
 _SHARD = ("zoo", "shard")
@@ -113,6 +114,11 @@ def for_each_copy(
 def is_on_server(variable: tf.Variable) -> bool:
     """Whether asynchronous workers share it. Parameter servers need no strategy."""
     return "/job:ps" in variable.device
+
+
+def kernel_may_write(variable: tf.Variable) -> bool:
+    """Whether zoo.kernels may update it. A parameter server does not load them."""
+    return library.suit(variable) and not is_on_server(variable)
 
 
 def _on_sole_server() -> contextlib.AbstractContextManager[Any]:

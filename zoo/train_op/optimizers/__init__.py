@@ -21,12 +21,12 @@ _OPTIMIZERS = {
 
 
 def optimize(step: Step) -> list[tf.Operation]:
-    """Decays the weights, then steps. LAMB has the decay inside its trust ratio instead."""
+    """Decays the weights, then steps."""
     name = step.hparams.optimizer
     decayed = [
         shrink(target.variable, target.gradient, target.rate * target.weight_decay)
         for target in step.targets
-        if target.weight_decay and name != "lamb"
+        if target.weight_decay and not adam.includes_decay(name, target)
     ]
     with tf.control_dependencies([tf.group(decayed)] if decayed else []):
         return _OPTIMIZERS[name](step)

@@ -2,18 +2,22 @@
 
 import tensorflow as tf
 
+from zoo.kernels import library
 from zoo.train_op import counters, rows, schedules
 from zoo.train_op.optimizers.step import Step, Target
+from zoo.train_op.replicas import kernel_may_write
 from zoo.train_op.state import assign, read
 
 
 def adam(step: Step) -> list[tf.Operation]:
     moments = _Moments(step)
     for target in step.targets:
-        if rows.is_sparse(target.gradient):
+        if kernel_may_write(target.variable):
+            moments.run_own_kernel(target)
+        elif rows.is_sparse(target.gradient):
             moments.descend(target, target.rate, moments.direction(target))
         else:
-            moments.run_fused_adam(target)
+            moments.run_stock_kernel(target)
     return moments.writes
 
 
@@ -31,6 +35,12 @@ def lamb(step: Step) -> list[tf.Operation]:
     return moments.writes
 
 
+def includes_decay(optimizer: str, target: Target) -> bool:
+    """LAMB has the weight decay inside its trust ratio, and our kernel in its one pass."""
+    is_adam = optimizer in ("adam", "adamw")
+    return optimizer == "lamb" or (is_adam and kernel_may_write(target.variable))
+
+
 class _Moments:
     def __init__(self, step: Step) -> None:
         self._state = step.state
@@ -45,7 +55,21 @@ class _Moments:
         self._epsilon = step.hparams.epsilon * root
         self._correction = root / (1 - self._beta1_power)
 
-    def run_fused_adam(self, target: Target) -> None:
+    def run_own_kernel(self, target: Target) -> None:
+        rate, kept = target.rate * self._correction, 1 - target.rate * target.weight_decay
+        inputs = [
+            target.variable.handle,
+            *(self._state.slot(kind, target.variable).handle for kind in ("m", "v")),
+            rows.values(target.gradient),
+            tf.stack([rate, self._beta1, self._beta2, self._epsilon, kept]),
+        ]
+        if rows.is_sparse(target.gradient):
+            indices = tf.cast(target.gradient.indices, tf.int64)
+            self.writes.append(library.ops().zoo_adam_of_rows(*inputs, indices))
+        else:
+            self.writes.append(library.ops().zoo_adam(*inputs))
+
+    def run_stock_kernel(self, target: Target) -> None:
         write = tf.raw_ops.ResourceApplyAdam(
             var=target.variable.handle,
             m=self._state.slot("m", target.variable).handle,

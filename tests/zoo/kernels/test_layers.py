@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.zoo.kernels.twins import assert_twins_agree, normal, outcome
+from zoo.layers.activation import gelu
+from zoo.layers.dropout import dropout
+from zoo.layers.layer_norm import layer_norm
+from zoo.layers.lstm import Lstm, bidirectional_lstm
+from zoo.layers.packing import Packing
+from zoo.layers.recurrent import bidirectional_gru
+from zoo.layers.softmax_loss import softmax_cross_entropy
+from zoo.layers.transformer import Transformer
+
+pytestmark = pytest.mark.both_versions
+MANY_LENGTHS = np.random.default_rng(0).integers(0, 9, 530).tolist()
+
+
+def of_one(function, *shape, scale=1.0):
+    def build():
+        x = normal(*shape, scale=scale)
+        return function(x), [x]
+
+    return build
+
+
+@pytest.mark.parametrize("shape", [(0, 4), (3, 5), (301, 7, 19)])
+def test_dropout_has_the_very_mask_of_stock_ops(shape):
+    build = of_one(lambda x: dropout(x, 0.3, True, "layer"), *shape)
+    assert_twins_agree(build, "ZooDropout", tolerance=0)
+
+
+def test_gelu_agrees_far_into_both_tails():
+    assert_twins_agree(of_one(gelu, 400, 77, scale=4), "ZooGelu", tolerance=5e-7)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 700])
+def test_layer_norm_agrees(rows):
+    build = of_one(lambda x: layer_norm(x + 3, 1e-5, "norm"), rows, 45)
+    assert_twins_agree(build, "ZooLayerNorm")
+
+
+@pytest.mark.parametrize("scale", [1, 30])
+def test_the_softmax_loss_agrees(scale):
+    def build():
+        inputs = [normal(90, 12, scale=scale), normal(333, 12), normal(333)]
+        return softmax_cross_entropy(*inputs, tf.range(90) * 3), inputs
+
+    assert_twins_agree(build, "ZooSoftmaxLoss", tolerance=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("layer", "op"), [(bidirectional_gru, "ZooGru"), (bidirectional_lstm, "ZooLstm")]
+)
+@pytest.mark.parametrize(
+    ("lengths", "units"),
+    [([2, 0, 7, 1, 2], 5), ([0, 0], 3), (MANY_LENGTHS, 75), ([40] + [1] * 9, 8)],
+)
+def test_recurrent_layers_agree(layer, op, lengths, units):
+    build = of_one(lambda x: layer(x, tf.constant(lengths), units, "layer"), sum(lengths), 6)
+    assert_twins_agree(build, op)
+
+
+def test_an_lstm_agrees_from_a_given_state():
+    def through(x):
+        y, (cell, output) = Lstm(6, 21, "lstm")(x, (normal(14, 21), normal(14, 21, seed=1)))
+        return y + cell - output
+
+    assert_twins_agree(of_one(through, 5, 14, 6), "ZooLstm")
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.25])
+@pytest.mark.parametrize("kind", ["plain", "first_only", "causal"])
+def test_a_transformer_agrees_with_the_same_dropout_of_attention(kind, rate):
+    lengths = None if kind == "causal" else tf.constant([3, 21, 1, 9]).numpy()
+    settings = {"attention_dropout": rate, "causal": kind == "causal"}
+    stack = Transformer(layers=2, heads=3, intermediate_size=20, **settings)
+
+    def through(x):
+        packing = Packing(4, tf.constant(21), lengths)
+        return stack(packing.pack(x), packing, True, first_only=kind == "first_only")
+
+    assert_twins_agree(of_one(through, 4, 21, 18), "ZooAttention")
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        gelu,
+        lambda x: dropout(x, 0.99, True, "layer"),
+        lambda x: layer_norm(x, 1e-5, "norm"),
+        lambda x: bidirectional_gru(x - x, tf.constant([4]), 9, "gru"),
+        lambda x: bidirectional_lstm(x - x, tf.constant([4]), 9, "lstm"),
+        lambda x: softmax_cross_entropy(x, normal(20, 9), normal(20), tf.range(4)),
+    ],
+    ids=["gelu", "dropout", "layer_norm", "gru", "lstm", "softmax"],
+)
+def test_no_kernel_hides_a_value_that_is_not_finite(layer, bad):
+    (y, _, *_), _ = outcome(of_one(lambda x: layer(x + [bad, *[0] * 8]), 4, 9), True)
+    assert not np.isfinite(y).all()

@@ -1,0 +1,50 @@
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.zoo.kernels.twins import assert_twins_agree, normal
+from zoo.kernels import library
+from zoo.kernels.product import matmul
+
+pytestmark = pytest.mark.both_versions
+TRANSPOSES = list(itertools.product([False, True], repeat=2))
+# Around each size of a tile, a panel and a block.
+SIZES = [0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 15, 16, 17, 24, 33, 129, 240, 241, 257, 530, 1100]
+
+
+@pytest.mark.parametrize("transposed", TRANSPOSES)
+def test_it_is_exact_on_whole_numbers_of_any_shape(transposed):
+    random = np.random.default_rng(transposed)
+    for trial in range(150):
+        rows, depth, columns = random.choice(SIZES, 3)
+        stack = [random.integers(0, 4)] if trial % 5 == 0 else []
+        left, right, bias = (
+            random.integers(-3, 4, shape).astype(np.float32)
+            for shape in ([*stack, rows, depth], [*stack, depth, columns], trial % 2 * columns)
+        )
+        stored = [
+            x.swapaxes(-1, -2) if t else x for x, t in zip((left, right), transposed, strict=True)
+        ]
+        found = library.ops().zoo_product(*stored, bias, transposed).numpy()
+        expected = left @ right + (bias if bias.size else 0)
+        assert np.array_equal(found, expected), (stack, rows, depth, columns)
+
+
+@pytest.mark.parametrize("transposed", TRANSPOSES)
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_its_gradients_are_those_of_matmul(transposed, stack):
+    def build():
+        left = normal(*stack, *[(11, 7), (7, 11)][transposed[0]])
+        right = normal(*stack, *[(7, 19), (19, 7)][transposed[1]])
+        bias = normal(19)
+        y = matmul(left, right, bias, transpose_a=transposed[0], transpose_b=transposed[1])
+        return y, [left, right, bias]
+
+    assert_twins_agree(build, "ZooProduct")
+
+
+def test_factors_that_do_not_fit_are_an_error_and_no_crash():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="a zoo kernel needs"):
+        library.ops().zoo_product(tf.ones([2, 3]), tf.ones([4, 5]), [], [False, False])

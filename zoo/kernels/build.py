@@ -1,0 +1,82 @@
+"""Compiles the kernels for this processor, once. It needs no import of TensorFlow."""
+
+import concurrent.futures
+import functools
+import hashlib
+import importlib.util
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+_SOURCES = Path(__file__).with_name("cc")
+_FLAGS = (
+    *("-std=c++17", "-O2", "-march=native", "-mprefer-vector-width=512", "-fopenmp-simd"),
+    *("-fno-math-errno", "-fno-trapping-math", "-fvisibility=hidden", "-fPIC", "-pthread"),
+)
+
+
+class Unavailable(Exception):
+    """Says why, and what the user can do about it."""
+
+
+@functools.cache
+def start() -> "concurrent.futures.Future[Path | None]":
+    """The library, built in the background. None if it is turned off, or suits another machine."""
+    return concurrent.futures.ThreadPoolExecutor(1).submit(_library)
+
+
+def _library() -> Path | None:
+    processor = _processor()
+    if os.environ.get("ZOO_KERNELS") == "0" or not {"avx2", "fma"} <= set(processor.split()):
+        return None
+    tensorflow = importlib.util.find_spec("tensorflow")
+    assert tensorflow and tensorflow.origin
+    root = Path(tensorflow.origin).parent
+    framework = root / "libtensorflow_framework.so.2"
+    command = [*shlex.split(os.environ.get("CXX") or "c++"), *_FLAGS, f"-I{root / 'include'}"]
+    try:
+        texts = [path.read_bytes() for path in sorted(_SOURCES.iterdir())]
+        identity = (command, processor, framework.stat().st_size, texts)
+        library = _folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.so"
+        if not library.exists():
+            _compile(command, framework, library)
+    except OSError as error:
+        raise Unavailable(f"{error.filename}: {error.strerror}") from error
+    return library
+
+
+def _processor() -> str:
+    """What `-march=native` depends on. Machines of a cluster may share a home folder."""
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        return ""
+    with open("/proc/cpuinfo", encoding="ascii", errors="replace") as lines:
+        return next((line for line in lines if line.startswith("flags")), "")
+
+
+def _folder() -> Path:
+    """Not ZOO_CACHE_DIR, which may be shared with others, since this is code that will be run."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    return caches / "estimator-zoo" / "kernels"
+
+
+def _compile(command: list[str], framework: Path, library: Path) -> None:
+    if not shutil.which(command[0]):
+        raise Unavailable(f"{command[0]} was not found; install g++, or name a compiler in CXX")
+    library.parent.mkdir(parents=True, exist_ok=True)
+    # As one unit, the headers are read once.
+    unit = "".join(f'#include "{path.name}"\n' for path in sorted(_SOURCES.glob("*.cc")))
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+        draft = Path(scratch, library.name)
+        files = [f"-I{_SOURCES}", "-xc++", "-", "-xnone", str(framework), "-o", str(draft)]
+        done = subprocess.run(
+            [*command, "-shared", *files], input=unit.encode(), capture_output=True
+        )
+        if done.returncode:
+            lines = done.stderr.decode(errors="replace").splitlines() or ["it gave no reason"]
+            reason = next((line for line in lines if "error" in line), lines[-1])
+            raise Unavailable(f"{command[0]} failed ({reason}); name g++ 11 or later in CXX")
+        draft.replace(library)

@@ -1,0 +1,51 @@
+// Adam with decoupled weight decay, in one pass over the weights and their moments.
+#include "op.h"
+
+#define ADAM_INPUTS "weights: resource", "m: resource", "v: resource", "gradient: float", "settings: float"
+
+// The ADAM_INPUTS. `settings` are the corrected rate, the two betas, epsilon, and the share of a
+// weight that decay leaves.
+struct Adam {
+  explicit Adam(Call& call)
+      : weights(call.variable(0)), m(call.variable(1)), v(call.variable(2)),
+        gradient(call.input(3)), settings(call.list<float>(4)) {
+    REQUIRE(m.size() == weights.size() && v.size() == weights.size() && settings.size == 5);
+  }
+
+  void step(long place, const float* slopes, long count) const {
+    const float rate = settings[0], epsilon = settings[3], kept = settings[4];
+    const float first = 1 - settings[1], second = 1 - settings[2];
+    float *values = weights.data + place, *means = m.data + place, *squares = v.data + place;
+    VECTORISED
+    for (long i = 0; i < count; ++i) {
+      const float mean = means[i] += first * (slopes[i] - means[i]);
+      const float square = squares[i] += second * (slopes[i] * slopes[i] - squares[i]);
+      values[i] = values[i] * kept - rate * mean / (__builtin_sqrtf(square) + epsilon);
+    }
+  }
+
+  Matrix weights, m, v, gradient;
+  List<float> settings;
+};
+
+DEFINE_OP(ZooAdam, {ADAM_INPUTS}, {}) {
+  call.lock_variables(3, false);
+  const Adam adam(call);
+  REQUIRE(adam.gradient.size() == adam.weights.size());
+  for_ranges(adam.weights.size(), 1, [&](long begin, long end) {
+    adam.step(begin, adam.gradient.data + begin, end - begin);
+  });
+}
+
+// No row may come twice.
+DEFINE_OP(ZooAdamOfRows, {ADAM_INPUTS, "rows: int64"}, {}) {
+  call.lock_variables(3, true);
+  const Adam adam(call);
+  const List<int64_t> rows = call.list<int64_t>(5);
+  if (!rows.size) return;
+  const long width = adam.gradient.size() / rows.size;
+  for (const long row : rows) REQUIRE(0 <= row && (row + 1) * width <= adam.weights.size());
+  for_ranges(rows.size, 2 * width, [&](long begin, long end) {
+    for (long i = begin; i < end; ++i) adam.step(rows[i] * width, adam.gradient.data + i * width, width);
+  });
+}

@@ -1,0 +1,116 @@
+// Attention within each sequence of packed tokens, so that none of its work is on padding.
+#include "draws.h"
+#include "functions.h"
+#include "op.h"
+#include "product.h"
+
+// One head of one sequence.
+struct Head {
+  long number;  // among all heads of all sequences
+  long first_query, queries, first_key, keys;
+  long head, heads;
+  long first_share;
+
+  Matrix of_queries(const Matrix& x) const { return own(x).some_rows(first_query, queries); }
+  Matrix of_keys(const Matrix& x) const { return own(x).some_rows(first_key, keys); }
+  Matrix of_shares(const Matrix& x) const { return {x.data + first_share, queries, keys}; }
+
+ private:
+  Matrix own(const Matrix& x) const { return x.some_columns(head * x.columns / heads, x.columns / heads); }
+};
+
+#define ATTENTION_INPUTS \
+  "query: float", "key: float", "value: float", "queries: int32", "keys: int32", "heads: int32"
+
+// The ATTENTION_INPUTS. `queries` and `keys` count each sequence's rows.
+struct Attention {
+  explicit Attention(Call& call)
+      : query(call.input(0)), key(call.input(1)), value(call.input(2)),
+        queries(call.list<int>(3)), keys(call.list<int>(4)), heads(call.scalar<int>(5)) {
+    REQUIRE(heads > 0 && query.columns % heads == 0 && value.columns % heads == 0);
+    REQUIRE(query.columns == key.columns && key.rows == value.rows && queries.size == keys.size);
+    long query_rows = 0, key_rows = 0;
+    for (long i = 0; i < keys.size; ++i) {
+      REQUIRE(queries[i] >= 0 && keys[i] >= 0);
+      query_rows += queries[i], key_rows += keys[i], shares += heads * queries[i] * keys[i];
+    }
+    REQUIRE(query_rows == query.rows && key_rows == key.rows);
+  }
+
+  template <typename Task>
+  void for_heads(const Task& task) const {
+    for_each(keys.size * heads, [&](long number) {
+      const long sequence = number / heads;
+      Head head{number, 0, queries[sequence], 0, keys[sequence], number % heads, heads, 0};
+      for (long i = 0; i < sequence; ++i) {
+        head.first_query += queries[i], head.first_key += keys[i];
+        head.first_share += heads * queries[i] * keys[i];
+      }
+      head.first_share += head.head * head.queries * head.keys;
+      task(head);
+    });
+  }
+
+  Matrix query, key, value;
+  List<int> queries, keys;
+  long heads, shares = 0;
+};
+
+// Scores are multiplied by `factor`. `padded` is a head's queries and keys with their padding,
+// which places each share in dropout's mask.
+DEFINE_OP(ZooAttention,
+          {ATTENTION_INPUTS, "factor: float", "causal: bool", "padded: int32", MASK_INPUTS},
+          {"mixed: float", "shares: float", "kept_shares: float"}) {
+  const Attention in(call);
+  const float factor = call.scalar(6);
+  const bool is_causal = call.scalar<bool>(7);
+  const List<int> padded = call.list<int>(8);
+  const Mask mask(call, 9);
+  REQUIRE(padded.size == 2);
+  const Matrix mixed = call.output(0, {in.query.rows, in.value.columns});
+  const Matrix all_shares = call.output(1, {in.shares}), all_kept = call.output(2, {in.shares});
+  in.for_heads([&](const Head& head) {
+    const Matrix shares = head.of_shares(all_shares), kept = head.of_shares(all_kept);
+    multiply(head.of_queries(in.query), head.of_keys(in.key).transposed(), shares);
+    for (long row = 0; row < head.queries; ++row) {
+      float* scores = shares[row];
+      const long visible = is_causal ? std::min(row + 1, head.keys) : head.keys;
+      VECTORISED
+      for (long i = 0; i < visible; ++i) scores[i] *= factor;
+      functions::softmax(scores, visible, scores);
+      std::fill(scores + visible, scores + head.keys, 0.f);
+      mask.apply(scores, (head.number * padded[0] + row) * padded[1], head.keys, kept[row]);
+    }
+    multiply(kept, head.of_keys(in.value), head.of_queries(mixed));
+  });
+}
+
+DEFINE_OP(ZooAttentionGradient,
+          {ATTENTION_INPUTS, "factor: float", "upstream: float", "shares: float", "kept_shares: float"},
+          {"d_query: float", "d_key: float", "d_value: float"}) {
+  const Attention in(call);
+  const float factor = call.scalar(6);
+  const Matrix upstream = call.input(7), all_shares = call.input(8), all_kept = call.input(9);
+  REQUIRE(upstream.rows == in.query.rows && upstream.columns == in.value.columns);
+  REQUIRE(all_shares.size() == in.shares && all_kept.size() == in.shares);
+  const Matrix d_query = call.output(0, {in.query.rows, in.query.columns});
+  const Matrix d_key = call.output(1, {in.key.rows, in.key.columns});
+  const Matrix d_value = call.output(2, {in.value.rows, in.value.columns});
+  const Scratch all_slopes(1, in.shares);
+  in.for_heads([&](const Head& head) {
+    const Matrix d_mixed = head.of_queries(upstream), slopes = head.of_shares(all_slopes);
+    const Matrix shares = head.of_shares(all_shares), kept = head.of_shares(all_kept);
+    multiply(kept.transposed(), d_mixed, head.of_keys(d_value));
+    multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
+    for (long row = 0; row < head.queries; ++row) {
+      const float *share = shares[row], *kept_share = kept[row];
+      float *slope = slopes[row], sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (long i = 0; i < head.keys; ++i) sum += slope[i] *= kept_share[i];
+      VECTORISED
+      for (long i = 0; i < head.keys; ++i) slope[i] = (slope[i] - share[i] * sum) * factor;
+    }
+    multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
+    multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));
+  });
+}

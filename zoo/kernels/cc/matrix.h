@@ -1,0 +1,50 @@
+// A view of float32 values in rows, and memory to put them in.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#define VECTORISED _Pragma("omp simd")
+
+inline long ceiling(long value, long divisor) { return (value + divisor - 1) / divisor; }
+
+struct Matrix {
+  float* data;
+  long rows, columns;
+  long row_step = columns, column_step = 1;
+
+  float* operator[](long row) const { return data + row * row_step; }
+  long size() const { return rows * columns; }
+  Matrix transposed() const { return {data, columns, rows, column_step, row_step}; }
+  Matrix some_rows(long first, long count) const {
+    return {data + first * row_step, count, columns, row_step, column_step};
+  }
+  Matrix some_columns(long first, long count) const {
+    return {data + first * column_step, rows, count, row_step, column_step};
+  }
+};
+
+inline void copy(const float* from, long count, float* to) {
+  if (count && from != to) std::memcpy(to, from, count * sizeof(float));
+}
+
+// Uninitialised. Make it before any parallel work, where nothing may throw.
+struct Scratch : Matrix {
+  Scratch(long rows, long columns) : Matrix{nullptr, rows, columns} {
+    data = static_cast<float*>(std::aligned_alloc(64, (size() / 16 + 1) * 64));
+    if (!data) throw std::bad_alloc();
+  }
+  Scratch(const Scratch&) = delete;
+  ~Scratch() { std::free(data); }
+};
+
+inline void add_rows(const Matrix& matrix, float* sums) {
+  std::fill_n(sums, matrix.columns, 0.f);
+  for (long row = 0; row < matrix.rows; ++row) {
+    const float* values = matrix[row];
+    VECTORISED
+    for (long i = 0; i < matrix.columns; ++i) sums[i] += values[i];
+  }
+}

@@ -1,0 +1,128 @@
+// Shares a kernel's work among the cores. TensorFlow's C API does not lend its own threads.
+//
+// No kernel lets the division of its work change the order of a sum, so results do not depend on
+// the number of threads.
+#pragma once
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <immintrin.h>
+
+#include <atomic>
+
+#include "matrix.h"
+
+// As in TensorFlow's threads. Arithmetic on denormal numbers is many times as slow.
+class DenormalsAsZero {
+ public:
+  DenormalsAsZero() { _mm_setcsr(before_ | 0x8040); }
+  ~DenormalsAsZero() { _mm_setcsr(before_); }
+
+ private:
+  unsigned before_ = _mm_getcsr();
+};
+
+class Pool {
+ public:
+  using Task = void (*)(const void* context, long index);
+
+  static Pool& shared() {
+    static Pool* pool = new Pool;  // never destroyed, since its threads never end
+    return *pool;
+  }
+
+  // How many threads a job that began now would have.
+  long threads() const { return is_taken_ ? 1 : threads_; }
+
+  // The caller works too. While the pool serves another job, it works alone.
+  void run(long count, Task task, const void* context) {
+    if (count < 2 || threads_ < 2 || is_taken_.exchange(true)) {
+      for (long index = 0; index < count; ++index) task(context, index);
+      return;
+    }
+    task_ = task, context_ = context, count_ = count;
+    unfinished_ = count;
+    unclaimed_ = count;
+    if (asleep_) futex(FUTEX_WAKE_PRIVATE, count - 1);
+    while (help()) continue;
+    while (unfinished_) sched_yield();
+    is_taken_ = false;
+  }
+
+ private:
+  // Ops follow each other closely, and waking a thread takes longer than many of them.
+  static constexpr unsigned long long kCyclesBeforeSleep = 500000;
+
+  Pool() {
+    const char* asked = std::getenv("TF_NUM_INTRAOP_THREADS");
+    long wanted = asked ? std::atol(asked) : 0;
+    cpu_set_t cores;
+    if (wanted < 1 && !sched_getaffinity(0, sizeof cores, &cores)) wanted = CPU_COUNT(&cores);
+    for (pthread_t thread; threads_ < wanted && !pthread_create(&thread, nullptr, serve, this);) {
+      pthread_detach(thread);
+      ++threads_;
+    }
+  }
+
+  static void* serve(void* address) {
+    Pool& pool = *static_cast<Pool*>(address);
+    DenormalsAsZero scope;
+    for (auto idle_since = __builtin_ia32_rdtsc();;) {
+      if (pool.help()) {
+        idle_since = __builtin_ia32_rdtsc();
+      } else if (__builtin_ia32_rdtsc() - idle_since < kCyclesBeforeSleep) {
+        sched_yield();
+      } else {
+        ++pool.asleep_;
+        pool.futex(FUTEX_WAIT_PRIVATE, 0);
+        --pool.asleep_;
+        idle_since = __builtin_ia32_rdtsc();
+      }
+    }
+  }
+
+  // Does one task, if any is left. A job cannot end, nor its fields change, while a task is held.
+  bool help() {
+    int left = unclaimed_;
+    while (left && !unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+    if (!left) return false;
+    task_(context_, count_ - left);
+    --unfinished_;
+    return true;
+  }
+
+  void futex(int operation, int value) { syscall(SYS_futex, &unclaimed_, operation, value, 0, 0, 0); }
+
+  long threads_ = 1, count_ = 0;
+  Task task_ = nullptr;
+  const void* context_ = nullptr;
+  std::atomic<bool> is_taken_{false};
+  std::atomic<int> unclaimed_{0}, unfinished_{0}, asleep_{0};
+};
+
+// Calls task(index) for each index below `count`.
+template <typename Task>
+void for_each(long count, const Task& task) {
+  Pool::shared().run(
+      count, [](const void* task, long index) { (*static_cast<const Task*>(task))(index); }, &task);
+}
+
+// Calls task(begin, end) for ranges that cover `count` items, of `width` values each.
+template <typename Task>
+void for_ranges(long count, long width, const Task& task) {
+  constexpr long kValuesInRange = 1 << 14;
+  const long items = ceiling(kValuesInRange, std::max(1L, width));
+  for_each(ceiling(count, items),
+           [&](long range) { task(range * items, std::min(count, (range + 1) * items)); });
+}
+
+// Calls task(row) for each row.
+template <typename Task>
+void for_rows(const Matrix& matrix, const Task& task) {
+  for_ranges(matrix.rows, matrix.columns, [&](long begin, long end) {
+    for (long row = begin; row < end; ++row) task(row);
+  });
+}

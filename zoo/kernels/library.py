@@ -1,0 +1,51 @@
+"""Loads the kernels, and says where they may be used."""
+
+import functools
+import logging
+from typing import Any
+
+import tensorflow as tf
+
+from zoo.kernels import build
+
+_ALLOWED = ("zoo", "kernels")
+
+_log = logging.getLogger(__name__)
+
+
+def allow() -> None:
+    """Lets the current graph use them. It must never be exported, nor differentiated twice."""
+    on_cpu = all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
+    if on_cpu and ops() is not None:
+        tf.compat.v1.add_to_collection(_ALLOWED, True)
+
+
+def suit(x: tf.Tensor) -> bool:
+    """Whether a kernel is to take this input."""
+    return x.dtype == tf.float32 and bool(tf.compat.v1.get_collection(_ALLOWED))
+
+
+@functools.cache
+def ops() -> Any:
+    """A module with a function for each op, or None."""
+    try:
+        library = build.start().result()
+        return None if library is None else tf.load_op_library(str(library))
+    except build.Unavailable as error:
+        reason = str(error)
+    except tf.errors.OpError as error:
+        reason = f"{error.message}; delete that file if it is damaged"
+    _log.warning("training without the fused kernels, at about half the speed: %s", reason)
+    return None
+
+
+def shaped(x: tf.Tensor, shape: Any) -> tf.Tensor:
+    """The ops leave their outputs' static shapes to their callers."""
+    x.set_shape(shape)
+    return x
+
+
+def gradients_of_first(op: tf.Operation, *gradients: tf.Tensor) -> list[tf.Tensor | None]:
+    """For an op whose other inputs have none."""
+    known = [shaped(gradient, x.shape) for gradient, x in zip(gradients, op.inputs, strict=False)]
+    return known + [None] * (len(op.inputs) - len(known))
