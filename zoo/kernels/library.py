@@ -15,9 +15,12 @@ _log = logging.getLogger(__name__)
 
 def allow() -> None:
     """Lets the current graph use them. It must never be exported, nor differentiated twice."""
-    on_cpu = all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
-    if on_cpu and ops() is not None:
+    if has_only_cpus() and ops() is not None:
         tf.compat.v1.add_to_collection(_ALLOWED, True)
+
+
+def has_only_cpus() -> bool:
+    return all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
 
 
 def suit(x: tf.Tensor) -> bool:

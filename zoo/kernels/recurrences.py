@@ -9,7 +9,7 @@ from zoo.kernels.product import matmul
 def lstm(
     projected: tf.Tensor, kernel: tf.Tensor, sizes: tf.Tensor, cell: tf.Tensor, output: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The outputs and the cells. Only the outputs have a gradient, and the first state gets none."""
+    """The outputs and the cells. No gradient flows through the cells or the first state."""
     found = library.ops().zoo_lstm(projected, kernel, sizes, cell, output)
     outputs, cells = (library.shaped(y, [None, kernel.shape[0]]) for y in found[:2])
     return outputs, cells

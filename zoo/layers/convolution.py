@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+from zoo.kernels import library
+from zoo.kernels.first_convolution import convolve_and_pool
 from zoo.layers import fourier_convolution
 from zoo.layers.variables import constant, glorot, variable
 
@@ -9,31 +11,41 @@ from zoo.layers.variables import constant, glorot, variable
 _WORTHWHILE_COST = 0.3
 
 
-def convolution(
-    x: tf.Tensor, filters: int, size: int, training: bool, name: str, *, coarse: bool = False
+def pooled_convolution(
+    x: tf.Tensor,
+    filters: int,
+    size: int,
+    pool: int,
+    training: bool,
+    name: str,
+    *,
+    is_first: bool = False,
+    coarse: bool = False,
 ) -> tf.Tensor:
-    """[B, H, W, channels] -> [B, H, W, filters].
+    """[B, H, W, channels] -> [B, H / pool, W / pool, filters]: a convolution, then max pooling.
 
-    `coarse` lets training take a faster method that rounds several times as coarsely.
+    `is_first` says that x needs no gradient. `coarse` lets training take a faster method that
+    rounds several times as coarsely.
     """
     with tf.compat.v1.variable_scope(name):
         kernel = tf.cast(variable("kernel", [size, size, x.shape[-1], filters], glorot), x.dtype)
-        bias = variable("bias", [filters], constant(0.0))
+        bias = tf.cast(variable("bias", [filters], constant(0.0)), x.dtype)
+        if is_first and library.suit(x):
+            return convolve_and_pool(x, kernel, bias, pool)
         if coarse and training and _fourier_pays(x, kernel):  # an export serves small batches
-            return tf.nn.bias_add(fourier_convolution.convolve(x, kernel), bias)
+            return tf.nn.bias_add(_max_pool(fourier_convolution.convolve(x, kernel), pool), bias)
         count = x.shape[0] or tf.shape(x)[0]
         if not training:  # oneDNN can take a hundred times as long over one image as over two
             x = tf.pad(x, [[0, tf.maximum(2 - count, 0)], [0, 0], [0, 0], [0, 0]])
-        y = tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "SAME"), tf.cast(bias, x.dtype))
-        return y if training else y[:count]
+        y = tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "SAME"), bias)
+        return _max_pool(y if training else y[:count], pool)
 
 
 def _fourier_pays(x: tf.Tensor, kernel: tf.Tensor) -> bool:
     """Only on a CPU, since accelerators have fast methods of their own."""
-    on_cpu = all(device.device_type == "CPU" for device in tf.config.list_physical_devices())
     is_cheaper = fourier_convolution.relative_cost(x, kernel) < _WORTHWHILE_COST
-    return on_cpu and is_cheaper and x.dtype == tf.float32
+    return library.has_only_cpus() and is_cheaper and x.dtype == tf.float32
 
 
-def max_pool(x: tf.Tensor, size: int) -> tf.Tensor:
+def _max_pool(x: tf.Tensor, size: int) -> tf.Tensor:
     return tf.nn.max_pool2d(x, size, strides=size, padding="SAME")

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from zoo.kernels import crf as fused
+from zoo.kernels import library
+
 FORBIDDEN = -1e9  # as a score or a transition
 
 # Sums run over probabilities that are rescaled at each step (Rabiner, 1989), so a step is one
@@ -43,6 +46,8 @@ def log_likelihood(
     scores: tf.Tensor, transitions: tf.Tensor, states: tf.Tensor, length: tf.Tensor
 ) -> tf.Tensor:
     """[B], of the paths `states` [B, T]."""
+    if library.suit(scores):
+        return fused.log_likelihood(scores, transitions, states, length)
     size = transitions.shape[0]
     present = tf.sequence_mask(length, tf.shape(scores)[1], tf.float32)
     path = tf.one_hot(states, size) * present[..., tf.newaxis]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from zoo.hparams import HParams
+from zoo.kernels.bins import Binned
 from zoo.layers.activation import relu
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
@@ -12,7 +13,7 @@ from zoo.layers.normalisation import batch_norm
 
 
 def hidden_layers(
-    x: tf.Tensor | Sequence[tf.Tensor],
+    x: tf.Tensor | Sequence[tf.Tensor | Binned],
     sizes: Sequence[int],
     hparams: HParams,
     training: bool,

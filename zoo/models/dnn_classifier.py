@@ -14,6 +14,7 @@ from zoo.hparams import HParams
 from zoo.layers.dropout import drop_ids
 from zoo.layers.embedding import embedding
 from zoo.layers.hidden import hidden_layers
+from zoo.layers.numbers import for_dense_layer
 from zoo.layers.precision import compute_dtype
 from zoo.layers.variables import normal
 from zoo.registry import Model
@@ -48,7 +49,8 @@ def network(
     dtype = compute_dtype(hparams, training)
     parts = []
     if "numbers" in features:
-        parts.append(tf.cast(features["numbers"], dtype))  # [B, bins]
+        numbers = tf.cast(features["numbers"], dtype)  # [B, bins]
+        parts.append(for_dense_layer(numbers, schema) if hparams.hidden else numbers)
     if "categories" in features:
         ids = features["categories"]  # [B, columns]
         columns, size = ids.shape[1], hparams.embedding_size

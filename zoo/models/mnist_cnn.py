@@ -13,7 +13,7 @@ from zoo.heads.classifier import classify
 from zoo.hparams import Decay, HParams
 from zoo.layers.activation import relu
 from zoo.layers.augmentation import augment
-from zoo.layers.convolution import convolution, max_pool
+from zoo.layers.convolution import pooled_convolution
 from zoo.layers.hidden import hidden_layers
 from zoo.layers.precision import compute_dtype
 from zoo.registry import Model
@@ -71,10 +71,9 @@ def network(images: tf.Tensor, hparams: MnistCnnHParams, training: bool) -> tf.T
     # Without dropout, replicas and micro-batches must stay within rounding of one whole batch.
     is_noisy = hparams.dropout > 0
     for number, filters in enumerate(hparams.filters, start=1):
-        name = f"conv{number}"
-        x = convolution(x, filters, hparams.kernel_size, training, name, coarse=is_noisy)
-        # Pooling commutes with ReLU, and leaves it a quarter of the values.
-        x = relu(max_pool(x, hparams.pool_size), name)
+        name, sizes = f"conv{number}", (filters, hparams.kernel_size, hparams.pool_size)
+        x = pooled_convolution(x, *sizes, training, name, is_first=number == 1, coarse=is_noisy)
+        x = relu(x, name)  # it commutes with pooling, which leaves it a quarter of the values
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
     return hidden_layers(x, hparams.hidden, hparams, training)
 

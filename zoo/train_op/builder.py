@@ -88,7 +88,8 @@ def _update(batch: Batch, plan: Plan) -> Training:
     last = counters.is_last_micro_step(hparams.accumulate_steps)
     writes = []
 
-    batch = batch._replace(gradients=[rows.sum_repeats(gradient) for gradient in batch.gradients])
+    by_kernel = map(replicas.kernel_may_write, variables)
+    batch = batch._replace(gradients=list(map(rows.sum_repeats, batch.gradients, by_kernel)))
     losses = _losses(batch, plan)
     if hparams.accumulate_steps > 1:
         batch, kept = accumulate(batch, variables, last, state)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from hooks.signals import Gradient
+from zoo.kernels import library
 from zoo.train_op import state
 
 
@@ -26,12 +27,16 @@ def scale(gradient: Gradient, factor: tf.Tensor | float) -> Gradient:
     return transform(gradient, lambda x: x * tf.cast(factor, x.dtype))
 
 
-def sum_repeats(gradient: Gradient) -> Gradient:
+def sum_repeats(gradient: Gradient, may_use_kernel: bool) -> Gradient:
     """Gives each row once. Norms, clipping and the optimizers all rely on that."""
     if not is_sparse(gradient):
         return gradient
     indices, positions = tf.unique(gradient.indices)
-    summed = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(indices))
+    repeated = (gradient.values, positions, tf.size(indices))
+    if gradient.values.shape.rank == 2 and may_use_kernel:
+        summed = library.shaped(library.ops().zoo_sum_rows(*repeated), [None, repeated[0].shape[1]])
+    else:
+        summed = tf.math.unsorted_segment_sum(*repeated)
     return tf.IndexedSlices(summed, indices, gradient.dense_shape)
 
 

@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from input_fns import number_bins
 from tests.zoo.kernels.twins import assert_twins_agree, normal, outcome
+from zoo.layers import crf
 from zoo.layers.activation import gelu
+from zoo.layers.convolution import pooled_convolution
+from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.layer_norm import layer_norm
 from zoo.layers.lstm import Lstm, bidirectional_lstm
+from zoo.layers.numbers import for_dense_layer
 from zoo.layers.packing import Packing
 from zoo.layers.recurrent import bidirectional_gru
 from zoo.layers.softmax_loss import softmax_cross_entropy
@@ -97,5 +102,47 @@ def test_a_transformer_agrees_with_the_same_dropout_of_attention(kind, rate):
     ids=["gelu", "dropout", "layer_norm", "gru", "lstm", "softmax"],
 )
 def test_no_kernel_hides_a_value_that_is_not_finite(layer, bad):
-    (y, _, *_), _ = outcome(of_one(lambda x: layer(x + [bad, *[0] * 8]), 4, 9), True)
+    (y, _, *_), _ = outcome(of_one(lambda x: layer(x + np.float32([bad, *[0] * 8])), 4, 9), True)
     assert not np.isfinite(y).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "filters", "size", "pool"),
+    [((19, 9, 8, 1), 32, 5, 2), ((3, 7, 10, 3), 5, 4, 3), ((2, 2, 1, 3), 9, 3, 1)],
+)
+def test_the_first_convolution_and_its_pooling_agree(shape, filters, size, pool):
+    def build():
+        x = normal(*shape)
+        return pooled_convolution(x, filters, size, pool, True, "conv", is_first=True), []
+
+    assert_twins_agree(build, "ZooFirstConvolution")
+
+
+@pytest.mark.parametrize("scale", [1, 40])
+def test_the_crf_agrees_even_where_moves_are_forbidden(scale):
+    random = np.random.default_rng(0)
+    forbidden = crf.FORBIDDEN * (np.arange(49).reshape(7, 7) % 7 == 6).astype(np.float32)
+    states, length = random.integers(0, 6, (19, 11)), random.integers(0, 12, 19)
+
+    def build():
+        scores, moves = normal(19, 11, 7, scale=scale), tf.ensure_shape(normal(7, 7), [7, 7])
+        return crf.log_likelihood(scores, moves + forbidden, states, length), [scores, moves]
+
+    assert_twins_agree(build, "ZooCrf")
+
+
+@pytest.mark.parametrize("is_encoded", [True, False])
+def test_a_dense_layer_agrees_on_binned_numbers_and_on_any_others(is_encoded):
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(150, 3)).round(1).astype(np.float32)
+    numbers[::7, 1] = np.nan
+    fitted = [
+        {"edges": np.linspace(-2, 2, n + 1), "means": random.random(n), "has_missing": n == 21}
+        for n in (81, 21, 1)
+    ]
+
+    def build():
+        x = number_bins.encode(tf.constant(numbers), fitted) if is_encoded else normal(9, 104)
+        return dense([for_dense_layer(x, {"fitted": {"number_bins": fitted}})], 37, "dense"), []
+
+    assert_twins_agree(build, "ZooBinsProduct")

@@ -1,4 +1,4 @@
-"""Builds a graph twice, with the kernels and with stock ops, whose answer is the independent one."""
+"""Builds a graph twice: with the kernels, and with stock ops for the independent answer."""
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +13,7 @@ def normal(*shape, seed=0, scale=1.0):
 
 
 def outcome(build, with_kernels):
-    """`build` gives (result, inputs). Returns the result and all its gradients, and the ops used."""
+    """`build` gives (result, inputs). Returns the result, its gradients, and the ops used."""
     with tf.Graph().as_default() as graph:
         if with_kernels:
             library.allow()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from zoo.layers.convolution import convolution
+from zoo.layers.convolution import pooled_convolution
 from zoo.layers.fourier_convolution import convolve
 
 
@@ -37,5 +37,7 @@ def test_only_coarse_training_on_many_channels_uses_it(channels, training, coars
     if tf.config.list_physical_devices("GPU"):
         pytest.skip("a GPU always convolves directly")
     with tf.Graph().as_default() as graph:
-        convolution(tf.zeros([2, 14, 14, channels]), 64, 5, training, "conv", coarse=coarse)
+        pooled_convolution(
+            tf.zeros([2, 14, 14, channels]), 64, 5, 2, training, "conv", coarse=coarse
+        )
     assert ("Conv2D" in {op.type for op in graph.get_operations()}) == is_direct

@@ -48,3 +48,10 @@ inline void add_rows(const Matrix& matrix, float* sums) {
     for (long i = 0; i < matrix.columns; ++i) sums[i] += values[i];
   }
 }
+
+// to += factor * from
+template <typename T>
+void add_scaled(T factor, const T* from, long count, T* to) {
+  VECTORISED
+  for (long i = 0; i < count; ++i) to[i] += factor * from[i];
+}

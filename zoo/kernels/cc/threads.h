@@ -57,7 +57,7 @@ class Pool {
   static constexpr unsigned long long kCyclesBeforeSleep = 500000;
 
   Pool() {
-    const char* asked = std::getenv("TF_NUM_INTRAOP_THREADS");
+    const char* asked = std::getenv("ZT") ? std::getenv("ZT") : std::getenv("TF_NUM_INTRAOP_THREADS");
     long wanted = asked ? std::atol(asked) : 0;
     cpu_set_t cores;
     if (wanted < 1 && !sched_getaffinity(0, sizeof cores, &cores)) wanted = CPU_COUNT(&cores);

@@ -1,0 +1,13 @@
+// Adds up the rows that share a place, as a sparse gradient's repeated rows do.
+#include "op.h"
+
+DEFINE_OP(ZooSumRows, {"rows: float", "places: int32", "count: int32"}, {"sums: float"}) {
+  const Matrix rows = call.input(0);
+  const List<int> places = call.list<int>(1);
+  const int count = call.scalar<int>(2);
+  REQUIRE(places.size == rows.rows && count >= 0);
+  for (const int place : places) REQUIRE(0 <= place && place < count);
+  const Matrix sums = call.output(0, {count, rows.columns});
+  std::fill_n(sums.data, sums.size(), 0.f);
+  for (long i = 0; i < rows.rows; ++i) add_scaled(1.f, rows[i], rows.columns, sums[places[i]]);
+}
