@@ -61,12 +61,17 @@ def encode(numbers: tf.Tensor, fitted: list[dict[str, Any]]) -> tf.Tensor:
     # However many bins a column has, it then has about the variance of a standardised number.
     gain = np.repeat(2.0 / np.sqrt(sizes), sizes).astype(np.float32)
 
+    def spread(columns: tf.Tensor) -> tf.Tensor:
+        """[bins, B]. Gathering whole rows is many times as fast as gathering single values."""
+        return tf.gather(tf.transpose(columns), np.repeat(np.arange(len(fitted)), sizes))
+
     missing = tf.math.is_nan(numbers)
-    # Gathering whole rows is many times as fast as gathering single values.
-    owners = np.repeat(np.arange(len(fitted)), sizes)
-    spread = tf.transpose(tf.gather(tf.transpose(numbers), owners))
-    filled = tf.clip_by_value((spread - left) / np.where(width, width, 1), 0.0, 1.0)
-    encoded = tf.where(tf.math.is_nan(spread), 0.0, (filled - means) * (gain * (width > 0)))
+    known = spread(tf.where(missing, 0.0, numbers))
+    filled = tf.clip_by_value(
+        (known - left[:, None]) / np.where(width, width, 1)[:, None], 0.0, 1.0
+    )
+    encoded = (filled - means[:, None]) * (gain * (width > 0))[:, None]
+    encoded = tf.transpose(encoded * spread(tf.cast(~missing, tf.float32)))
     flagged = [index for index, column in enumerate(fitted) if column["has_missing"]]
     if not flagged:
         return encoded

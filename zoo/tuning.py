@@ -3,6 +3,7 @@
 The user's own environment variables win over each of them.
 """
 
+import contextlib
 import ctypes
 import os
 import platform
@@ -10,9 +11,8 @@ from collections.abc import Sequence
 
 from zoo.kernels import build
 
-# oneDNN compiles a kernel for each shape that it meets, and these models' shapes keep changing, or
-# their products are too small to gain from it.
-_FASTER_WITHOUT_ONEDNN = (
+# These spend their steps in zoo.kernels, or in ops whose shapes keep changing.
+_WITHOUT_CONVOLUTIONS = (
     "bert",
     "bert_mlm",
     "dnn_classifier",
@@ -21,6 +21,8 @@ _FASTER_WITHOUT_ONEDNN = (
     "swem",
     "tagger",
 )
+_OWN_POOLS = "TF_OVERRIDE_GLOBAL_THREADPOOL"  # or a process's first session sizes every other's
+_FEW_CORES = 4
 
 # From glibc's malloc.h.
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
@@ -30,8 +32,34 @@ _MEBIBYTE = 1 << 20
 def before_import(model: str, hparams: Sequence[str]) -> None:
     """`hparams` is their text, since parsing it takes the model, and so TensorFlow."""
     build.start()  # the first time, compiling then takes the other core during the import
-    if model in _FASTER_WITHOUT_ONEDNN and not any("bfloat16" in text for text in hparams):
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    if model in _WITHOUT_CONVOLUTIONS:
+        os.environ.setdefault(_OWN_POOLS, "true")
+        if not any(map(_asks_for_bfloat16, hparams)):
+            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # it compiles for every shape
+
+
+def _asks_for_bfloat16(hparams: str) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        if os.path.isfile(hparams):  # and not a pipe, which can be read only once
+            with open(hparams, "rb") as file:
+                return b"bfloat16" in file.read(_MEBIBYTE)
+    return "bfloat16" in hparams
+
+
+def threads_beside_kernels(model: str) -> dict[str, int]:
+    """For the `ConfigProto` of a session that trains on one device, through zoo.kernels.
+
+    They share their work among the cores themselves, so TensorFlow's threads would only compete.
+    """
+    threads = {}
+    if model in _WITHOUT_CONVOLUTIONS and "TF_NUM_INTEROP_THREADS" not in os.environ:
+        threads["inter_op_parallelism_threads"] = -1  # ops run in the caller's thread
+        is_free = (
+            os.environ.get(_OWN_POOLS) == "true" and "TF_NUM_INTRAOP_THREADS" not in os.environ
+        )
+        if is_free and len(os.sched_getaffinity(0)) <= _FEW_CORES:
+            threads["intra_op_parallelism_threads"] = 1
+    return threads
 
 
 def keep_freed_memory() -> None:

@@ -19,7 +19,6 @@ from benchmarks.train_speed.workloads import WORKLOADS
 
 _ROOT = Path(__file__).resolve().parents[2]
 _WARM_UP_SECONDS = 1.0
-_KERAS = {"KERAS_BACKEND": "tensorflow", "TF_ENABLE_ONEDNN_OPTS": "1"}
 
 
 class Failed(Exception):
@@ -29,9 +28,11 @@ class Failed(Exception):
 class Contender:
     def __init__(self, order: Order, stack: contextlib.ExitStack) -> None:
         self._order, self._log = order, Path(order.scratch, f"{order.name}.log")
+        onednn = str(int("onednn" in order.choices))
+        keras = {"KERAS_BACKEND": "tensorflow", "TF_ENABLE_ONEDNN_OPTS": onednn}
         environment = {
             **os.environ,
-            **(_KERAS if order.name == "keras" else {}),
+            **(keras if order.name == "keras" else {}),
             **(choices.KEEP_MEMORY if "keep_memory" in order.choices else {}),
             "ZOO_CACHE_DIR": os.path.join(order.scratch, "cache"),
             "CUDA_VISIBLE_DEVICES": "",

@@ -16,6 +16,7 @@ _SOURCES = Path(__file__).with_name("cc")
 _FLAGS = (
     *("-std=c++17", "-O2", "-march=native", "-mprefer-vector-width=512", "-fopenmp-simd"),
     *("-fno-math-errno", "-fno-trapping-math", "-fvisibility=hidden", "-fPIC", "-pthread"),
+    "--param=avoid-fma-max-bits=0",  # or GCC would round a product's edges unlike its middle
 )
 
 
@@ -35,17 +36,17 @@ def _library() -> Path | None:
         return None
     tensorflow = importlib.util.find_spec("tensorflow")
     assert tensorflow and tensorflow.origin
-    root = Path(tensorflow.origin).parent
-    framework = root / "libtensorflow_framework.so.2"
-    command = [*shlex.split(os.environ.get("CXX") or "c++"), *_FLAGS, f"-I{root / 'include'}"]
+    framework = Path(tensorflow.origin).with_name("libtensorflow_framework.so.2")
+    command = [*shlex.split(os.environ.get("CXX") or "c++"), *_FLAGS]
     try:
         texts = [path.read_bytes() for path in sorted(_SOURCES.iterdir())]
-        identity = (command, processor, framework.stat().st_size, texts)
+        identity = (command, processor, platform.libc_ver(), framework.stat().st_size, texts)
         library = _folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.so"
         if not library.exists():
             _compile(command, framework, library)
     except OSError as error:
-        raise Unavailable(f"{error.filename}: {error.strerror}") from error
+        advice = "set XDG_CACHE_HOME to a folder that you can write"
+        raise Unavailable(f"{error.filename}: {error.strerror}; {advice}") from error
     return library
 
 
@@ -59,8 +60,8 @@ def _processor() -> str:
 
 def _folder() -> Path:
     """Not ZOO_CACHE_DIR, which may be shared with others, since this is code that will be run."""
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    return caches / "estimator-zoo" / "kernels"
+    caches = os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return Path(caches, "estimator-zoo", "kernels").absolute()
 
 
 def _compile(command: list[str], framework: Path, library: Path) -> None:
@@ -71,7 +72,8 @@ def _compile(command: list[str], framework: Path, library: Path) -> None:
     unit = "".join(f'#include "{path.name}"\n' for path in sorted(_SOURCES.glob("*.cc")))
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         draft = Path(scratch, library.name)
-        files = [f"-I{_SOURCES}", "-xc++", "-", "-xnone", str(framework), "-o", str(draft)]
+        folders = [f"-I{_SOURCES}", f"-I{framework.with_name('include')}"]
+        files = [*folders, "-xc++", "-", "-xnone", str(framework), "-o", str(draft)]
         done = subprocess.run(
             [*command, "-shared", *files], input=unit.encode(), capture_output=True
         )
@@ -79,4 +81,6 @@ def _compile(command: list[str], framework: Path, library: Path) -> None:
             lines = done.stderr.decode(errors="replace").splitlines() or ["it gave no reason"]
             reason = next((line for line in lines if "error" in line), lines[-1])
             raise Unavailable(f"{command[0]} failed ({reason}); name g++ 11 or later in CXX")
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())  # loading a library that was cut short would crash
         draft.replace(library)

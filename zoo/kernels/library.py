@@ -15,8 +15,12 @@ _log = logging.getLogger(__name__)
 
 def allow() -> None:
     """Lets the current graph use them. It must never be exported, nor differentiated twice."""
-    if has_only_cpus() and ops() is not None:
+    if is_usable():
         tf.compat.v1.add_to_collection(_ALLOWED, True)
+
+
+def is_usable() -> bool:
+    return has_only_cpus() and ops() is not None
 
 
 def has_only_cpus() -> bool:

@@ -110,7 +110,13 @@ def train_tuned(estimator: Estimator, batches: InputFn, run_hooks: Sequence[Hook
 
 def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placement: Any) -> None:
     """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
-    estimator = prepared.run.estimator(prepared.run.folder.root, **placement)
+    run = prepared.run
+    if not placement and run.hparams.precision == "float32" and library.is_usable():
+        threads = tuning.threads_beside_kernels(run.config["model"])
+        config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
+        config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # as Estimator's own
+        placement = {"session_config": config}
+    estimator = run.estimator(run.folder.root, **placement)
     train_tuned(estimator, input_from(prepared, step), run_hooks)
 
 

@@ -1,14 +1,18 @@
 // Adam with decoupled weight decay, in one pass over the weights and their moments.
 #include "op.h"
 
-#define ADAM_INPUTS "weights: resource", "m: resource", "v: resource", "gradient: float", "settings: float"
+#define ADAM_INPUTS \
+  "weights: resource", "m: resource", "v: resource", "gradient: float", "settings: float"
 
 // The ADAM_INPUTS. `settings` are the corrected rate, the two betas, epsilon, and the share of a
 // weight that decay leaves.
 struct Adam {
   explicit Adam(Call& call)
-      : weights(call.variable(0)), m(call.variable(1)), v(call.variable(2)),
-        gradient(call.input(3)), settings(call.list<float>(4)) {
+      : weights(call.variable(0)),
+        m(call.variable(1)),
+        v(call.variable(2)),
+        gradient(call.input(3)),
+        settings(call.list<float>(4)) {
     REQUIRE(m.size() == weights.size() && v.size() == weights.size() && settings.size == 5);
   }
 
@@ -46,6 +50,7 @@ DEFINE_OP(ZooAdamOfRows, {ADAM_INPUTS, "rows: int64"}, {}) {
   const long width = adam.gradient.size() / rows.size;
   for (const long row : rows) REQUIRE(0 <= row && (row + 1) * width <= adam.weights.size());
   for_ranges(rows.size, 2 * width, [&](long begin, long end) {
-    for (long i = begin; i < end; ++i) adam.step(rows[i] * width, adam.gradient.data + i * width, width);
+    for (long i = begin; i < end; ++i)
+      adam.step(rows[i] * width, adam.gradient.data + i * width, width);
   });
 }

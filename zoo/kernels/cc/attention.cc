@@ -16,7 +16,9 @@ struct Head {
   Matrix of_shares(const Matrix& x) const { return {x.data + first_share, queries, keys}; }
 
  private:
-  Matrix own(const Matrix& x) const { return x.some_columns(head * x.columns / heads, x.columns / heads); }
+  Matrix own(const Matrix& x) const {
+    return x.some_columns(head * x.columns / heads, x.columns / heads);
+  }
 };
 
 #define ATTENTION_INPUTS \
@@ -25,8 +27,12 @@ struct Head {
 // The ATTENTION_INPUTS. `queries` and `keys` count each sequence's rows.
 struct Attention {
   explicit Attention(Call& call)
-      : query(call.input(0)), key(call.input(1)), value(call.input(2)),
-        queries(call.list<int>(3)), keys(call.list<int>(4)), heads(call.scalar<int>(5)) {
+      : query(call.input(0)),
+        key(call.input(1)),
+        value(call.input(2)),
+        queries(call.list<int>(3)),
+        keys(call.list<int>(4)),
+        heads(call.scalar<int>(5)) {
     REQUIRE(heads > 0 && query.columns % heads == 0 && value.columns % heads == 0);
     REQUIRE(query.columns == key.columns && key.rows == value.rows && queries.size == keys.size);
     long query_rows = 0, key_rows = 0;
@@ -86,7 +92,8 @@ DEFINE_OP(ZooAttention,
 }
 
 DEFINE_OP(ZooAttentionGradient,
-          {ATTENTION_INPUTS, "factor: float", "upstream: float", "shares: float", "kept_shares: float"},
+          {ATTENTION_INPUTS, "factor: float", "upstream: float", "shares: float",
+           "kept_shares: float"},
           {"d_query: float", "d_key: float", "d_value: float"}) {
   const Attention in(call);
   const float factor = call.scalar(6);

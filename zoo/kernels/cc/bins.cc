@@ -6,7 +6,8 @@
 
 inline long first_difference(const float* a, const float* b, long begin, long end) {
   for (; begin + 8 <= end; begin += 8) {
-    const __m256 differ = _mm256_cmp_ps(_mm256_loadu_ps(a + begin), _mm256_loadu_ps(b + begin), _CMP_NEQ_UQ);
+    const __m256 differ =
+        _mm256_cmp_ps(_mm256_loadu_ps(a + begin), _mm256_loadu_ps(b + begin), _CMP_NEQ_UQ);
     if (const int places = _mm256_movemask_ps(differ)) return begin + __builtin_ctz(places);
   }
   return std::mismatch(a + begin, a + end, b + begin).first - a;
@@ -18,7 +19,10 @@ inline long first_difference(const float* a, const float* b, long begin, long en
 // any x, though fast only for such an encoding.
 struct Bins {
   explicit Bins(Call& call)
-      : x(call.input(0)), empty(call.list<float>(1)), full(call.list<float>(2)), sizes(call.list<int>(3)) {
+      : x(call.input(0)),
+        empty(call.list<float>(1)),
+        full(call.list<float>(2)),
+        sizes(call.list<int>(3)) {
     long total = 0;
     for (const int size : sizes) {
       REQUIRE(size > 0);
@@ -66,7 +70,8 @@ DEFINE_OP(ZooBinsProduct, {BINS_INPUTS, "kernel: float"}, {"product: float"}) {
   const Scratch sums(kernel.rows + bins.sizes.size, units);
   bins.for_numbers([&](long number, long begin, long end) {
     std::fill_n(sums[begin + number], units, 0.f);
-    for (long i = begin; i < end; ++i) add_scaled(bins.empty[i], kernel[i], units, sums[begin + number]);
+    for (long i = begin; i < end; ++i)
+      add_scaled(bins.empty[i], kernel[i], units, sums[begin + number]);
     for (long i = begin; i < end; ++i) {
       copy(sums[i + number], units, sums[i + number + 1]);
       add_scaled(bins.full[i] - bins.empty[i], kernel[i], units, sums[i + number + 1]);
@@ -99,6 +104,7 @@ DEFINE_OP(ZooBinsProductGradient, {BINS_INPUTS, "upstream: float"}, {"d_kernel: 
       add_scaled(bins.full[i] - bins.empty[i], d_sums[i + number + 1], units, d_kernel[i]);
       add_scaled(1.f, d_sums[i + number + 1], units, d_sums[i + number]);
     }
-    for (long i = begin; i < end; ++i) add_scaled(bins.empty[i], d_sums[begin + number], units, d_kernel[i]);
+    for (long i = begin; i < end; ++i)
+      add_scaled(bins.empty[i], d_sums[begin + number], units, d_kernel[i]);
   });
 }

@@ -16,8 +16,12 @@ inline double* as_doubles(float* memory) { return reinterpret_cast<double*>(memo
 // The CHAIN_INPUTS.
 struct Chain {
   explicit Chain(Call& call)
-      : scores(call.input(0)), transitions(call.input(1)), states(call.list<int>(2)),
-        length(call.list<int>(3)), steps(call.dimension(0, 1)), size(scores.columns),
+      : scores(call.input(0)),
+        transitions(call.input(1)),
+        states(call.list<int>(2)),
+        length(call.list<int>(3)),
+        steps(call.dimension(0, 1)),
+        size(scores.columns),
         moves(transitions.rows, 2 * transitions.columns) {
     REQUIRE(transitions.rows == size && transitions.columns == size);
     REQUIRE(scores.rows == length.size * steps && states.size == scores.rows);
@@ -84,21 +88,25 @@ DEFINE_OP(ZooCrfGradient, {CHAIN_INPUTS, "reached: double", "own: double", "upst
   const Scratch parts(kParts, 2 * (size + 2) * size);
   std::fill_n(d_scores.data, d_scores.size(), 0.f);
   for_each(kParts, [&](long part) {
-    double *pairs = as_doubles(parts[part]), *onward = pairs + size * size, *arriving = onward + size;
+    double *pairs = as_doubles(parts[part]), *onward = pairs + size * size,
+           *arriving = onward + size;
     std::fill_n(pairs, size * size, 0.0);
     for (long sentence = part; sentence < upstream.size; sentence += kParts) {
       std::fill_n(onward, size, double{upstream[sentence]});
-      for (long t = chain.length[sentence] - 1, row = sentence * chain.steps + t; t >= 0; --t, --row) {
+      for (long t = chain.length[sentence] - 1, row = sentence * chain.steps + t; t >= 0;
+           --t, --row) {
         const double *reached = all_reached.data + row * size, *own = all_own.data + row * size;
         float* slopes = d_scores[row];
         VECTORISED
-        for (long i = 0; i < size; ++i) slopes[i] = -reached[i] * onward[i], arriving[i] = own[i] * onward[i];
+        for (long i = 0; i < size; ++i)
+          slopes[i] = -reached[i] * onward[i], arriving[i] = own[i] * onward[i];
         slopes[chain.states[row]] += upstream[sentence];
         for (long from = 0; t && from < size; ++from) {
           const double *moves = chain.moves_from(from), leaving = reached[from - size];
           double *sums = pairs + from * size, total = 0;
 #pragma omp simd reduction(+ : total)
-          for (long i = 0; i < size; ++i) total += moves[i] * arriving[i], sums[i] += leaving * moves[i] * arriving[i];
+          for (long i = 0; i < size; ++i)
+            total += moves[i] * arriving[i], sums[i] += leaving * moves[i] * arriving[i];
           onward[from] = total;
         }
         if (t) pairs[chain.states[row - 1] * size + chain.states[row]] -= upstream[sentence];

@@ -31,7 +31,8 @@ class Mask {
       typedef int16_t __attribute__((may_alias)) Draw;
       const Draw* draws = reinterpret_cast<Draw*>(words) + skipped;
       VECTORISED
-      for (long i = 0; i < some; ++i) to[done + i] = from[done + i] * (draws[i] >= threshold ? scale : 0);
+      for (long i = 0; i < some; ++i)
+        to[done + i] = from[done + i] * (draws[i] >= threshold ? scale : 0);
       done += some;
     }
   }

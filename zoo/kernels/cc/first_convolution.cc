@@ -9,8 +9,13 @@ constexpr long kImageParts = 8, kTapsAtOnce = 32, kPoolsAtOnce = 32;
 // Images [B, H, W, channels], padded as SAME pads them for a square kernel and a square pool.
 struct Images {
   Images(Call& call, long side, long pool)
-      : pixels(call.input(0)), count(call.dimension(0, 0)), height(call.dimension(0, 1)),
-        width(call.dimension(0, 2)), channels(call.dimension(0, 3)), side(side), pool(pool) {
+      : pixels(call.input(0)),
+        count(call.dimension(0, 0)),
+        height(call.dimension(0, 1)),
+        width(call.dimension(0, 2)),
+        channels(call.dimension(0, 3)),
+        side(side),
+        pool(pool) {
     REQUIRE(call.rank(0) == 4 && side > 0 && pool > 0);
   }
 
@@ -73,7 +78,8 @@ inline void keep_largest(const Matrix& responses, long width, std::pair<long, lo
   VECTORISED
   for (long i = 0; i < filters; ++i) best[i] = responses[first][i], winner[i] = first;
   for (long y = down.first; y < down.second; ++y) {
-    for (int pixel = y * width + across.first + (y == down.first); pixel < y * width + across.second; ++pixel) {
+    for (int pixel = y * width + across.first + (y == down.first);
+         pixel < y * width + across.second; ++pixel) {
       const float* values = responses[pixel];
       VECTORISED
       for (long i = 0; i < filters; ++i) {
@@ -135,7 +141,8 @@ DEFINE_OP(ZooFirstConvolutionGradient,
           for (long i = first * filters + filter; i < last * filters; i += filters) {
             const Eight* patch = reinterpret_cast<const Eight*>(patches[winners[i]] + tap);
             const float slope = upstream.data[i];
-            a += slope * patch[0], b += slope * patch[1], c += slope * patch[2], d += slope * patch[3];
+            a += slope * patch[0], b += slope * patch[1], c += slope * patch[2],
+                d += slope * patch[3];
           }
           Eight* sums = reinterpret_cast<Eight*>(parts[part] + filter * width + tap);
           sums[0] += a, sums[1] += b, sums[2] += c, sums[3] += d;

@@ -20,7 +20,8 @@ INLINED Exponential exponential(float x) {
   const float shifted = x * 1.44269504f + 12582912.f, whole = shifted - 12582912.f;
   const float r = x - whole * 0.693359375f + whole * 2.12194440e-4f;  // log 2, in two parts
   const float series =
-      1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720 + r * (1.f / 5040)))));
+      1.f / 2 +
+      r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720 + r * (1.f / 5040)))));
   const unsigned bits = (__builtin_bit_cast(unsigned, shifted) + 127) << 23;
   return {__builtin_bit_cast(float, bits), r + r * r * series};
 }

@@ -12,7 +12,8 @@ DEFINE_OP(ZooGelu, {"x: float"}, {"y: float", "slope: float"}) {
       const float x = input.data[i], t = 1 / (1 + 0.2316419f * __builtin_fabsf(x));
       const float density = 0.39894228f * functions::exp(-0.5f * x * x);
       const float series =
-          0.31938153f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
+          0.31938153f +
+          t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
       const float tail = density * t * series, share = x < 0 ? tail : 1 - tail;
       y[i] = x * share;
       slope[i] = x * density + share;

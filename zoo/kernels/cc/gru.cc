@@ -63,7 +63,8 @@ DEFINE_OP(ZooGruGradient,
 
   steps.scan(true, [&](const Step& step) {
     const Matrix going_on = d_states.some_rows(step.sequence, step.later_rows);
-    weights.multiply(from_state.some_rows(step.later_row, step.later_rows), going_on, own_values(going_on));
+    weights.multiply(from_state.some_rows(step.later_row, step.later_rows), going_on,
+                     own_values(going_on));
     for (long r = 0, row = step.row; r < step.rows; ++r, ++row) {
       const float *gate = gates[row], *d_y = upstream[row], *before = earlier[row];
       const float* of_state = recalled[row];
@@ -74,7 +75,8 @@ DEFINE_OP(ZooGruGradient,
         const float d_output = d_y[u] + d_state[u];
         const float d_candidate = d_output * (1 - update) * (1 - candidate * candidate);
         d_x[u] = d_h[u] = d_candidate * of_state[u] * reset * (1 - reset);
-        d_x[units + u] = d_h[units + u] = d_output * (before[u] - candidate) * update * (1 - update);
+        d_x[units + u] = d_h[units + u] =
+            d_output * (before[u] - candidate) * update * (1 - update);
         d_x[2 * units + u] = d_candidate;
         d_h[2 * units + u] = d_candidate * reset;
         d_state[u] = d_output * update;

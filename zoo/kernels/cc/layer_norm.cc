@@ -40,7 +40,8 @@ DEFINE_OP(ZooLayerNormGradient,
   for_each(parts.rows, [&](long part) {
     float *d_scale = parts[part], *d_offset = d_scale + units;
     std::fill_n(d_scale, 2 * units, 0.f);
-    for (long row = part * kRowsInPart; row < std::min(normal.rows, (part + 1) * kRowsInPart); ++row) {
+    for (long row = part * kRowsInPart; row < std::min(normal.rows, (part + 1) * kRowsInPart);
+         ++row) {
       const float *d_y = upstream[row], *standard = normal[row], *scales = scale.data;
       float shift = 0, stretch = 0;
 #pragma omp simd reduction(+ : shift, stretch)

@@ -53,17 +53,20 @@ DEFINE_OP(ZooLstmGradient,
   std::fill_n(d_cells.data, d_cells.size(), 0.f);
 
   steps.scan(true, [&](const Step& step) {
-    const float* before = step.earlier_row < 0 ? first_cells[step.sequence] : cells[step.earlier_row];
+    const float* before =
+        step.earlier_row < 0 ? first_cells[step.sequence] : cells[step.earlier_row];
     const Matrix going_on = d_outputs.some_rows(step.sequence, step.later_rows);
     copy(upstream[step.row], step.rows * units, going_on.data);
-    weights.multiply(d_gates.some_rows(step.later_row, step.later_rows), going_on, own_values(going_on));
+    weights.multiply(d_gates.some_rows(step.later_row, step.later_rows), going_on,
+                     own_values(going_on));
     for (long r = 0; r < step.rows; ++r, before += units) {
       const float *gate = gates[step.row + r], *cell = cells[step.row + r];
       const float* d_output = d_outputs[step.sequence + r];
       float *d_gate = d_gates[step.row + r], *d_later_cell = d_cells[step.sequence + r];
       VECTORISED
       for (long u = 0; u < units; ++u) {
-        const float i = gate[u], f = gate[units + u], g = gate[2 * units + u], o = gate[3 * units + u];
+        const float i = gate[u], f = gate[units + u], g = gate[2 * units + u],
+                    o = gate[3 * units + u];
         const float squashed = functions::tanh(cell[u]);
         const float d_cell = d_output[u] * o * (1 - squashed * squashed) + d_later_cell[u];
         d_gate[u] = d_cell * g * i * (1 - i);

@@ -14,8 +14,10 @@ struct Refusal {
   const char* message;
 };
 
-#define REQUIRE(condition) \
-  if (!(condition)) throw Refusal { TF_INVALID_ARGUMENT, "a zoo kernel needs " #condition }
+#define REQUIRE(condition)                                  \
+  if (!(condition)) throw Refusal {                         \
+      TF_INVALID_ARGUMENT, "a zoo kernel needs " #condition \
+    }
 
 template <typename T>
 struct List {
@@ -122,8 +124,8 @@ class Call {
 
   Matrix allocate(int index, const int64_t* shape, int rank, int donor) {
     int taken;
-    return as_matrix(hold(TF_ForwardInputOrAllocateOutput(context_, &donor, donor >= 0, index, shape,
-                                                          rank, &taken, status_)));
+    return as_matrix(hold(TF_ForwardInputOrAllocateOutput(context_, &donor, donor >= 0, index,
+                                                          shape, rank, &taken, status_)));
   }
 
   TF_Tensor* hold(TF_Tensor* tensor) {
@@ -172,14 +174,15 @@ inline bool register_op(const char* name, Specs inputs, Specs outputs,
   // The Python side sets the shapes.
   TF_OpDefinitionBuilderSetShapeInferenceFunction(op, TF_ShapeInferenceContextSetUnknownShape);
   TF_RegisterOpDefinition(op, status);
-  TF_RegisterKernelBuilder(name, TF_NewKernelBuilder(name, "CPU", nullptr, compute, nullptr), status);
+  TF_RegisterKernelBuilder(name, TF_NewKernelBuilder(name, "CPU", nullptr, compute, nullptr),
+                           status);
   TF_DeleteStatus(status);
   return true;
 }
 
 // The kernel knows its inputs and outputs by their places in these lists.
-#define DEFINE_OP(name, ...)                                                          \
-  static void name(Call& call);                                                       \
-  static const bool name##IsRegistered = register_op(                                 \
-      #name, __VA_ARGS__, [](void*, TF_OpKernelContext* c) { run_guarded(name, c); }); \
+#define DEFINE_OP(name, ...)                                                                       \
+  static void name(Call& call);                                                                    \
+  static const bool name##IsRegistered =                                                           \
+      register_op(#name, __VA_ARGS__, [](void*, TF_OpKernelContext* c) { run_guarded(name, c); }); \
   static void name(Call& call)

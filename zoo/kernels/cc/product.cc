@@ -1,10 +1,10 @@
 // left * right + bias, for two matrices or two stacks of them.
-#include "op.h"
 #include "product.h"
+#include "op.h"
 
 // `bias` may be empty.
-DEFINE_OP(ZooProduct,
-          {"left: float", "right: float", "bias: float", "transposed: bool"}, {"product: float"}) {
+DEFINE_OP(ZooProduct, {"left: float", "right: float", "bias: float", "transposed: bool"},
+          {"product: float"}) {
   const Matrix lefts = call.input(0), rights = call.input(1), bias = call.input(2);
   const List<bool> is_transposed = call.list<bool>(3);
   REQUIRE(is_transposed.size == 2);

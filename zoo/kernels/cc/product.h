@@ -87,7 +87,8 @@ inline void transpose_eight(const float* from, long from_step, float* to, long t
 #pragma GCC unroll 4
   for (int i = 0; i < 4; ++i) {
     const float *upper = from + i * from_step, *lower = upper + 4 * from_step;
-    a[i] = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(upper)), _mm_loadu_ps(lower), 1);
+    a[i] =
+        _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(upper)), _mm_loadu_ps(lower), 1);
     a[i + 4] = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(upper + 4)),
                                     _mm_loadu_ps(lower + 4), 1);
   }
@@ -119,8 +120,8 @@ inline void fill_panel(const Matrix& right, float* panel) {
     rows = depth / 8 * 8;
     for (long i = 0; i < columns; i += 8) {
       for (long k = 0; k < rows; k += 8) {
-        transpose_eight(right[k] + i * right.column_step, right.column_step,
-                        panel + k * kPanel + i, kPanel);
+        transpose_eight(right[k] + i * right.column_step, right.column_step, panel + k * kPanel + i,
+                        kPanel);
       }
     }
   }
@@ -172,7 +173,8 @@ class Tiles {
 // result = start + left * right, in one thread, for at most kMostRows rows. `panel_of(k, depth,
 // column, width)` gives that part of the right factor as a panel.
 template <typename PanelOf>
-void multiply_block(const Matrix& left, const PanelOf& panel_of, Start start, const Matrix& result) {
+void multiply_block(const Matrix& left, const PanelOf& panel_of, Start start,
+                    const Matrix& result) {
   Tiles tiles;
   const bool is_transposed = left.column_step != 1;
   const long most = part_size(left.columns, kMostDepth, 8);
@@ -186,8 +188,9 @@ void multiply_block(const Matrix& left, const PanelOf& panel_of, Start start, co
       for (long row = 0, index = 0, rows; row < result.rows; row += rows, ++index) {
         rows = rows_of_tile(result.rows - row);
         for (long i = 0; i < rows; ++i) __builtin_prefetch(strip[row + i], 1);
-        multiply_tile(is_transposed ? tiles.tile(index, rows, part.columns) : part.some_rows(row, rows),
-                      panel, start.at(row, column), strip.some_rows(row, rows));
+        multiply_tile(
+            is_transposed ? tiles.tile(index, rows, part.columns) : part.some_rows(row, rows),
+            panel, start.at(row, column), strip.some_rows(row, rows));
       }
     }
     start = own_values(result);
@@ -200,8 +203,10 @@ inline void multiply(const Matrix& left, const Matrix& right, const Matrix& resu
   constexpr long kLeastWork = 1 << 19, kLeastSide = 96;
   long downs = ceiling(result.rows, kMostRows), acrosses = ceiling(result.columns, 1024);
   const long threads = Pool::shared().threads();
-  const long wanted = threads > 1 ? std::min(4 * threads, result.size() * left.columns / kLeastWork) : 1;
-  while (result.size() && (downs * acrosses < wanted || (downs * acrosses % threads && downs * acrosses < 4 * wanted))) {
+  const long wanted =
+      threads > 1 ? std::min(4 * threads, result.size() * left.columns / kLeastWork) : 1;
+  while (result.size() && (downs * acrosses < wanted ||
+                           (downs * acrosses % threads && downs * acrosses < 4 * wanted))) {
     const long rows = result.rows / downs, columns = result.columns / acrosses;
     if (std::max(rows, columns) < kLeastSide) break;
     // Each block copies its part of the right factor, and of a transposed left one.
@@ -232,7 +237,8 @@ class Panels {
       : panels_(ceiling(right.columns, kPanel), right.rows * kPanel) {
     for_rows(panels_, [&](long index) {
       const long column = index * kPanel;
-      fill_panel(right.some_columns(column, std::min(kPanel, right.columns - column)), panels_[index]);
+      fill_panel(right.some_columns(column, std::min(kPanel, right.columns - column)),
+                 panels_[index]);
     });
   }
 
@@ -243,7 +249,8 @@ class Panels {
     };
     for (long row = 0; row < left.rows; row += kMostRows) {
       const long rows = std::min(kMostRows, left.rows - row);
-      multiply_block(left.some_rows(row, rows), panel_of, start.at(row, 0), result.some_rows(row, rows));
+      multiply_block(left.some_rows(row, rows), panel_of, start.at(row, 0),
+                     result.some_rows(row, rows));
     }
   }
 

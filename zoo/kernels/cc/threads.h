@@ -4,12 +4,12 @@
 // the number of threads.
 #pragma once
 
+#include <immintrin.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <immintrin.h>
 
 #include <atomic>
 
@@ -35,21 +35,24 @@ class Pool {
   }
 
   // How many threads a job that began now would have.
-  long threads() const { return is_taken_ ? 1 : threads_; }
+  long threads() const { return is_working_ ? 1 : threads_; }
 
-  // The caller works too. While the pool serves another job, it works alone.
+  // The caller works too. Jobs take turns, and one that a task starts is done by that task alone.
   void run(long count, Task task, const void* context) {
-    if (count < 2 || threads_ < 2 || is_taken_.exchange(true)) {
+    if (count < 2 || threads() < 2) {
       for (long index = 0; index < count; ++index) task(context, index);
       return;
     }
+    pthread_mutex_lock(&turn_);
+    is_working_ = true;
     task_ = task, context_ = context, count_ = count;
     unfinished_ = count;
     unclaimed_ = count;
     if (asleep_) futex(FUTEX_WAKE_PRIVATE, count - 1);
     while (help()) continue;
-    while (unfinished_) sched_yield();
-    is_taken_ = false;
+    while (unfinished_) wait_briefly([&] { return !unfinished_; });
+    is_working_ = false;
+    pthread_mutex_unlock(&turn_);
   }
 
  private:
@@ -57,7 +60,7 @@ class Pool {
   static constexpr unsigned long long kCyclesBeforeSleep = 500000;
 
   Pool() {
-    const char* asked = std::getenv("ZT") ? std::getenv("ZT") : std::getenv("TF_NUM_INTRAOP_THREADS");
+    const char* asked = std::getenv("TF_NUM_INTRAOP_THREADS");
     long wanted = asked ? std::atol(asked) : 0;
     cpu_set_t cores;
     if (wanted < 1 && !sched_getaffinity(0, sizeof cores, &cores)) wanted = CPU_COUNT(&cores);
@@ -67,14 +70,25 @@ class Pool {
     }
   }
 
+  // Pausing spares the core's other thread, and yielding lets any that is waiting run.
+  template <typename Condition>
+  static void wait_briefly(const Condition& is_over) {
+    for (int i = 0; i < 100; ++i) {
+      if (is_over()) return;
+      _mm_pause();
+    }
+    sched_yield();
+  }
+
   static void* serve(void* address) {
     Pool& pool = *static_cast<Pool*>(address);
     DenormalsAsZero scope;
+    is_working_ = true;
     for (auto idle_since = __builtin_ia32_rdtsc();;) {
       if (pool.help()) {
         idle_since = __builtin_ia32_rdtsc();
       } else if (__builtin_ia32_rdtsc() - idle_since < kCyclesBeforeSleep) {
-        sched_yield();
+        wait_briefly([&] { return pool.unclaimed_ > 0; });
       } else {
         ++pool.asleep_;
         pool.futex(FUTEX_WAIT_PRIVATE, 0);
@@ -94,12 +108,15 @@ class Pool {
     return true;
   }
 
-  void futex(int operation, int value) { syscall(SYS_futex, &unclaimed_, operation, value, 0, 0, 0); }
+  void futex(int operation, int value) {
+    syscall(SYS_futex, &unclaimed_, operation, value, 0, 0, 0);
+  }
 
   long threads_ = 1, count_ = 0;
   Task task_ = nullptr;
   const void* context_ = nullptr;
-  std::atomic<bool> is_taken_{false};
+  pthread_mutex_t turn_ = PTHREAD_MUTEX_INITIALIZER;
+  static inline thread_local bool is_working_ = false;
   std::atomic<int> unclaimed_{0}, unfinished_{0}, asleep_{0};
 };
 

@@ -9,7 +9,7 @@
 struct Step {
   long sequence;  // the first of them
   long row, rows;
-  long earlier_row;  // where the same sequences begin in the step before, or -1
+  long earlier_row;            // where the same sequences begin in the step before, or -1
   long later_row, later_rows;  // and those of them that go on, in the step after
 };
 
