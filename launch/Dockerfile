@@ -2,8 +2,9 @@
 # For NVIDIA GPUs add: --build-arg TENSORFLOW='tensorflow[and-cuda]'
 FROM python:3.11-slim-bookworm
 
+# g++ compiles the CPU kernels when a container starts, for the processor that it finds.
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends tini \
+ && apt-get install --yes --no-install-recommends g++ tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 1000 zoo \
  && install --directory --owner=zoo /runs

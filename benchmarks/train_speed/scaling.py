@@ -11,6 +11,7 @@ from typing import Any
 from unittest import mock
 
 from benchmarks import memory
+from zoo.kernels import build
 
 _MEGABYTES = (28, 305)  # 200,000 rows, and about ten times as many
 _STARTS = 3
@@ -27,16 +28,17 @@ def one_epoch(megabytes: int) -> dict[str, float]:
         return {"rows": rows, "seconds": time.perf_counter() - began, "peak_megabytes": peak}
 
 
-def first_step_seconds() -> float:
-    """From the end of TensorFlow's import, on the offline digits, with nothing cached."""
+def first_step_seconds(has_kernels: bool) -> float:
+    """From the end of TensorFlow's import, on the offline digits, with no data cached."""
     with tempfile.TemporaryDirectory() as scratch:
-        return float(_python(["-m", __spec__.name, f"{scratch}/run"], scratch)[0])
+        home = {} if has_kernels else {"XDG_CACHE_HOME": scratch}
+        return float(_python(["-m", __spec__.name, f"{scratch}/run"], scratch, **home)[0])
 
 
-def _python(arguments: list[str], scratch: str) -> tuple[str, float]:
+def _python(arguments: list[str], scratch: str, **variables: str) -> tuple[str, float]:
     """Its stdout and its peak memory."""
     environment = {**os.environ, "ZOO_CACHE_DIR": f"{scratch}/cache", "ZOO_OFFLINE": "1"}
-    environment["TFDS_DATA_DIR"] = f"{scratch}/tfds"
+    environment |= {"TFDS_DATA_DIR": f"{scratch}/tfds", **variables}
     output, log = Path(scratch, "output"), Path(scratch, "log")
     with output.open("w") as stdout, log.open("w") as stderr:
         command = [sys.executable, *arguments]
@@ -48,11 +50,14 @@ def _python(arguments: list[str], scratch: str) -> tuple[str, float]:
 
 
 def measure() -> dict[str, Any]:
-    starts = [first_step_seconds() for _ in range(_STARTS)]
+    build.start().exception()  # waits for the compiler
+    starts = {
+        name: statistics.median(first_step_seconds(has_kernels) for _ in range(_STARTS))
+        for name, has_kernels in (("first_step_seconds", True), ("first_use_seconds", False))
+    }
     small, large = map(one_epoch, _MEGABYTES)
     ratios = {name: large[name] / small[name] for name in small}
-    first = statistics.median(starts)
-    return {"first_step_seconds": first, "small": small, "large": large, "ratio": ratios}
+    return {**starts, "small": small, "large": large, "ratio": ratios}
 
 
 def table(result: dict[str, Any]) -> str:
@@ -61,21 +66,29 @@ def table(result: dict[str, Any]) -> str:
         cells = "{rows:,} | {seconds:.0f} s | {peak_megabytes:,.0f} MB".format(**result[name])
         lines.append(f"| {name} | {cells} |")
     cells = "{rows:.1f}x | {seconds:.1f}x | {peak_megabytes:.2f}x".format(**result["ratio"])
-    start = f"First step on the digits: {result['first_step_seconds']:.1f} s after the import."
+    start = (
+        "First step on the digits: {first_step_seconds:.1f} s after the import, and "
+        "{first_use_seconds:.1f} s when the kernels are yet to be compiled."
+    ).format(**result)
     return "\n".join([*lines, f"| ratio | {cells} |", "", start])
 
 
 def _print_time_to_first_step(model_dir: str) -> None:
     from zoo import runtime, train
 
-    runtime.import_tensorflow()
-    began = time.perf_counter()
+    real_import = runtime.import_tensorflow
 
-    def stop(*_: Any) -> None:
-        print(time.perf_counter() - began, flush=True)
-        os._exit(0)
+    def import_and_start_clock(*arguments: Any) -> None:
+        real_import(*arguments)
+        began = time.perf_counter()
 
-    with mock.patch("zoo.run.loop.Loop.after_run", stop):
+        def stop(*_: Any) -> None:
+            print(time.perf_counter() - began, flush=True)
+            os._exit(0)
+
+        mock.patch("zoo.run.loop.Loop.after_run", stop).start()
+
+    with mock.patch.object(runtime, "import_tensorflow", import_and_start_clock):
         sys.exit(train.main(["--model=mnist_cnn", f"--model_dir={model_dir}"]))
 
 

@@ -6,7 +6,6 @@ import hashlib
 import importlib.util
 import os
 import platform
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -37,7 +36,7 @@ def _library() -> Path | None:
     tensorflow = importlib.util.find_spec("tensorflow")
     assert tensorflow and tensorflow.origin
     framework = Path(tensorflow.origin).with_name("libtensorflow_framework.so.2")
-    command = [*shlex.split(os.environ.get("CXX") or "c++"), *_FLAGS]
+    command = [*(os.environ.get("CXX", "").split() or ["c++"]), *_FLAGS]
     try:
         texts = [path.read_bytes() for path in sorted(_SOURCES.iterdir())]
         identity = (command, processor, platform.libc_ver(), framework.stat().st_size, texts)
@@ -71,16 +70,21 @@ def _compile(command: list[str], framework: Path, library: Path) -> None:
     # As one unit, the headers are read once.
     unit = "".join(f'#include "{path.name}"\n' for path in sorted(_SOURCES.glob("*.cc")))
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-        draft = Path(scratch, library.name)
-        folders = [f"-I{_SOURCES}", f"-I{framework.with_name('include')}"]
-        files = [*folders, "-xc++", "-", "-xnone", str(framework), "-o", str(draft)]
-        done = subprocess.run(
-            [*command, "-shared", *files], input=unit.encode(), capture_output=True
-        )
-        if done.returncode:
-            lines = done.stderr.decode(errors="replace").splitlines() or ["it gave no reason"]
-            reason = next((line for line in lines if "error" in line), lines[-1])
-            raise Unavailable(f"{command[0]} failed ({reason}); name g++ 11 or later in CXX")
+        stub, draft = Path(scratch, framework.name), Path(scratch, library.name)
+        # Linking to TensorFlow's library takes ten seconds. An empty one of its name does as well,
+        # since the real one is loaded before ours.
+        _run(command, "", stub, f"-Wl,-soname,{framework.name}")
+        folders = (f"-I{_SOURCES}", f"-I{framework.with_name('include')}")
+        _run(command, unit, draft, *folders, "-Wl,--no-as-needed", str(stub))
         with draft.open("rb") as file:
             os.fsync(file.fileno())  # loading a library that was cut short would crash
         draft.replace(library)
+
+
+def _run(command: list[str], source: str, output: Path, *more: str) -> None:
+    arguments = [*command, "-shared", "-o", str(output), "-xc++", "-", "-xnone", *more]
+    done = subprocess.run(arguments, input=source.encode(), capture_output=True)
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").splitlines() or ["it gave no reason"]
+        reason = next((line for line in lines if "error" in line), lines[-1])
+        raise Unavailable(f"{command[0]} failed ({reason}); name g++ 11 or later in CXX")

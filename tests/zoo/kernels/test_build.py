@@ -1,0 +1,83 @@
+import logging
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.commands import assert_identical, checkpoint, finish, start, zoo
+from zoo.kernels import build, library
+
+FLAGS = {
+    "model": "tagger",
+    "hparams": "units=[75],batch_size=64,optimizer=momentum,learning_rate=0.1",
+    "train_steps": 4,
+}
+
+
+@pytest.fixture(scope="module")
+def usual(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("usual")
+    zoo("train", **FLAGS, model_dir=folder)
+    return checkpoint(folder, 4)
+
+
+@pytest.fixture
+def first_use(monkeypatch, tmp_path):
+    """As on a machine that has not compiled the kernels yet."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "caches"))
+    monkeypatch.setattr(build, "start", build.start.__wrapped__)
+    return library.ops.__wrapped__
+
+
+def assert_alike(one, other):
+    """A checkpoint does not say which way it was trained, apart from the rounding."""
+    assert one.keys() == other.keys()
+    for name in one:
+        np.testing.assert_allclose(one[name], other[name], atol=2e-5, err_msg=name)
+
+
+@pytest.mark.xdist_group("kernels")
+def test_the_number_of_threads_changes_no_bit(usual, tmp_path):
+    env = {"TF_NUM_INTRAOP_THREADS": "1"}
+    result = finish(start("train", **FLAGS, model_dir=tmp_path, env=env))
+    assert result.status == 0, result.err
+    assert_identical(checkpoint(tmp_path, 4), usual)
+
+
+@pytest.mark.xdist_group("kernels")
+def test_without_a_compiler_it_says_so_once_and_trains_alike(usual, tmp_path):
+    env = {"CXX": "no-such-compiler"}
+    result = finish(start("train", **FLAGS, model_dir=tmp_path, env=env))
+    assert result.status == 0, result.err
+    (line,) = [line for line in result.err.splitlines() if "fused kernels" in line]
+    assert "no-such-compiler was not found; install g++" in line
+    assert_alike(checkpoint(tmp_path, 4), usual)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "reason"),
+    [
+        ("CXX", "false --flag", "false failed"),
+        ("CXX", "'unclosed", "was not found"),
+        ("XDG_CACHE_HOME", "/dev/null", "set XDG_CACHE_HOME"),
+    ],
+)
+def test_a_build_that_fails_is_one_warning(variable, value, reason, first_use, monkeypatch, caplog):
+    monkeypatch.setenv(variable, value)
+    monkeypatch.setattr(logging.getLogger("zoo"), "propagate", True)
+    assert first_use() is None
+    (message,) = caplog.messages
+    assert reason in message and "\n" not in message
+
+
+def test_they_can_be_turned_off(first_use, monkeypatch, tmp_path):
+    monkeypatch.setenv("ZOO_KERNELS", "0")
+    assert first_use() is None
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_graph_has_none_unless_it_allows_them():
+    with tf.Graph().as_default():
+        assert not library.suit(tf.zeros([]))
+        library.allow()
+        assert library.suit(tf.zeros([])) and not library.suit(tf.zeros([], tf.bfloat16))
