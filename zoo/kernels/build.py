@@ -1,6 +1,7 @@
 """Compiles the kernels for this processor, once. It needs no import of TensorFlow."""
 
 import concurrent.futures
+import contextlib
 import functools
 import hashlib
 import importlib.util
@@ -30,31 +31,35 @@ def start() -> "concurrent.futures.Future[Path | None]":
 
 
 def _library() -> Path | None:
+    if os.environ.get("ZOO_KERNELS") == "0":
+        return None
     processor = _processor()
-    if os.environ.get("ZOO_KERNELS") == "0" or not {"avx2", "fma"} <= set(processor.split()):
+    if not {"avx2", "fma"} <= set(processor.split()):
         return None
     tensorflow = importlib.util.find_spec("tensorflow")
     assert tensorflow and tensorflow.origin
     framework = Path(tensorflow.origin).with_name("libtensorflow_framework.so.2")
+    if not framework.exists():
+        raise Unavailable(f"{framework} is missing; install TensorFlow with pip")
     command = [*(os.environ.get("CXX", "").split() or ["c++"]), *_FLAGS]
+    texts = [path.read_bytes() for path in sorted(_SOURCES.iterdir()) if path.is_file()]
+    identity = (command, processor, platform.libc_ver(), framework.stat().st_size, texts)
+    library = _folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.so"
     try:
-        texts = [path.read_bytes() for path in sorted(_SOURCES.iterdir())]
-        identity = (command, processor, platform.libc_ver(), framework.stat().st_size, texts)
-        library = _folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.so"
         if not library.exists():
             _compile(command, framework, library)
     except OSError as error:
         advice = "set XDG_CACHE_HOME to a folder that you can write"
-        raise Unavailable(f"{error.filename}: {error.strerror}; {advice}") from error
+        raise Unavailable(f"{error.filename or _folder()}: {error.strerror}; {advice}") from error
     return library
 
 
 def _processor() -> str:
     """What `-march=native` depends on. Machines of a cluster may share a home folder."""
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        return ""
-    with open("/proc/cpuinfo", encoding="ascii", errors="replace") as lines:
-        return next((line for line in lines if line.startswith("flags")), "")
+    if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
+        with contextlib.suppress(OSError), open("/proc/cpuinfo", encoding="latin-1") as lines:
+            return next((line for line in lines if line.startswith("flags")), "")
+    return ""
 
 
 def _folder() -> Path:
@@ -78,7 +83,12 @@ def _compile(command: list[str], framework: Path, library: Path) -> None:
         _run(command, unit, draft, *folders, "-Wl,--no-as-needed", str(stub))
         with draft.open("rb") as file:
             os.fsync(file.fileno())  # loading a library that was cut short would crash
-        draft.replace(library)
+        try:
+            os.link(draft, library)
+        except FileExistsError:
+            pass  # over NFS, replacing it would crash a process that has loaded it
+        except OSError:  # this file system has no links
+            draft.replace(library)
 
 
 def _run(command: list[str], source: str, output: Path, *more: str) -> None:

@@ -11,4 +11,5 @@ def gelu(x: tf.Tensor) -> tf.Tensor:
 
 @tf.RegisterGradient("ZooGelu")
 def _gradients(op: tf.Operation, upstream: tf.Tensor, _: tf.Tensor) -> list[tf.Tensor | None]:
-    return library.gradients_of_first(op, upstream * op.outputs[1])
+    slope = tf.raw_ops.PreventGradient(input=op.outputs[1])  # a second derivative would be wrong
+    return library.gradients_of_first(op, upstream * slope)

@@ -41,7 +41,7 @@ def ops() -> Any:
     except build.Unavailable as error:
         reason = str(error)
     except tf.errors.OpError as error:
-        reason = f"{error.message}; delete that file if it is damaged"
+        reason = f"{error.message}; delete that file, or try another XDG_CACHE_HOME or CXX"
     _log.warning("training without the fused kernels, at about half the speed: %s", reason)
     return None
 

@@ -9,6 +9,7 @@ from zoo.layers.variables import constant, glorot, variable
 
 # The transforms move more memory than the direct method, so they must save this much.
 _WORTHWHILE_COST = 0.3
+_MOST_PATCHES = 1 << 19  # values: the kernel keeps an image's patches in the cache
 
 
 def pooled_convolution(
@@ -30,7 +31,7 @@ def pooled_convolution(
     with tf.compat.v1.variable_scope(name):
         kernel = tf.cast(variable("kernel", [size, size, x.shape[-1], filters], glorot), x.dtype)
         bias = tf.cast(variable("bias", [filters], constant(0.0)), x.dtype)
-        if is_first and library.suit(x):
+        if is_first and library.suit(x) and x.shape[1:].num_elements() * size**2 <= _MOST_PATCHES:
             return convolve_and_pool(x, kernel, bias, pool)
         if coarse and training and _fourier_pays(x, kernel):  # an export serves small batches
             return tf.nn.bias_add(_max_pool(fourier_convolution.convolve(x, kernel), pool), bias)

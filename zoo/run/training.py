@@ -112,12 +112,18 @@ def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placem
     """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
     run = prepared.run
     if not placement and run.hparams.precision == "float32" and library.is_usable():
-        threads = tuning.threads_beside_kernels(run.config["model"])
-        config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
-        config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # as Estimator's own
-        placement = {"session_config": config}
+        placement = {"session_config": _beside_kernels(run.config["model"])}
     estimator = run.estimator(run.folder.root, **placement)
     train_tuned(estimator, input_from(prepared, step), run_hooks)
+
+
+def _beside_kernels(model: str) -> tf.compat.v1.ConfigProto:
+    # The first session sizes the pool that all later ones run their ops in, evaluations too.
+    tf.compat.v1.Session(graph=tf.Graph()).close()
+    threads = tuning.threads_beside_kernels(model)
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
+    config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # as in Estimator's own
+    return config
 
 
 def _optimise(request: TrainRequest, prepared: Prepared, trainer: Trainer) -> dict[str, Any]:

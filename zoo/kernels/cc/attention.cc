@@ -45,16 +45,17 @@ struct Attention {
 
   template <typename Task>
   void for_heads(const Task& task) const {
-    for_each(keys.size * heads, [&](long number) {
-      const long sequence = number / heads;
-      Head head{number, 0, queries[sequence], 0, keys[sequence], number % heads, heads, 0};
-      for (long i = 0; i < sequence; ++i) {
-        head.first_query += queries[i], head.first_key += keys[i];
-        head.first_share += heads * queries[i] * keys[i];
+    const Buffer<Head> all(keys.size * heads);
+    Head next{};
+    for (long i = 0; i < keys.size; ++i) {
+      next.queries = queries[i], next.keys = keys[i], next.heads = heads;
+      for (next.head = 0; next.head < heads; ++next.head, ++next.number) {
+        all.values[next.number] = next;
+        next.first_share += next.queries * next.keys;
       }
-      head.first_share += head.head * head.queries * head.keys;
-      task(head);
-    });
+      next.first_query += queries[i], next.first_key += keys[i];
+    }
+    for_each(next.number, [&](long number) { task(all.values[number]); });
   }
 
   Matrix query, key, value;
@@ -63,7 +64,7 @@ struct Attention {
 };
 
 // Scores are multiplied by `factor`. `padded` is a head's queries and keys with their padding,
-// which places each share in dropout's mask.
+// which places each share in dropout's mask. Without dropout, `kept_shares` is empty.
 DEFINE_OP(ZooAttention,
           {ATTENTION_INPUTS, "factor: float", "causal: bool", "padded: int32", MASK_INPUTS},
           {"mixed: float", "shares: float", "kept_shares: float"}) {
@@ -74,7 +75,9 @@ DEFINE_OP(ZooAttention,
   const Mask mask(call, 9);
   REQUIRE(padded.size == 2);
   const Matrix mixed = call.output(0, {in.query.rows, in.value.columns});
-  const Matrix all_shares = call.output(1, {in.shares}), all_kept = call.output(2, {in.shares});
+  const Matrix all_shares = call.output(1, {in.shares});
+  const Matrix dropped = call.output(2, {mask.keeps_all() ? 0 : in.shares});
+  const Matrix all_kept = mask.keeps_all() ? all_shares : dropped;
   in.for_heads([&](const Head& head) {
     const Matrix shares = head.of_shares(all_shares), kept = head.of_shares(all_kept);
     multiply(head.of_queries(in.query), head.of_keys(in.key).transposed(), shares);
@@ -97,7 +100,8 @@ DEFINE_OP(ZooAttentionGradient,
           {"d_query: float", "d_key: float", "d_value: float"}) {
   const Attention in(call);
   const float factor = call.scalar(6);
-  const Matrix upstream = call.input(7), all_shares = call.input(8), all_kept = call.input(9);
+  const Matrix upstream = call.input(7), all_shares = call.input(8);
+  const Matrix all_kept = call.input(9).size() ? call.input(9) : all_shares;
   REQUIRE(upstream.rows == in.query.rows && upstream.columns == in.value.columns);
   REQUIRE(all_shares.size() == in.shares && all_kept.size() == in.shares);
   const Matrix d_query = call.output(0, {in.query.rows, in.query.columns});

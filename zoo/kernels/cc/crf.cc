@@ -9,8 +9,6 @@ INLINED double weight_of(float score) {
   return root * root * (root * root);
 }
 
-inline double* as_doubles(float* memory) { return reinterpret_cast<double*>(memory); }
-
 #define CHAIN_INPUTS "scores: float", "transitions: float", "states: int32", "length: int32"
 
 // The CHAIN_INPUTS.
@@ -22,7 +20,7 @@ struct Chain {
         length(call.list<int>(3)),
         steps(call.dimension(0, 1)),
         size(scores.columns),
-        moves(transitions.rows, 2 * transitions.columns) {
+        moves(transitions.size()) {
     REQUIRE(transitions.rows == size && transitions.columns == size);
     REQUIRE(scores.rows == length.size * steps && states.size == scores.rows);
     for (long sentence = 0; sentence < length.size; ++sentence) {
@@ -31,17 +29,17 @@ struct Chain {
         REQUIRE(0 <= states[row] && states[row] < size);
       }
     }
-    double* weights = as_doubles(moves.data);
+    double* weights = moves.values;
     VECTORISED
     for (long i = 0; i < size * size; ++i) weights[i] = weight_of(transitions.data[i]);
   }
 
-  const double* moves_from(long state) const { return as_doubles(moves[state]); }
+  const double* moves_from(long state) const { return moves.values + state * size; }
 
   Matrix scores, transitions;
   List<int> states, length;
   long steps, size;
-  Scratch moves;
+  Buffer<double> moves;
 };
 
 // `reached` is the share of all paths that end in each state at each step. `own` is what that step
@@ -50,8 +48,8 @@ DEFINE_OP(ZooCrf, {CHAIN_INPUTS}, {"log_likelihood: float", "reached: double", "
   const Chain chain(call);
   const long size = chain.size;
   float* results = call.output(0, {chain.length.size}).data;
-  double* all_reached = as_doubles(call.output(1, {chain.scores.rows, size}).data);
-  double* all_own = as_doubles(call.output(2, {chain.scores.rows, size}).data);
+  double* all_reached = reinterpret_cast<double*>(call.output(1, {chain.scores.rows, size}).data);
+  double* all_own = reinterpret_cast<double*>(call.output(2, {chain.scores.rows, size}).data);
   for_each(chain.length.size, [&](long sentence) {
     double result = 0;
     for (long t = 0, row = sentence * chain.steps; t < chain.length[sentence]; ++t, ++row) {
@@ -85,10 +83,11 @@ DEFINE_OP(ZooCrfGradient, {CHAIN_INPUTS, "reached: double", "own: double", "upst
   const Matrix d_scores = call.output(0, {upstream.size, chain.steps, size});
   const Matrix d_transitions = call.output(1, {size, size});
   // Each part has its sums of pairs, and two rows for the walk back.
-  const Scratch parts(kParts, 2 * (size + 2) * size);
+  const long stride = (size + 2) * size;
+  const Buffer<double> parts(kParts * stride);
   std::fill_n(d_scores.data, d_scores.size(), 0.f);
   for_each(kParts, [&](long part) {
-    double *pairs = as_doubles(parts[part]), *onward = pairs + size * size,
+    double *pairs = parts.values + part * stride, *onward = pairs + size * size,
            *arriving = onward + size;
     std::fill_n(pairs, size * size, 0.0);
     for (long sentence = part; sentence < upstream.size; sentence += kParts) {
@@ -115,7 +114,7 @@ DEFINE_OP(ZooCrfGradient, {CHAIN_INPUTS, "reached: double", "own: double", "upst
   });
   for (long i = 0; i < size * size; ++i) {
     double total = 0;
-    for (long part = 0; part < kParts; ++part) total -= as_doubles(parts[part])[i];
+    for (long part = 0; part < kParts; ++part) total -= parts.values[part * stride + i];
     d_transitions.data[i] = total;
   }
 }

@@ -19,9 +19,11 @@ class Mask {
     REQUIRE(counter_.size == 2);
   }
 
+  bool keeps_all() const { return threshold_ == INT16_MIN && scale_ == 1; }
+
   // to = from * the mask's values, beginning with value number `first`.
   void apply(const float* from, long first, long count, float* to) const {
-    if (threshold_ == INT16_MIN) return copy(from, count, to);
+    if (keeps_all()) return copy(from, count, to);
     const int threshold = threshold_;
     const float scale = scale_;
     for (long done = 0; done < count;) {

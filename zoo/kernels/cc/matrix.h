@@ -30,14 +30,21 @@ inline void copy(const float* from, long count, float* to) {
   if (count && from != to) std::memcpy(to, from, count * sizeof(float));
 }
 
-// Uninitialised. Make it before any parallel work, where nothing may throw.
-struct Scratch : Matrix {
-  Scratch(long rows, long columns) : Matrix{nullptr, rows, columns} {
-    data = static_cast<float*>(std::aligned_alloc(64, (size() / 16 + 1) * 64));
-    if (!data) throw std::bad_alloc();
+// Uninitialised memory. Make it before any parallel work, where nothing may throw.
+template <typename T>
+struct Buffer {
+  explicit Buffer(long count)
+      : values(static_cast<T*>(std::aligned_alloc(64, (count * sizeof(T) / 64 + 1) * 64))) {
+    if (!values) throw std::bad_alloc();
   }
-  Scratch(const Scratch&) = delete;
-  ~Scratch() { std::free(data); }
+  Buffer(const Buffer&) = delete;
+  ~Buffer() { std::free(values); }
+
+  T* const values;
+};
+
+struct Scratch : private Buffer<float>, Matrix {
+  Scratch(long rows, long columns) : Buffer(rows * columns), Matrix{values, rows, columns} {}
 };
 
 inline void add_rows(const Matrix& matrix, float* sums) {

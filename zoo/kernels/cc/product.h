@@ -175,7 +175,7 @@ class Tiles {
 template <typename PanelOf>
 void multiply_block(const Matrix& left, const PanelOf& panel_of, Start start,
                     const Matrix& result) {
-  Tiles tiles;
+  static thread_local Tiles tiles;
   const bool is_transposed = left.column_step != 1;
   const long most = part_size(left.columns, kMostDepth, 8);
   long k = 0;

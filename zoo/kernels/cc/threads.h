@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdio>
 
 #include "matrix.h"
 
@@ -24,6 +25,22 @@ class DenormalsAsZero {
  private:
   unsigned before_ = _mm_getcsr();
 };
+
+inline long usable_cores() {
+  const char* asked = std::getenv("TF_NUM_INTRAOP_THREADS");
+  if (asked && std::atol(asked) > 0) return std::atol(asked);
+  cpu_set_t set;
+  long cores = sched_getaffinity(0, sizeof set, &set) ? 1 : CPU_COUNT(&set);
+  // A container sees all of its host's cores, and waiting threads would use up its quota.
+  if (FILE* file = std::fopen("/sys/fs/cgroup/cpu.max", "r")) {
+    long quota, period;
+    if (std::fscanf(file, "%ld %ld", &quota, &period) == 2 && period > 0) {
+      cores = std::min(cores, ceiling(quota, period));
+    }
+    std::fclose(file);
+  }
+  return cores;
+}
 
 class Pool {
  public:
@@ -60,10 +77,7 @@ class Pool {
   static constexpr unsigned long long kCyclesBeforeSleep = 500000;
 
   Pool() {
-    const char* asked = std::getenv("TF_NUM_INTRAOP_THREADS");
-    long wanted = asked ? std::atol(asked) : 0;
-    cpu_set_t cores;
-    if (wanted < 1 && !sched_getaffinity(0, sizeof cores, &cores)) wanted = CPU_COUNT(&cores);
+    const long wanted = usable_cores();
     for (pthread_t thread; threads_ < wanted && !pthread_create(&thread, nullptr, serve, this);) {
       pthread_detach(thread);
       ++threads_;
