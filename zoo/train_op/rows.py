@@ -27,6 +27,14 @@ def scale(gradient: Gradient, factor: tf.Tensor | float) -> Gradient:
     return transform(gradient, lambda x: x * tf.cast(factor, x.dtype))
 
 
+def unscaled(gradient: Gradient) -> tuple[tf.Tensor, tf.Tensor | float]:
+    """Its values before the last `scale`, and that factor, for a kernel that can spare the pass."""
+    op = values(gradient).op
+    if op.type == "Mul" and op.inputs[1].shape.rank == 0:
+        return op.inputs[0], op.inputs[1]
+    return values(gradient), 1.0
+
+
 def sum_repeats(gradient: Gradient, may_use_kernel: bool) -> Gradient:
     """Gives each row once. Norms, clipping and the optimizers all rely on that."""
     if not is_sparse(gradient):

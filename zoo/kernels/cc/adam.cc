@@ -4,8 +4,8 @@
 #define ADAM_INPUTS \
   "weights: resource", "m: resource", "v: resource", "gradient: float", "settings: float"
 
-// The ADAM_INPUTS. `settings` are the corrected rate, the two betas, epsilon, and the share of a
-// weight that decay leaves.
+// The ADAM_INPUTS. `settings` are the corrected rate, the two betas, epsilon, the share of a weight
+// that decay leaves, and a factor for the gradient.
 struct Adam {
   explicit Adam(Call& call)
       : weights(call.variable(0)),
@@ -13,17 +13,18 @@ struct Adam {
         v(call.variable(2)),
         gradient(call.input(3)),
         settings(call.list<float>(4)) {
-    REQUIRE(m.size() == weights.size() && v.size() == weights.size() && settings.size == 5);
+    REQUIRE(m.size() == weights.size() && v.size() == weights.size() && settings.size == 6);
   }
 
   void step(long place, const float* slopes, long count) const {
-    const float rate = settings[0], epsilon = settings[3], kept = settings[4];
+    const float rate = settings[0], epsilon = settings[3], kept = settings[4], factor = settings[5];
     const float first = 1 - settings[1], second = 1 - settings[2];
     float *values = weights.data + place, *means = m.data + place, *squares = v.data + place;
     VECTORISED
     for (long i = 0; i < count; ++i) {
-      const float mean = means[i] += first * (slopes[i] - means[i]);
-      const float square = squares[i] += second * (slopes[i] * slopes[i] - squares[i]);
+      const float slope = slopes[i] * factor;
+      const float mean = means[i] += first * (slope - means[i]);
+      const float square = squares[i] += second * (slope * slope - squares[i]);
       values[i] = values[i] * kept - rate * mean / (__builtin_sqrtf(square) + epsilon);
     }
   }

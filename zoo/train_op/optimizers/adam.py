@@ -57,11 +57,12 @@ class _Moments:
 
     def run_own_kernel(self, target: Target) -> None:
         rate, kept = target.rate * self._correction, 1 - target.rate * target.weight_decay
+        values, factor = rows.unscaled(target.gradient)
         inputs = [
             target.variable.handle,
             *(self._state.slot(kind, target.variable).handle for kind in ("m", "v")),
-            rows.values(target.gradient),
-            tf.stack([rate, self._beta1, self._beta2, self._epsilon, kept]),
+            values,
+            tf.stack([rate, self._beta1, self._beta2, self._epsilon, kept, factor]),
         ]
         if rows.is_sparse(target.gradient):
             indices = tf.cast(target.gradient.indices, tf.int64)
