@@ -47,6 +47,8 @@ def clip_gradients(
         parts.append(part)
         for index, gradient in zip(indices, part.gradients, strict=True):
             clipped[index] = gradient
+    if len(parts) == 1:
+        return parts[0]
     norm = tf.norm(tf.stack([part.norm for part in parts]))
     return Clipped(clipped, norm, tf.reduce_any([part.changed for part in parts]))
 
