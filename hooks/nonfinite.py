@@ -13,8 +13,6 @@ class Locator:
         self._places = [(layer, what) for layer, what, _ in suspects]
         inputs = [t for op in subject.input_ops for t in op.outputs if t.dtype.is_floating]
 
-        # As one op, since even the ops of a branch that is not taken cost every step some time.
-        @tf.function(autograph=False, experimental_attributes={"_noinline": True})
         def search() -> tf.Tensor:
             sound = tf.stack([*(_all_finite(tensor) for *_, tensor in suspects), False])
             place = tf.cast(tf.where(~sound)[0, 0] + 1, tf.float32)

@@ -11,22 +11,21 @@ MEANINGS = {
     "keep_memory": "malloc keeps what is freed, as with the allocators that PyTorch recommends",
 }
 
-# Tried, and slower: compile on mnist_cnn; jit_compile on mnist_cnn and dnn_classifier; packed on
-# tagger. Within the noise: sparse on gru_classifier, tagger and lm.
+# With the choices left out, each peer was slower or within the noise. These were tried: compile and
+# many_steps on every model, and going without onednn on all but mnist_cnn; sparse on all with a
+# table; packed on bert and tagger; and jit_compile, which cannot compile tagger or lm, since the
+# shapes of their spellings and sampled words depend on the data.
 _FASTEST = {
-    "mnist_cnn": {"pytorch": "keep_memory", "keras": "keep_memory many_steps onednn"},
-    "dnn_classifier": {"pytorch": "keep_memory", "keras": "keep_memory many_steps onednn"},
-    "gru_classifier": {"pytorch": "keep_memory packed", "keras": "keep_memory many_steps onednn"},
-    "bert": {
-        "pytorch": "keep_memory packed sparse",
-        "keras": "keep_memory many_steps onednn packed",
-    },
-    "tagger": {"pytorch": "keep_memory sparse", "keras": "keep_memory many_steps onednn"},
-    "lm": {"pytorch": "keep_memory", "keras": "keep_memory many_steps onednn unroll"},
+    "mnist_cnn": {"pytorch": "", "keras": "onednn"},
+    "dnn_classifier": {"pytorch": "", "keras": "onednn many_steps"},
+    "gru_classifier": {"pytorch": "packed", "keras": "onednn many_steps"},
+    "bert": {"pytorch": "packed sparse", "keras": "onednn many_steps packed"},
+    "tagger": {"pytorch": "sparse", "keras": "onednn many_steps"},
+    "lm": {"pytorch": "", "keras": "onednn unroll"},
 }
 
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 
 
 def chosen(model: str, peer: str, flipped: list[str]) -> frozenset[str]:
-    return frozenset(_FASTEST[model][peer].split()) ^ frozenset(flipped)
+    return frozenset(["keep_memory", *_FASTEST[model][peer].split()]) ^ frozenset(flipped)

@@ -27,14 +27,18 @@ def test_on_mnist_three_micro_batches_of_32_equal_one_batch_of_96(mnist, tmp_pat
     plain = "optimizer=momentum,learning_rate=0.01,dropout=0"
     for size, parts in ((32, 3), (96, 1)):
         hparams = f"{plain},batch_size={size},accumulate_steps={parts}"
-        train_with_onednn(**mnist, train_steps=20, hparams=hparams, model_dir=tmp_path / str(size))
-    accumulated, whole = checkpoint(tmp_path / "32", 20), checkpoint(tmp_path / "96", 20)
-    assert np.abs(whole["logits/bias"]).max() > 1e-3
-    for name in whole:
-        # Each ReLU that rounding tips the other way adds about 1e-5, and CPUs differ in how many
-        # there are. A velocity holds gradients, which the learning rate has yet to scale.
-        tolerance = 1e-2 if "velocity" in name else 1e-4
-        np.testing.assert_allclose(accumulated[name], whole[name], atol=tolerance, err_msg=name)
+        saves = {"train_steps": 20, "save_every": 2, "keep_checkpoints": 10}
+        train_with_onednn(**mnist, **saves, hparams=hparams, model_dir=tmp_path / str(size))
+    # They differ by 1e-8 until rounding tips a ReLU or a pool the other way, and then drift apart.
+    for step, tolerance in ((2, 1e-5), (20, 1e-3)):
+        accumulated, whole = checkpoint(tmp_path / "32", step), checkpoint(tmp_path / "96", step)
+        assert np.abs(whole["logits/bias"]).max() > 5 * tolerance
+        for name in whole:
+            # A velocity holds gradients, which the learning rate has yet to scale.
+            allowed = tolerance * (100 if "velocity" in name else 1)
+            np.testing.assert_allclose(accumulated[name], whole[name], atol=allowed, err_msg=name)
+    differences = accumulated["dense1/kernel"] - whole["dense1/kernel"]
+    assert np.sqrt(np.mean(differences**2)) < 1e-5
 
 
 @pytest.mark.xdist_group("mnist")
