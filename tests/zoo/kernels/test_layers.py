@@ -17,7 +17,6 @@ from zoo.layers.recurrent import bidirectional_gru
 from zoo.layers.softmax_loss import softmax_cross_entropy
 from zoo.layers.transformer import Transformer
 
-pytestmark = pytest.mark.both_versions
 MANY_LENGTHS = np.random.default_rng(0).integers(0, 9, 530).tolist()
 
 
@@ -77,7 +76,7 @@ def test_an_lstm_agrees_from_a_given_state():
 @pytest.mark.parametrize("rate", [0.0, 0.25])
 @pytest.mark.parametrize("kind", ["plain", "first_only", "causal"])
 def test_a_transformer_agrees_with_the_same_dropout_of_attention(kind, rate):
-    lengths = None if kind == "causal" else tf.constant([3, 21, 1, 9]).numpy()
+    lengths = None if kind == "causal" else [3, 21, 1, 9]
     settings = {"attention_dropout": rate, "causal": kind == "causal"}
     stack = Transformer(layers=2, heads=3, intermediate_size=20, **settings)
 

@@ -2,7 +2,7 @@
 // Each is within a few roundings of the exact value, and gives NaN for NaN.
 #pragma once
 
-#include <cstring>
+#include "matrix.h"
 
 #define INLINED inline __attribute__((always_inline))
 
@@ -40,12 +40,12 @@ INLINED float tanh(float x) {
 }
 
 inline void sigmoids(float* values, long count) {
-#pragma omp simd
+  VECTORISED
   for (long i = 0; i < count; ++i) values[i] = sigmoid(values[i]);
 }
 
 inline void tanhs(float* values, long count) {
-#pragma omp simd
+  VECTORISED
   for (long i = 0; i < count; ++i) values[i] = tanh(values[i]);
 }
 
@@ -57,7 +57,7 @@ inline float softmax(const float* scores, long count, float* shares) {
 #pragma omp simd reduction(+ : total)
   for (long i = 0; i < count; ++i) total += shares[i] = exp(scores[i] - top);
   const float scale = 1 / total;
-#pragma omp simd
+  VECTORISED
   for (long i = 0; i < count; ++i) shares[i] *= scale;
   return top + __builtin_logf(total);
 }

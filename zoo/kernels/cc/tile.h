@@ -1,0 +1,84 @@
+// The innermost part of a matrix product: a tile of the result, which stays in registers.
+#pragma once
+
+#include "matrix.h"
+
+#ifndef ZOO_LANES
+#ifdef __AVX512F__
+#define ZOO_LANES 16
+#else
+#define ZOO_LANES 8
+#endif
+#endif
+
+constexpr long kLanes = ZOO_LANES;
+constexpr long kTileRows = 6, kPanel = 2 * kLanes;  // twelve sums: all that AVX2 has room for
+constexpr long kMostDepth = 4096 / kPanel, kMostRows = 240;
+
+typedef float Vector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
+
+// tile = start + left * panel. A start of null is zeros.
+template <int kRows, int kVectors>
+void multiply_tile(const Matrix& left, const float* panel, const float* start, long start_step,
+                   float* tile, long tile_step) {
+  Vector sums[kRows][kVectors] = {};
+  const float* column = left.data;
+  const long row_step = left.row_step, column_step = left.column_step;
+#pragma GCC unroll 2
+  for (const float* end = panel + left.columns * kPanel; panel < end; panel += kPanel) {
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 2
+      for (int v = 0; v < kVectors; ++v) {
+        sums[row][v] += column[row * row_step] * reinterpret_cast<const Vector*>(panel)[v];
+      }
+    }
+    column += column_step;
+  }
+#pragma GCC unroll 6
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 2
+    for (int v = 0; v < kVectors; ++v) {
+      if (start) sums[row][v] += reinterpret_cast<const Vector*>(start + row * start_step)[v];
+      reinterpret_cast<Vector*>(tile + row * tile_step)[v] = sums[row][v];
+    }
+  }
+}
+
+// What a product is added to: zeros, a bias (a `step` of 0), or the result's own earlier values.
+struct Start {
+  const float* data = nullptr;
+  long step = 0;
+
+  Start at(long row, long column) const {
+    return {data ? data + row * step + column : nullptr, step};
+  }
+};
+
+inline Start own_values(const Matrix& result) { return {result.data, result.row_step}; }
+
+// For a result of one tile or less.
+inline void multiply_tile(const Matrix& left, const float* panel, Start start, const Matrix& tile) {
+  static constexpr decltype(&multiply_tile<1, 1>) kBySize[2][kTileRows] = {
+      {multiply_tile<1, 1>, multiply_tile<2, 1>, multiply_tile<3, 1>,  //
+       multiply_tile<4, 1>, multiply_tile<5, 1>, multiply_tile<6, 1>},
+      {multiply_tile<1, 2>, multiply_tile<2, 2>, multiply_tile<3, 2>,  //
+       multiply_tile<4, 2>, multiply_tile<5, 2>, multiply_tile<6, 2>}};
+  const auto multiply = kBySize[tile.columns > kLanes][tile.rows - 1];
+  if (tile.columns % kLanes == 0) {
+    return multiply(left, panel, start.data, start.step, tile.data, tile.row_step);
+  }
+  alignas(64) float whole[kTileRows][kPanel];
+  multiply(left, panel, nullptr, 0, whole[0], kPanel);
+  for (long row = 0; row < tile.rows; ++row) {
+    for (long i = 0; i < tile.columns; ++i) {
+      tile[row][i] = start.data ? whole[row][i] + start.data[row * start.step + i] : whole[row][i];
+    }
+  }
+}
+
+// Fewer than four rows leave a tile's multipliers idle, so the last two tiles share theirs.
+inline long rows_of_tile(long remaining) {
+  return remaining >= kTileRows + 4 ? kTileRows : remaining > kTileRows ? remaining - 4 : remaining;
+}
