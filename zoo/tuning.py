@@ -1,6 +1,6 @@
-"""Settings of the process that make training faster on a CPU. docs/benchmarks.md has the reasons.
+"""Settings of the process that make training faster on a CPU.
 
-The user's own environment variables win over each of them.
+docs/benchmarks.md and docs/kernels.md have the reasons. The user's own environment variables win.
 """
 
 import contextlib

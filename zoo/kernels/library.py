@@ -42,7 +42,7 @@ def ops() -> Any:
         reason = str(error)
     except tf.errors.OpError as error:
         reason = f"{error.message}; delete that file, or try another XDG_CACHE_HOME or CXX"
-    _log.warning("training without the fused kernels, at about half the speed: %s", reason)
+    _log.warning("training without the fused kernels, which is slower: %s", reason)
     return None
 
 
