@@ -22,8 +22,15 @@ _log = logging.getLogger(__name__)
 
 
 def root() -> str:
-    default = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "estimator-zoo")
-    return os.path.abspath(os.path.expanduser(os.environ.get("ZOO_CACHE_DIR") or default))
+    return _absolute(os.environ.get("ZOO_CACHE_DIR") or default_root())
+
+
+def default_root() -> str:
+    return _absolute(os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "estimator-zoo"))
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def entry(key: Any, build: Callable[[str], Any]) -> tuple[str, Any]:

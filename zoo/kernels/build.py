@@ -12,6 +12,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from input_fns import cache
+
 _SOURCES = Path(__file__).with_name("cc")
 _FLAGS = (
     *("-std=c++17", "-O2", "-march=native", "-mprefer-vector-width=512", "-fopenmp-simd"),
@@ -64,8 +66,7 @@ def _processor() -> str:
 
 def _folder() -> Path:
     """Not ZOO_CACHE_DIR, which may be shared with others, since this is code that will be run."""
-    caches = os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    return Path(caches, "estimator-zoo", "kernels").absolute()
+    return Path(cache.default_root(), "kernels")
 
 
 def _compile(command: list[str], framework: Path, library: Path) -> None:

@@ -92,8 +92,8 @@ DEFINE_OP(ZooBinsProductGradient, {BINS_INPUTS, "upstream: float"}, {"d_kernel: 
   REQUIRE(upstream.rows == bins.x.rows);
   const Matrix d_kernel = call.output(0, {bins.x.columns, units});
   const Scratch d_sums(d_kernel.rows + bins.sizes.size, units);
-  std::fill_n(d_kernel.data, d_kernel.size(), 0.f);
-  std::fill_n(d_sums.data, d_sums.size(), 0.f);
+  d_kernel.clear();
+  d_sums.clear();
   for (long row = 0; row < upstream.rows; ++row) {
     bins.read(
         row, [&](long place) { add_scaled(1.f, upstream[row], units, d_sums[place]); },

@@ -85,7 +85,7 @@ DEFINE_OP(ZooCrfGradient, {CHAIN_INPUTS, "reached: double", "own: double", "upst
   // Each part has its sums of pairs, and two rows for the walk back.
   const long stride = (size + 2) * size;
   const Buffer<double> parts(kParts * stride);
-  std::fill_n(d_scores.data, d_scores.size(), 0.f);
+  d_scores.clear();
   for_each(kParts, [&](long part) {
     double *pairs = parts.values + part * stride, *onward = pairs + size * size,
            *arriving = onward + size;

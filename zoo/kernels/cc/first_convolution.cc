@@ -52,7 +52,7 @@ struct Images {
     const Scratch padded(parts, padded_size()), patches(parts * (height * width + 1), patch_step());
     for_each(parts, [&](long part) {
       const Matrix own = patches.some_rows(part * (height * width + 1), height * width);
-      std::fill_n(own.data, own.size(), 0.f);
+      own.clear();
       for (long image = part; image < count; image += parts) {
         fill_patches(image, padded[part], own);
         task(part, image, own.some_columns(0, taps()));
@@ -131,7 +131,7 @@ DEFINE_OP(ZooFirstConvolutionGradient,
   REQUIRE(!winners.size || furthest < images.height * images.width);
   const long width = images.patch_step(), pools = images.pools();
   const Scratch parts(kImageParts, filters * width), total(filters, width);
-  std::fill_n(parts.data, parts.size(), 0.f);
+  parts.clear();
   images.for_images(parts.rows, [&](long part, long image, const Matrix& patches) {
     for (long first = image * pools; first < (image + 1) * pools; first += kPoolsAtOnce) {
       const long last = std::min(first + kPoolsAtOnce, (image + 1) * pools);

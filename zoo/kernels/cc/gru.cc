@@ -20,7 +20,7 @@ DEFINE_OP(ZooGru, {"projected: float", "kernel: float", "bias: float", "sizes: i
     const bool is_first = step.earlier_row < 0;
     Matrix state = earlier.some_rows(step.row, step.rows);
     if (is_first) {
-      std::fill_n(state.data, state.size(), 0.f);
+      state.clear();
       state.columns = 0;  // the products are then only their starts
     } else {
       copy(outputs[step.earlier_row], state.size(), state.data);
@@ -59,7 +59,7 @@ DEFINE_OP(ZooGruGradient,
   const Matrix from_state = call.output(1, {gates.rows, 3 * units});
   const Panels weights(kernel.transposed());
   const Scratch d_states(steps.sequences(), units);
-  std::fill_n(d_states.data, d_states.size(), 0.f);
+  d_states.clear();
 
   steps.scan(true, [&](const Step& step) {
     const Matrix going_on = d_states.some_rows(step.sequence, step.later_rows);

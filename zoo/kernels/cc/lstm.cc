@@ -50,7 +50,7 @@ DEFINE_OP(ZooLstmGradient,
   REQUIRE(first_cells.rows == steps.sequences() && first_cells.columns == units);
   const Panels weights(kernel.transposed());
   const Scratch d_outputs(steps.sequences(), units), d_cells(steps.sequences(), units);
-  std::fill_n(d_cells.data, d_cells.size(), 0.f);
+  d_cells.clear();
 
   steps.scan(true, [&](const Step& step) {
     const float* before =

@@ -17,6 +17,7 @@ struct Matrix {
 
   float* operator[](long row) const { return data + row * row_step; }
   long size() const { return rows * columns; }
+  void clear() const { std::fill_n(data, size(), 0.f); }  // of rows with no gaps between them
   Matrix transposed() const { return {data, columns, rows, column_step, row_step}; }
   Matrix some_rows(long first, long count) const {
     return {data + first * row_step, count, columns, row_step, column_step};
@@ -47,18 +48,14 @@ struct Scratch : private Buffer<float>, Matrix {
   Scratch(long rows, long columns) : Buffer(rows * columns), Matrix{values, rows, columns} {}
 };
 
-inline void add_rows(const Matrix& matrix, float* sums) {
-  std::fill_n(sums, matrix.columns, 0.f);
-  for (long row = 0; row < matrix.rows; ++row) {
-    const float* values = matrix[row];
-    VECTORISED
-    for (long i = 0; i < matrix.columns; ++i) sums[i] += values[i];
-  }
-}
-
 // to += factor * from
 template <typename T>
 void add_scaled(T factor, const T* from, long count, T* to) {
   VECTORISED
   for (long i = 0; i < count; ++i) to[i] += factor * from[i];
+}
+
+inline void add_rows(const Matrix& matrix, float* sums) {
+  std::fill_n(sums, matrix.columns, 0.f);
+  for (long row = 0; row < matrix.rows; ++row) add_scaled(1.f, matrix[row], matrix.columns, sums);
 }

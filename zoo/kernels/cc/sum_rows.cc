@@ -8,6 +8,6 @@ DEFINE_OP(ZooSumRows, {"rows: float", "places: int32", "count: int32"}, {"sums: 
   REQUIRE(places.size == rows.rows && count >= 0);
   for (const int place : places) REQUIRE(0 <= place && place < count);
   const Matrix sums = call.output(0, {count, rows.columns});
-  std::fill_n(sums.data, sums.size(), 0.f);
+  sums.clear();
   for (long i = 0; i < rows.rows; ++i) add_scaled(1.f, rows[i], rows.columns, sums[places[i]]);
 }
