@@ -1,52 +1,122 @@
-"""Stores small runs of today's format: python -m tests.stored.make. Never remake an older one."""
+"""Stores small runs of today's format: python -m tests.stored.make NAME. Never remake an archive."""
 
+import contextlib
+import io
 import json
 import os
+import signal
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
-from zoo import runtime
+import zoo.__main__
 
-# By folder: the training flags, and the data to score.
+STEPS, STOPPED_AT = 10, 5
+
+_ENCODER = "layers=1,hidden_size=8,heads=2,vocab_size=80,max_length=24,learning_rate=0.01"
+_WORDS = "embedding_size=2,vocab_size=60"
+# By folder: the model, its hparams, and the data to train on and to score.
 RUNS = {
-    "images": (["--model=mnist_cnn", "--hparams=filters=[2,2],hidden=[8]"], "sample:digits"),
-    "table": (["--model=dnn_classifier", "--hparams=hidden=[4],embedding_size=2"], "table.jsonl"),
-    "pairs": (["--model=swem", "--hparams=hidden=[4],embedding_size=4"], "pairs.jsonl"),
-    "sequences": (["--model=gru_classifier", "--hparams=units=[3],hidden=[4]"], "sequences.jsonl"),
-    "text": (
-        ["--model=gru_classifier", "--hparams=units=[3],hidden=[4],embedding_size=2,affix_size=1"],
-        "sample:phrases",
+    "images": ("mnist_cnn", "filters=[2,2],hidden=[8]", "sample:digits"),
+    "table": ("dnn_classifier", "hidden=[4],embedding_size=2", "table.csv"),
+    "pairs": ("swem", "hidden=[4],embedding_size=4", "pairs.jsonl"),
+    "sequences": ("gru_classifier", "units=[3],hidden=[4]", "sequences.jsonl"),
+    "text": ("gru_classifier", f"units=[3],hidden=[4],affix_size=1,{_WORDS}", "sample:phrases"),
+    "bert": ("bert", _ENCODER, "pairs.jsonl"),
+    "bert-pretrained": ("bert", "pretrained=checkpoint,learning_rate=0.01", "sample:phrases"),
+    "bert_mlm": ("bert_mlm", _ENCODER, "prose.txt"),
+    "tagger": ("tagger", f"units=[3],character_size=2,character_filters=2,{_WORDS}", "tags.conll"),
+    "tagger-bert": ("tagger", "encoder=bert,pretrained=checkpoint", "sample:entities"),
+    "lm": ("lm", f"layers=1,hidden_size=4,max_length=8,warmup_steps=0,{_WORDS}", "prose.txt"),
+    "lm-transformer": (
+        "lm",
+        "architecture=transformer,level=char,layers=1,hidden_size=4,heads=2,warmup_steps=0",
+        "prose.txt",
     ),
+    "own": ("stored_own", "learning_rate=0.1", "60"),
 }
 
+_OWN_MODEL = """
+import tensorflow as tf
+import zoo
 
-def main():
-    runtime.import_tensorflow()
-    from tests import made_up
-    from tests.commands import evaluate, zoo
-    from zoo.run.folder import FORMAT_VERSION
+def input_fn(count):
+    x = tf.random.stateless_normal([int(count), 2], [1, 2])
+    return tf.data.Dataset.from_tensor_slices(({"x": x}, x[:, 0] - x[:, 1]))
 
-    target = Path(__file__).resolve().with_name(f"format{FORMAT_VERSION}.tar.xz")
+def model_fn(features, labels, mode, params):
+    weights = tf.compat.v1.get_variable("weights", initializer=[[0.0], [0.0]])
+    y = (features["x"] @ weights)[:, 0]
+    loss = None if labels is None else tf.reduce_mean((y - labels) ** 2)
+    return zoo.make_spec(mode, params["hparams"], predictions={"y": y}, loss=loss)
+
+zoo.register("stored_own", model_fn, input_fn)
+"""
+
+
+def write_data():
+    from tests import checkpoints, made_up
+
+    rows = made_up.table(60)
+    for day, row in enumerate(rows):
+        row["seen"] = f"2024-0{1 + day % 9}-{10 + day % 18}"
+    made_up.write_rows("table.csv", rows)
+    for make in (made_up.pairs, made_up.sequences):
+        made_up.write_json_lines(Path(f"{make.__name__}.jsonl"), make(60))
+    texts = [row["second"] for row in made_up.pairs(200)]
+    Path("prose.txt").write_text("\n".join(texts) + "\n")
+    tags = {"cats": "N B-PET", "dogs": "N B-PET", "birds": "N B-WILD", "fish": "N B-WILD"}
+    sentences = ("".join(f"{w} {tags.get(w, 'X O')}\n" for w in text.split()) for text in texts)
+    Path("tags.conll").write_text("\n".join(sentences))
+    Path("own.py").write_text(_OWN_MODEL)
+    checkpoints.made_up(Path("checkpoint"))
+
+
+class _StopsAtEvaluation(io.StringIO):
+    def write(self, text):
+        if "evaluation" in text and f"step {STOPPED_AT}" in text.lower():
+            signal.raise_signal(signal.SIGINT)
+        return super().write(text)
+
+
+def train_until_stopped(flags):
+    with contextlib.redirect_stderr(_StopsAtEvaluation()) as err:
+        assert zoo.__main__.main(["train", *flags]) == 130, err.getvalue()
+    assert f"saved at step {STOPPED_AT};" in err.getvalue(), err.getvalue()
+
+
+def main(name):
+    zoo.__main__.main([])  # imports TensorFlow as the commands do
+    from tests.commands import evaluate
+    from tests.commands import zoo as command
+
+    target = Path(__file__).resolve().with_name(f"{name}.tar.xz")
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(target, "x:xz") as archive:
         os.chdir(scratch)
-        for make in (made_up.table, made_up.pairs, made_up.sequences):
-            made_up.write_json_lines(Path(f"{make.__name__}.jsonl"), make(60))
+        write_data()
         answers = {}
-        for name, (flags, data) in RUNS.items():
-            zoo("train", *flags, data=data, train_steps=10, model_dir=name)
-            answers[name] = {
+        for run, (model, hparams, data) in RUNS.items():
+            module = {"user_module": "own.py"} if run == "own" else {}
+            flags = [f"--model={model}", f"--hparams={hparams}", f"--eval_every={STOPPED_AT}"]
+            flags += [f"--{flag}={value}" for flag, value in module.items()]
+            whole = [*flags, f"--data={data}", f"--train_steps={STEPS}"]
+            command("train", *whole, model_dir=run)
+            train_until_stopped([*whole, f"--model_dir={run}-unfinished"])
+            answers[run] = {
                 "flags": flags,
                 "data": data,
-                "loss": evaluate(name, data)["loss"],
-                "first": zoo("predict", model_dir=name, data=data).json_lines()[0],
+                "loss": evaluate(run, data, **module)["loss"],
+                "last_loss": evaluate(run, data, checkpoint="latest", **module)["loss"],
+                "first": command("predict", model_dir=run, data=data, **module).json_lines()[0],
             }
         Path("answers.json").write_text(json.dumps(answers))
         for path in sorted(Path().rglob("*")):
             # Event files are named after the machine, and the report is made anew.
-            if path.is_file() and not path.name.startswith(("events.out", "report.html")):
+            is_left_out = path.name.startswith(("events.out", "report.html"))
+            if path.is_file() and not is_left_out and path.suffix != ".pyc":
                 archive.add(path)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
