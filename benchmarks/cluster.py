@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.loopback import Loopback
-from zoo import registry, runtime
+from zoo import registry
+from zoo.base import runtime
 
 Flags = Mapping[str, Any]
 

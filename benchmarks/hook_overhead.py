@@ -17,8 +17,9 @@ from typing import Any
 
 from absl import flags
 
-from zoo import registry, tuning
+from zoo import registry
 from zoo.cli import command, reader_flags
+from zoo.run import cpu_settings
 
 _BAR = 0.03
 _TURN_SECONDS = 0.1
@@ -104,9 +105,9 @@ def _run(race: Race, side: Side, request: Any, prepared: Any, with_hooks: bool) 
 
 
 def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
-    from zoo.run.folder import RunFolder
     from zoo.run.preparation import open_training_data, set_up
     from zoo.run.request import TrainRequest
+    from zoo.storage.folder import RunFolder
 
     model = registry.get(name)
     request = TrainRequest(
@@ -166,7 +167,7 @@ def main() -> int:
         values,
         None,
         lambda _: _benchmark(values),
-        lambda: tuning.before_import(values.model, ()),
+        lambda: cpu_settings.before_import(values.model, ()),
     )
 
 

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo import runtime
+from zoo.base import runtime
 
 _TIMEOUT_SECONDS = 30
 
@@ -81,7 +81,8 @@ def main() -> int:
     flags = parser.parse_args()
 
     runtime.import_tensorflow()
-    from zoo.serving import opening, versions
+    from zoo.serving import opening
+    from zoo.storage import versions
 
     with opening.export_of(flags.model_dir) as version:
         instances = json.loads(Path(version, versions.EXAMPLE_REQUEST).read_text())["instances"]

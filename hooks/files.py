@@ -12,10 +12,10 @@ _REMOTE_FLUSH_SECONDS = 60.0
 
 
 @contextlib.contextmanager
-def replacing(path: str) -> Iterator[str]:
+def replacing(path: str, temporary: str | None = None) -> Iterator[str]:
     """Yields a temporary path, which takes the place of `path` if the block succeeds."""
     # TensorBoard would read any file with "tfevents" in its name.
-    temporary = os.path.join(os.path.dirname(path), f".rewriting-{os.getpid()}.tmp")
+    temporary = temporary or os.path.join(os.path.dirname(path), f".rewriting-{os.getpid()}.tmp")
     try:
         yield temporary
         tf.io.gfile.rename(temporary, path, overwrite=True)

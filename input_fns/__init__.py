@@ -4,7 +4,7 @@ from typing import Any
 
 from input_fns.errors import DataError
 from input_fns.schema import Encoding
-from input_fns.source import ReaderOptions
+from input_fns.sources.source import ReaderOptions
 
 __all__ = ["Data", "DataError", "Encoding", "ReaderOptions"]
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from input_fns.modalities import modality_of
 from input_fns.modalities.base import Modality, inputs_among
 from input_fns.schema import Schema
-from input_fns.shards import Shards, Tensors
+from input_fns.store.shards import Shards, Tensors
 
 InputFn = Callable[..., tf.data.Dataset]
 

@@ -8,8 +8,8 @@ from input_fns import batches, prepare, serving
 from input_fns.errors import DataError
 from input_fns.opening import open_labelled
 from input_fns.schema import Encoding
-from input_fns.shards import Tensors
-from input_fns.source import ReaderOptions, Wants
+from input_fns.sources.source import ReaderOptions, Wants
+from input_fns.store.shards import Tensors
 
 _WANTS = {
     "image": Wants(("image",), at_most=1),

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from input_fns.example_stream import example_stream
-from input_fns.shards import Shards, Tensors, take
+from input_fns.store.order import example_stream
+from input_fns.store.shards import Shards, Tensors, take
 
 Measure = Callable[[Tensors], tf.Tensor]  # the lengths of stored examples
 

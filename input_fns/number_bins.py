@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.shards import Shards
+from input_fns.store.shards import Shards
 
 _SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 5_000_000

@@ -1,9 +1,9 @@
 """Finds the reader for what a user wrote after `--data`."""
 
 from input_fns.errors import DataError
-from input_fns.own_dataset import OwnDataset
 from input_fns.prepare import Opened
-from input_fns.source import Part, ReaderOptions, Source, Wants
+from input_fns.sources.own_dataset import OwnDataset
+from input_fns.sources.source import Part, ReaderOptions, Source, Wants
 
 STDIN = "-"
 
@@ -14,26 +14,26 @@ def open_source(spec: str, options: ReaderOptions, wants: Wants, part: Part) -> 
         return OwnDataset(spec, wants.input_fn)
     # Each reader's libraries take a while to import, and a run needs only one of them.
     if spec.startswith("tfds:"):
-        from input_fns.tfds import open_tfds
+        from input_fns.sources.tfds import open_tfds
 
         return open_tfds(spec, options, part, wants)
     if spec.startswith("sample:"):
-        from input_fns.samples import open_sample
+        from input_fns.sources.samples import open_sample
 
         return open_sample(spec.removeprefix("sample:"), options, part)
     if "image" in wants.kinds:
-        from input_fns.images import open_images
+        from input_fns.sources.images import open_images
 
         return open_images(spec, options, part)
     if "tokens" in wants.kinds:
-        from input_fns.tagged import open_tagged
+        from input_fns.sources.tagged import open_tagged
 
         return open_tagged(spec, options)
     if "corpus" in wants.kinds:
-        from input_fns.corpus import open_corpus
+        from input_fns.sources.corpus import open_corpus
 
         return open_corpus(spec, options)
-    from input_fns.tables import open_table
+    from input_fns.sources.tables import open_table
 
     return open_table(spec, options)
 

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns import cache, modalities, overlap, scatter, unseen_labels
+from input_fns import modalities
 from input_fns.errors import DataError
-from input_fns.holdout import Holdout, content_hashes
 from input_fns.modalities.base import HASH, LABEL, SIZE, inputs_among
 from input_fns.schema import Encoding, Schema
-from input_fns.shards import Shards, ShardWriter, Tensors, take
-from input_fns.source import Layout, ReaderOptions, Source
+from input_fns.sources import unseen_labels
+from input_fns.sources.source import Layout, ReaderOptions, Source
+from input_fns.store import cache, overlap, shuffling
+from input_fns.store.holdout import Holdout, content_hashes
+from input_fns.store.shards import Shards, ShardWriter, Tensors, take
 
 _MOST_HELD_OUT_TOKENS = 500_000
 
@@ -84,7 +86,7 @@ def cache_training(
         seed, shuffle = 0, False
 
     def build(directory: str) -> None:
-        piles = scatter.Piles(directory, seed if shuffle else None)
+        piles = shuffling.Piles(directory, seed if shuffle else None)
         piles.fill(_stored(data, schema, collections.Counter()))
         if modality.is_ordered:
             sizes = (batch[SIZE].numpy() for batch in piles.peek([SIZE]))
@@ -171,7 +173,7 @@ def cache_evaluation(data: Opened, schema: Schema) -> Evaluation:
 
 def _write(batches: Iterator[Tensors], directory: str) -> None:
     writer = ShardWriter(directory)
-    for shard in scatter.in_order(batches):
+    for shard in shuffling.in_order(batches):
         writer.add(shard)
     writer.close()
 

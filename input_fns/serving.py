@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from input_fns.modalities import modality_of
 from input_fns.schema import Schema
-from input_fns.shards import Tensors
+from input_fns.store.shards import Tensors
 
 _EXAMPLES = ("input_fns", "serialized_examples")
 

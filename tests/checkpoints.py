@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from input_fns import DataError, Encoding, wordpiece
-from input_fns.wordpiece.hub import Repository
+from input_fns import DataError, Encoding
+from input_fns.tokenizers import wordpiece
+from input_fns.tokenizers.wordpiece.hub import Repository
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 _LARGER = (

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from zoo import runtime
+from zoo.base import runtime
 
 os.environ["ZOO_OFFLINE"] = "1"
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # as all but one of the models train

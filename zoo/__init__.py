@@ -3,13 +3,13 @@
 import importlib
 from typing import Any
 
-from zoo import shadowing
+from zoo.base import shadowing
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "build_train_op": "zoo.train_op",
-    "make_spec": "zoo.spec",
+    "make_spec": "zoo.train_op.spec",
     "HParams": "zoo.hparams",
     "register": "zoo.registry",
     "load": "zoo.serving.loading",

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Sequence
 
 import zoo
-from zoo import registry, runtime
-from zoo.errors import ZooError, nearest
+from zoo import registry
+from zoo.base import runtime
+from zoo.base.errors import ZooError, nearest
 
 COMMANDS = ("train", "evaluate", "predict", "export", "serve", "report")
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from zoo import text_tables
 from zoo.cli import command, reader_flags, run_flags
+from zoo.display import terminal
 
 
 def _evaluate(values: flags.FlagValues) -> None:
@@ -22,7 +22,7 @@ def _evaluate(values: flags.FlagValues) -> None:
         metrics = run.evaluate(
             cache_evaluation(opened, run.schema), checkpoint.prefix, values.weights
         )
-    print(json.dumps(metrics) if values.json else text_tables.metrics_tables(metrics))
+    print(json.dumps(metrics) if values.json else terminal.metrics_tables(metrics))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -15,13 +15,14 @@ _log = logging.getLogger("zoo.export")
 
 
 def _export(values: flags.FlagValues) -> None:
+    from zoo.exports import saved_model
     from zoo.run.run import Run
-    from zoo.serving import advice, exporting
+    from zoo.serving import advice
 
     run = Run(values.model_dir)
     base = os.path.expanduser(values.export_dir) if values.export_dir else None
     with run.snapshot(values.checkpoint) as checkpoint:
-        version = exporting.export(run, checkpoint, values.weights, base)
+        version = saved_model.export(run, checkpoint, values.weights, base)
     print(version, flush=True)
     if curl := advice.curl(version, f"http://127.0.0.1:{DEFAULT_PORT}/v1/models/{DEFAULT_NAME}"):
         serve = f"{command.python()} -m zoo.serve --model_dir={shlex.quote(version)}"

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from zoo.base.errors import ZooError
 from zoo.cli import command, reader_flags, run_flags
-from zoo.errors import ZooError
-from zoo.sampling import Sampling
+from zoo.heads.sampling import Sampling
 
 _SAMPLING = {
     "length": "How many words or characters to add.",

@@ -8,9 +8,9 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from input_fns.source import Wants
+from input_fns.sources.source import Wants
 from zoo import models
-from zoo.errors import ZooError, nearest
+from zoo.base.errors import ZooError, nearest
 from zoo.hparams import HParams
 
 Direction = Literal["min", "max"]

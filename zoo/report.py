@@ -10,7 +10,7 @@ from zoo.cli import command, run_flags
 
 def _report(values: flags.FlagValues) -> None:
     from zoo.reporting import write_report
-    from zoo.run.folder import RunFolder
+    from zoo.storage.folder import RunFolder
 
     folder = RunFolder(values.model_dir)
     folder.read_config()  # refuses a folder that holds no run

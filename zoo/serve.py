@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from zoo.base.errors import ZooError
 from zoo.cli import command, run_flags
-from zoo.errors import ZooError
 
 # Both as in TF Serving's container, so that one URL fits both servers.
 DEFAULT_NAME = "model"

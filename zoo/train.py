@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from zoo import registry, text_tables, tuning
+from zoo import registry
+from zoo.base.errors import ZooError
 from zoo.cli import command, reader_flags
-from zoo.errors import ZooError
+from zoo.display import terminal
+from zoo.run import cpu_settings
 
 if TYPE_CHECKING:
     from zoo.distribution.placement import Placement
@@ -92,7 +94,7 @@ def _check(values: flags.FlagValues) -> None:
         )
     _profile_steps(values.profile_steps)
     _placement(values)
-    tuning.before_import(values.model, values.hparams or ())
+    cpu_settings.before_import(values.model, values.hparams or ())
 
 
 def _placement(values: flags.FlagValues, gpus: int = 0) -> "Placement | None":
@@ -129,15 +131,15 @@ def _play_part(values: flags.FlagValues, request: "TrainRequest") -> "Outcome | 
 
 
 def _train(values: flags.FlagValues, arguments: list[str]) -> int:
-    from zoo import hparams_text
+    from zoo.hparams import parsing
     from zoo.run.request import TrainRequest
     from zoo.run.stopping import Left, Stopped
 
     model = registry.get(values.model)
-    chosen = {**model.hparams_set(values.hparams_set), **hparams_text.parse(values.hparams)}
-    hparams = hparams_text.build(model.hparams, chosen)
+    chosen = {**model.hparams_set(values.hparams_set), **parsing.parse(values.hparams)}
+    hparams = parsing.build(model.hparams, chosen)
     if values.print_hparams:
-        print(hparams_text.to_yaml(hparams), end="")
+        print(parsing.to_yaml(hparams), end="")
         return 0
     passed_on = [
         *("model", "data", "eval_data", "eval_fraction", "model_dir", "seed", "warm_start_from"),
@@ -164,7 +166,7 @@ def _train(values: flags.FlagValues, arguments: list[str]) -> int:
         "data": outcome.data,
     }
     words = [f"--{name}={shlex.quote(value)}" for name, value in predict.items() if value]
-    print(f"Best checkpoint, on the validation data:\n{text_tables.figures_table(outcome.metrics)}")
+    print(f"Best checkpoint, on the validation data:\n{terminal.figures_table(outcome.metrics)}")
     print(f"Run:     {outcome.model_dir}\nExport:  {outcome.export}\nReport:  {outcome.report}")
     print(f"Predict: {command.python()} -m zoo.predict {' '.join(words)}")
     return 0

@@ -51,20 +51,22 @@ class Channel:
 
 
 def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
-    from zoo import runtime, tuning
+    from zoo.base import runtime
+    from zoo.run import cpu_settings
 
-    tuning.before_import(order.model, [order.precision])
+    cpu_settings.before_import(order.model, [order.precision])
     runtime.import_tensorflow()
     from benchmarks.train_speed import ours
-    from input_fns.source import ReaderOptions
-    from zoo import hparams_text, registry
+    from input_fns.sources.source import ReaderOptions
+    from zoo import registry
+    from zoo.hparams import parsing
     from zoo.run.request import TrainRequest
 
     workload, model = WORKLOADS[order.model], registry.get(order.model)
     values = {**model.hparams_set(workload.hparams_set), **workload.hparams}
     request = TrainRequest(
         model=order.model,
-        hparams=hparams_text.build(model.hparams, {**values, "precision": order.precision}),
+        hparams=parsing.build(model.hparams, {**values, "precision": order.precision}),
         data=order.data,
         options=ReaderOptions(**workload.reader_flags),
     )

@@ -14,15 +14,16 @@ import tensorflow as tf
 from benchmarks.peers.job import Job, OnSteps
 from hooks import signals
 from input_fns.batches import training_input_fn
-from input_fns.tagged.tag_set import TagSet
-from zoo.bert_hparams import EncoderHParams
+from input_fns.sources.tagged.tag_set import TagSet
+from zoo.backbones.bert import EncoderHParams
+from zoo.exports import saved_model
 from zoo.run import training
-from zoo.run.folder import RunFolder
 from zoo.run.preparation import Prepared, open_training_data, set_up
 from zoo.run.request import TrainRequest
 from zoo.run.run import Checkpoint
-from zoo.serving import exporting, rest
+from zoo.serving import rest
 from zoo.serving.servable import Servable
+from zoo.storage.folder import RunFolder
 from zoo.train_op.regularization import weight_decay
 
 _REQUESTS = 50
@@ -92,7 +93,7 @@ def train(request: TrainRequest, prepared: Prepared, on_steps: OnSteps) -> tuple
 
 def latency_milliseconds(prepared: Prepared, checkpoint: Checkpoint) -> float:
     """The median for the export's own example request, from raw input to the outputs."""
-    servable = Servable(exporting.export(prepared.run, checkpoint))
+    servable = Servable(saved_model.export(prepared.run, checkpoint))
     inputs = prepared.run.task.modality.made_up_request()
     times = []
     for _ in range(_REQUESTS):

@@ -74,7 +74,8 @@ def table(result: dict[str, Any]) -> str:
 
 
 def _print_time_to_first_step(model_dir: str) -> None:
-    from zoo import runtime, train
+    from zoo import train
+    from zoo.base import runtime
 
     real_import = runtime.import_tensorflow
 

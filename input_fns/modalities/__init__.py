@@ -4,7 +4,7 @@ import pkgutil
 
 from input_fns.modalities.base import Modality
 from input_fns.schema import Schema
-from input_fns.source import Layout
+from input_fns.sources.source import Layout
 
 _BY_NAME = {
     "image": "ImageModality",

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.example_stream import example_stream
 from input_fns.schema import Encoding, Schema
-from input_fns.shards import Shards, Tensors
-from input_fns.source import Column, Layout, Rows
+from input_fns.sources.source import Column, Layout, Rows
+from input_fns.store.order import example_stream
+from input_fns.store.shards import Shards, Tensors
 
 # Stored columns that are no input. The first two stand beside every modality's own.
 LABEL = "label"  # int64: a place in the schema's labels, or -1 for one that is not there

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.images.decode import decode_images, encode_pngs, fit_pixels
 from input_fns.modalities.base import Input, Modality
-from input_fns.shards import Shards, Tensors
-from input_fns.source import Rows
+from input_fns.sources.images.decode import decode_images, encode_pngs, fit_pixels
+from input_fns.sources.source import Rows
+from input_fns.store.shards import Shards, Tensors
 
 # Unless `image_size` says otherwise, larger images shrink until their longer side is this.
 _LONGEST_SIDE = 64

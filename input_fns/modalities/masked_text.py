@@ -11,8 +11,8 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.modalities.wordpiece import WordPieceModality
-from input_fns.shards import Tensors
-from input_fns.source import Rows
+from input_fns.sources.source import Rows
+from input_fns.store.shards import Tensors
 
 # Passages are cut before there is a vocabulary. Few languages need more pieces than this allows.
 _BYTES_A_PIECE = 3

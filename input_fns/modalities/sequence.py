@@ -12,8 +12,8 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.modalities.base import Input, Modality
-from input_fns.shards import Shards, Tensors
-from input_fns.source import Rows
+from input_fns.sources.source import Rows
+from input_fns.store.shards import Shards, Tensors
 
 _FARTHEST = 10.0  # standard deviations; a wild value must not saturate the network
 

@@ -18,11 +18,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns import stream_tokens, tokenizer, vocabulary
 from input_fns.errors import DataError
 from input_fns.modalities.base import SIZE, Input, Modality
-from input_fns.shards import Shards, Tensors
-from input_fns.source import Rows
+from input_fns.sources.source import Rows
+from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import stream_tokens, vocabulary
+from input_fns.tokenizers import words as tokenizer
 
 END_OF_LINE_ID = 0
 UNKNOWN_ID = 1

@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns import number_bins, vocabulary
+from input_fns import number_bins
 from input_fns.modalities.base import Input, Modality
-from input_fns.shards import Shards, Tensors
-from input_fns.source import Kind, Rows
-from input_fns.tables.cells import MISSING_CATEGORY, WHOLE_NUMBER
+from input_fns.sources.source import Kind, Rows
+from input_fns.sources.tables.cells import MISSING_CATEGORY, WHOLE_NUMBER
+from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import vocabulary
 
 _CATEGORIES = "categories.txt"
 _MISSING = f"(?i)^(?:{'|'.join(map(re.escape, sorted(MISSING_CATEGORY)))})$"

@@ -7,9 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.modalities.base import TARGET_PREFIX, Input, Modality
-from input_fns.own_dataset import LABEL_PREFIX
-from input_fns.shards import Shards, Tensors
-from input_fns.source import Rows
+from input_fns.sources.own_dataset import LABEL_PREFIX
+from input_fns.sources.source import Rows
+from input_fns.store.shards import Shards, Tensors
 
 
 class TensorModality(Modality):

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns import tokenizer, vocabulary, word_vectors
 from input_fns.modalities.base import Input, Modality
-from input_fns.shards import Shards, Tensors
-from input_fns.source import Rows
+from input_fns.sources.source import Rows
+from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import vocabulary, word_vectors
+from input_fns.tokenizers import words as tokenizer
 
 UNKNOWN_ID = 1  # 0 pads
 RESERVED = [b"[padding]", b"[unknown]"]  # the tokenizer never gives these

@@ -15,14 +15,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns import length_order, tokenizer, vocabulary, wordpiece
+from input_fns import length_order
 from input_fns.modalities.base import TARGET_PREFIX, Input
 from input_fns.modalities.table import identifier
 from input_fns.modalities.text import RESERVED, UNKNOWN_ID, TextModality
-from input_fns.shards import Shards, Tensors
-from input_fns.source import Rows
-from input_fns.tagged.tag_set import TagSet
-from input_fns.tagged.windows import windows
+from input_fns.sources.source import Rows
+from input_fns.sources.tagged.tag_set import TagSet
+from input_fns.sources.tagged.windows import windows
+from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import vocabulary, wordpiece
+from input_fns.tokenizers import words as tokenizer
 
 TOKENS = "tokens"
 TAGS = f"{TARGET_PREFIX}_tags"

@@ -9,10 +9,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns import wordpiece
 from input_fns.errors import DataError
 from input_fns.modalities.text import TextModality
-from input_fns.shards import Shards, Tensors
+from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import wordpiece
 
 _log = logging.getLogger(__name__)
 

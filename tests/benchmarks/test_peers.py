@@ -11,7 +11,8 @@ from benchmarks.peers import choices
 from benchmarks.train_speed import ours
 from benchmarks.train_speed.workloads import WORKLOADS
 from input_fns.batches import training_input_fn
-from zoo import hparams_text, registry
+from zoo import registry
+from zoo.hparams import parsing
 from zoo.run.request import TrainRequest
 
 torch = pytest.importorskip("torch")
@@ -46,7 +47,7 @@ def workload(tmp_path_factory):
         model = registry.get(name)
         data = str(table) if name == "dnn_classifier" else model.offline_data
         extra = {"softmax_samples": 8} if name == "lm" else {}
-        hparams = hparams_text.build(model.hparams, {**model.hparams_set("tiny"), **extra})
+        hparams = parsing.build(model.hparams, {**model.hparams_set("tiny"), **extra})
         request = TrainRequest(model=name, hparams=hparams, data=data)
         prepared = ours.prepare(request, tmp_path_factory.mktemp(name) / "run")
         return request, prepared, ours.job_for_peers(prepared, most_batches=1)

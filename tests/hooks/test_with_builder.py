@@ -9,7 +9,7 @@ import tensorflow as tf
 import hooks
 from hooks import journal
 from tests.hooks.tiny import board, estimator, made_up, v1
-from zoo.spec import make_spec
+from zoo.train_op.spec import make_spec
 
 X, Y = made_up(240)
 

@@ -3,7 +3,7 @@
 from input_fns import prepare
 from input_fns.opening import open_labelled
 from input_fns.schema import Encoding
-from input_fns.source import ReaderOptions, Wants
+from input_fns.sources.source import ReaderOptions, Wants
 from tests import made_up
 
 TABLE = Wants(("number", "category"))

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from input_fns import batches
-from input_fns.example_stream import example_stream
+from input_fns.store.order import example_stream
 from tests.input_fns.prepared import prepared
 
 pytestmark = [pytest.mark.usefixtures("small_shards"), pytest.mark.both_versions]

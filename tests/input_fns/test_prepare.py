@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from input_fns import holdout, label_map
 from input_fns.errors import DataError
+from input_fns.sources import label_map
+from input_fns.store import holdout
 from tests.input_fns.prepared import prepared
 
 pytestmark = pytest.mark.usefixtures("small_shards")

@@ -1,4 +1,4 @@
-"""Stores small runs of today's format: python -m tests.stored.make NAME. Never remake an archive."""
+"""Stores runs of today's format: python -m tests.stored.make NAME. Never remake an archive."""
 
 import contextlib
 import io

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands import evaluate, read_json, zoo
-from zoo.run.folder import FORMAT_VERSION
+from zoo.storage.folder import FORMAT_VERSION
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

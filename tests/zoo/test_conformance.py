@@ -15,7 +15,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from input_fns import batches, prepare
 from input_fns.opening import open_labelled
-from input_fns.source import ReaderOptions, Rows
+from input_fns.sources.source import ReaderOptions, Rows
 from tests import commands
 from tests.commands import assert_identical, checkpoint, evaluate, zoo
 from tests.zoo.conftest import STEPS

@@ -10,8 +10,9 @@ import tensorflow as tf
 import zoo as library
 from tests.commands import zoo
 from tests.zoo.test_conformance import as_examples, assert_means, first_rows, raw_inputs
-from zoo.serving import server, versions
+from zoo.serving import server
 from zoo.serving.servable import Servable
+from zoo.storage import versions
 
 
 @pytest.fixture(scope="session")

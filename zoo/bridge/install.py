@@ -7,7 +7,7 @@ import sys
 
 import tensorflow as tf
 
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 
 NATIVE = "2.15"
 BRIDGED = "2.22"

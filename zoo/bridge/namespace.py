@@ -10,8 +10,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from zoo.base.errors import ZooError
 from zoo.bridge import install, public_names
-from zoo.errors import ZooError
 
 _V1 = "tensorflow.compat.v1"
 _ESTIMATOR = "tensorflow_estimator.python.estimator"

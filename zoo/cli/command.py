@@ -16,10 +16,11 @@ from absl import flags
 
 import zoo
 from input_fns.errors import DataError
-from zoo import runtime, user_module
-from zoo.errors import ZooError, nearest
+from zoo.base import runtime
+from zoo.base.errors import ZooError, nearest
+from zoo.cli import user_module
+from zoo.display.terminal import printable
 from zoo.hparams import USUAL_NAMES, HParams
-from zoo.text_tables import printable
 
 _USAGE_ERROR = 2
 _INTERRUPTED = 130

@@ -5,9 +5,9 @@ import os
 
 from absl import flags
 
-from input_fns import label_map
-from input_fns.source import ReaderOptions
-from zoo.errors import ZooError
+from input_fns.sources import label_map
+from input_fns.sources.source import ReaderOptions
+from zoo.base.errors import ZooError
 
 _TEXTS = {
     "format": "csv, tsv, jsonl, parquet, tfrecord, ts, conll, conllu or text. Default: detected.",

@@ -2,7 +2,7 @@
 
 from absl import flags
 
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 
 
 def define(values: flags.FlagValues) -> None:

@@ -11,11 +11,11 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.batches import Turn
+from zoo.base.errors import ZooError
 from zoo.distribution.chief_loop import ChiefLoop
 from zoo.distribution.cluster import Cluster
 from zoo.distribution.follower import Follower
 from zoo.distribution.team import listed
-from zoo.errors import ZooError
 from zoo.run import training
 from zoo.run.preparation import Prepared
 from zoo.run.step_hook import StepHook

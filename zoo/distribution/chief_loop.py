@@ -9,10 +9,10 @@ import tensorflow as tf
 from zoo.distribution.cluster import EVALUATOR
 from zoo.distribution.network import POLL_SECONDS
 from zoo.distribution.team import Team
-from zoo.run.folder import WORKERS
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared
 from zoo.run.stopping import StopRequest
+from zoo.storage.folder import WORKERS
 
 _log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from zoo.errors import ZooError, nearest
+from zoo.base.errors import ZooError, nearest
 
 _JOBS = ("chief", "master", "worker", "ps", "evaluator")
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):(\d{1,5})", re.ASCII)

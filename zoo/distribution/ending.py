@@ -6,10 +6,10 @@ from typing import NoReturn
 
 from hooks.progress import write_line
 from input_fns.errors import DataError
+from zoo.base.errors import ZooError
+from zoo.display.terminal import printable
 from zoo.distribution.network import Entry
-from zoo.errors import ZooError
 from zoo.run.stopping import Left, Stopped
-from zoo.text_tables import printable
 
 FINISHED: Entry = {"finished": True}
 RESTART = "start every task again, and the run resumes"

@@ -9,10 +9,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from zoo.base.errors import ZooError
 from zoo.distribution import ending, network
 from zoo.distribution.cluster import Cluster
 from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Board, Entry
-from zoo.errors import ZooError
 
 _SECONDS_BETWEEN_LOOKS = 15
 _GRACE_SECONDS = 3  # for the main thread to leave by itself

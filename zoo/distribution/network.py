@@ -12,8 +12,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from zoo.base.errors import ZooError
 from zoo.distribution.cluster import Cluster, Member
-from zoo.errors import ZooError
 
 Entry = dict[str, Any]
 

@@ -3,8 +3,8 @@
 import dataclasses
 import os
 
+from zoo.base.errors import ZooError
 from zoo.distribution.cluster import Cluster, parse
-from zoo.errors import ZooError
 from zoo.hparams import HParams
 
 _TPU_MODELS = ("mnist_cnn", "bert", "bert_mlm")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from zoo.base.errors import ZooError
 from zoo.bridge.install import require_tpu_estimator
 from zoo.distribution import asynchronous, evaluator, network, synchronous
 from zoo.distribution.chief_loop import ChiefLoop
@@ -12,9 +13,7 @@ from zoo.distribution.cluster import EVALUATOR, Cluster
 from zoo.distribution.follower import Follower
 from zoo.distribution.placement import Placement
 from zoo.distribution.team import Team
-from zoo.errors import ZooError
 from zoo.run import preparation, training
-from zoo.run.folder import CONFIG, EXPORTS, RunFolder
 from zoo.run.loop import Listener, Loop
 from zoo.run.plan import make_plan
 from zoo.run.preparation import Prepared
@@ -22,6 +21,7 @@ from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.run.stopping import StopRequest
 from zoo.run.training import Hook, Outcome, Trainer
+from zoo.storage.folder import CONFIG, EXPORTS, RunFolder
 
 _LOOPS = {
     "multi_worker": synchronous.SynchronousLoop,

@@ -7,11 +7,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, EstimatorSpec
 from zoo.distribution.chief_loop import ChiefLoop
 from zoo.distribution.follower import Follower
 from zoo.distribution.placement import Placement
-from zoo.errors import ZooError
 from zoo.run import training
 from zoo.run.preparation import Prepared
 from zoo.run.run import Run

@@ -10,10 +10,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from zoo.base.errors import ZooError
 from zoo.distribution import ending, network
 from zoo.distribution.cluster import EVALUATOR, Cluster, Member
 from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Board, Entry
-from zoo.errors import ZooError
 from zoo.run.stopping import Left, StopRequest
 
 _FAREWELL_SECONDS = 15

@@ -12,8 +12,8 @@ from hooks import signals
 from hooks.json_lines import JsonLines
 from hooks.schedule import for_summaries
 from input_fns.modalities import modality_of
+from zoo.base.errors import ZooError
 from zoo.bridge import tpu
-from zoo.errors import ZooError
 from zoo.run import training
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared

@@ -8,12 +8,12 @@ import tensorflow as tf
 
 from input_fns.schema import Schema
 from input_fns.serving import serialized_examples
+from zoo.base.errors import ZooError, nearest
 from zoo.bridge.estimator import ClassificationOutput, EstimatorSpec, ModeKeys, PredictOutput
-from zoo.errors import ZooError, nearest
 from zoo.heads.metrics import classification_metrics
 from zoo.hparams import HParams
 from zoo.layers.dense import dense
-from zoo.spec import make_spec
+from zoo.train_op.spec import make_spec
 
 
 def classify(

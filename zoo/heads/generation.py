@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from input_fns.modalities.stream import END_OF_LINE_ID, UNKNOWN_ID, StreamModality
 from input_fns.schema import Schema
-from zoo import sampling
 from zoo.bridge.estimator import PredictOutput
+from zoo.heads import sampling
 from zoo.heads.decoder import Decoder
 
 Settings = Mapping[str, tf.Tensor]  # by the names of `Sampling`'s fields

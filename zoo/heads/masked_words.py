@@ -5,11 +5,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.wordpiece.tokenizer import names
+from input_fns.tokenizers.wordpiece.tokenizer import names
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
 from zoo.layers.masking import Places
 from zoo.layers.softmax_loss import softmax_cross_entropy
-from zoo.spec import make_spec
+from zoo.train_op.spec import make_spec
 
 _CHOICES = 5
 

@@ -12,7 +12,7 @@ from zoo.heads.decoder import Decoder
 from zoo.layers.carried_state import CarriedState
 from zoo.layers.sampled_softmax import sampled_cross_entropy
 from zoo.layers.softmax_loss import softmax_cross_entropy
-from zoo.spec import make_spec
+from zoo.train_op.spec import make_spec
 
 
 @tf.autograph.experimental.do_not_convert  # `map_fn` would take seconds to rewrite the network

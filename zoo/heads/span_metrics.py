@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.tagged.tag_set import TagSet
+from input_fns.sources.tagged.tag_set import TagSet
 
 
 def spelled(states: tf.Tensor, tag_set: TagSet) -> tf.Tensor:

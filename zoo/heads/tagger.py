@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.source import Layout
-from input_fns.tagged.tag_set import TagSet
+from input_fns.sources.source import Layout
+from input_fns.sources.tagged.tag_set import TagSet
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
 from zoo.heads.span_metrics import span_metrics, spelled
 from zoo.hparams import HParams
@@ -15,7 +15,7 @@ from zoo.layers import crf
 from zoo.layers.dense import dense
 from zoo.layers.packing import Packing
 from zoo.layers.variables import constant, variable
-from zoo.spec import make_spec
+from zoo.train_op.spec import make_spec
 
 
 def tag(

@@ -1,6 +1,5 @@
 """The product of piecewise-linear numbers and a kernel, with no work on bins that are all alike."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import tensorflow as tf
@@ -8,18 +7,15 @@ import tensorflow as tf
 from zoo.kernels import library
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Binned:
-    """Inputs of a dense layer, which get no gradient."""
+def product(
+    values: tf.Tensor, empty: tf.Tensor, full: tf.Tensor, sizes: Sequence[int], kernel: tf.Tensor
+) -> tf.Tensor:
+    """`values` [B, bins] get no gradient. `sizes` counts the bins of each number.
 
-    values: tf.Tensor  # [B, bins]
-    empty: tf.Tensor  # [bins]: each one's value when its number is below it
-    full: tf.Tensor  # and when it is above
-    sizes: Sequence[int]  # the bins of each number
-
-    def times(self, kernel: tf.Tensor) -> tf.Tensor:
-        y = library.ops().zoo_bins_product(self.values, self.empty, self.full, self.sizes, kernel)
-        return library.shaped(y, [self.values.shape[0], kernel.shape[1]])
+    `empty` and `full` [bins] are each bin's value when its number is below it, and above it.
+    """
+    y = library.ops().zoo_bins_product(values, empty, full, sizes, kernel)
+    return library.shaped(y, [values.shape[0], kernel.shape[1]])
 
 
 @tf.RegisterGradient("ZooBinsProduct")

@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from input_fns import cache
+from input_fns.store import cache
 
 _SOURCES = Path(__file__).with_name("cc")
 _FLAGS = (

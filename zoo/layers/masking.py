@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.wordpiece.words import SPECIAL_PIECES
+from input_fns.tokenizers.wordpiece.words import SPECIAL_PIECES
 from zoo.layers.packing import Packing
 from zoo.layers.randomness import step_key
 

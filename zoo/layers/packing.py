@@ -39,6 +39,11 @@ class Packing:
         """For a batch [B, T]."""
         return cls(ids.shape[0] or tf.shape(ids)[0], ids.shape[1] or tf.shape(ids)[1], length)
 
+    @classmethod
+    def without_padding(cls, x: tf.Tensor, length: tf.Tensor) -> "Packing":
+        """For a batch [B, T, ...] whose padding must go even if T is static."""
+        return cls(tf.shape(x)[0], tf.shape(x)[1], length)
+
     def pack(self, x: tf.Tensor) -> tf.Tensor:
         if self._places is None:
             return tf.reshape(x, [-1, *x.shape[2:]])
@@ -55,3 +60,8 @@ class Packing:
     def positions(self) -> tf.Tensor:
         """[N]: each token's place in its sequence."""
         return self.pack(tf.tile(tf.range(self.steps)[tf.newaxis], [self.batch, 1]))
+
+
+def sequence_of_rows(length: tf.Tensor) -> tf.Tensor:
+    """int32 [N]: the sequence that each real token belongs to."""
+    return tf.cast(tf.where(tf.sequence_mask(length))[:, 0], tf.int32)

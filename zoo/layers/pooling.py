@@ -4,7 +4,7 @@ from typing import Literal
 
 import tensorflow as tf
 
-from zoo.layers.unpadded import sequence_of_rows
+from zoo.layers.packing import sequence_of_rows
 
 Pooling = Literal["mean", "max", "both"]
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.source import Wants
-from zoo.bert_hparams import EncoderHParams, named_sizes
+from input_fns.sources.source import Wants
+from zoo.backbones.bert import EncoderHParams, encode, named_sizes, start_from_pretrained
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
 from zoo.heads.classifier import classify
-from zoo.layers.bert import encode, start_from_pretrained
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.precision import compute_dtype

@@ -10,11 +10,10 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.schema import Schema
-from input_fns.source import Wants
-from zoo.bert_hparams import EncoderHParams, named_sizes
+from input_fns.sources.source import Wants
+from zoo.backbones.bert import Encoded, EncoderHParams, encode, named_sizes, start_from_pretrained
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
 from zoo.heads.masked_words import fill_in, score_hidden
-from zoo.layers.bert import Encoded, encode, start_from_pretrained
 from zoo.layers.dense import dense
 from zoo.layers.layer_norm import layer_norm
 from zoo.layers.masking import Places, hide, masks_in

@@ -7,14 +7,14 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.schema import Schema
-from input_fns.source import Wants
+from input_fns.sources.source import Wants
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
 from zoo.heads.classifier import classify
 from zoo.hparams import HParams
+from zoo.layers.columns import Columns
 from zoo.layers.dropout import drop_ids
 from zoo.layers.embedding import embedding
 from zoo.layers.hidden import hidden_layers
-from zoo.layers.numbers import for_dense_layer
 from zoo.layers.precision import compute_dtype
 from zoo.layers.variables import normal
 from zoo.registry import Model
@@ -50,7 +50,7 @@ def network(
     parts = []
     if "numbers" in features:
         numbers = tf.cast(features["numbers"], dtype)  # [B, bins]
-        parts.append(for_dense_layer(numbers, schema) if hparams.hidden else numbers)
+        parts.append(numbers)
     if "categories" in features:
         ids = features["categories"]  # [B, columns]
         columns, size = ids.shape[1], hparams.embedding_size
@@ -58,7 +58,13 @@ def network(
         shape = (schema["fitted"]["vocab_size"], size)
         vectors = embedding(ids, shape, normal(0.1), dtype, "embedding")
         parts.append(tf.reshape(vectors, [-1, columns * size]))
-    return hidden_layers(parts, hparams.hidden, hparams, training, normalise=hparams.batch_norm)
+    return hidden_layers(
+        Columns(parts, schema["fitted"].get("number_bins", ())),
+        hparams.hidden,
+        hparams,
+        training,
+        normalise=hparams.batch_norm,
+    )
 
 
 def model_fn(

@@ -7,17 +7,17 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.schema import Schema
-from input_fns.source import Wants
+from input_fns.sources.source import Wants
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
 from zoo.heads.classifier import classify
 from zoo.hparams import WordHParams
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words, embedding
 from zoo.layers.hidden import hidden_layers
+from zoo.layers.packing import Packing, sequence_of_rows
 from zoo.layers.pooling import Pooling, pool
 from zoo.layers.precision import compute_dtype
 from zoo.layers.recurrent import bidirectional_gru
-from zoo.layers.unpadded import sequence_of_rows, unpadded
 from zoo.layers.variables import normal
 from zoo.registry import Model
 
@@ -57,7 +57,8 @@ def embed_text(
     """[N, size]. A word's affixes and shape say something even when the word is unknown."""
     fitted, dtype = schema["fitted"], compute_dtype(hparams, training)
     words, affixes, shapes = (
-        unpadded(features[name], features["length"]) for name in ("words", "affixes", "shapes")
+        Packing.without_padding(features[name], features["length"]).pack(features[name])
+        for name in ("words", "affixes", "shapes")
     )
     words = embed_words(words, schema, hparams, training, deviation=0.1)
     table = (fitted["affix_count"], hparams.affix_size)
@@ -75,7 +76,9 @@ def network(
     if "words" in features:
         x = embed_text(features, schema, hparams, training)
     else:
-        x = tf.cast(unpadded(features["sequence"], length), dtype)  # [N, channels]
+        x = tf.cast(
+            Packing.without_padding(features["sequence"], length).pack(features["sequence"]), dtype
+        )  # [N, channels]
     for number, units in enumerate(hparams.units, start=1):
         name = f"gru{number}"
         x = bidirectional_gru(x, length, units, name)

@@ -11,9 +11,9 @@ import tensorflow as tf
 
 from hooks import signals
 from input_fns.schema import Schema
-from input_fns.source import Wants
+from input_fns.sources.source import Wants
+from zoo.base.errors import ZooError
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
-from zoo.errors import ZooError
 from zoo.heads.decoder import Decoder
 from zoo.heads.next_token import predict_next_token
 from zoo.hparams import Decay, HParams, Optimizer

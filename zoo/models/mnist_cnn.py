@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
-from input_fns.source import Wants
+from input_fns.sources.source import Wants
+from zoo.base.errors import ZooError
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
-from zoo.errors import ZooError
 from zoo.heads.classifier import classify
 from zoo.hparams import Decay, HParams
 from zoo.layers.activation import relu

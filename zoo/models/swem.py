@@ -7,15 +7,15 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from input_fns.schema import Schema
-from input_fns.source import Wants
+from input_fns.sources.source import Wants
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
 from zoo.heads.classifier import classify
 from zoo.hparams import WordHParams
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words
 from zoo.layers.hidden import hidden_layers
+from zoo.layers.packing import Packing
 from zoo.layers.pooling import Pooling, pool
-from zoo.layers.unpadded import unpadded
 from zoo.registry import Model
 
 Combination = Literal["concat", "product", "difference", "all"]
@@ -44,11 +44,19 @@ def network(
     features: Mapping[str, tf.Tensor], schema: Schema, hparams: SwemHParams, training: bool
 ) -> tf.Tensor:
     length = features["length"]
-    words = unpadded(features["words"], length)
+    words = Packing.without_padding(features["words"], length).pack(features["words"])
     is_pair = "pair_words" in features
     if is_pair:
         # Both texts go through the one embedding, as a batch of twice the size.
-        words = tf.concat([words, unpadded(features["pair_words"], features["pair_length"])], 0)
+        words = tf.concat(
+            [
+                words,
+                Packing.without_padding(features["pair_words"], features["pair_length"]).pack(
+                    features["pair_words"]
+                ),
+            ],
+            0,
+        )
         length = tf.concat([length, features["pair_length"]], axis=0)
     vectors = embed_words(words, schema, hparams, training, deviation=0.1)  # [N, size]
     x = pool(vectors, length, hparams.pooling)

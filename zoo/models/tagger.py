@@ -8,12 +8,12 @@ import tensorflow as tf
 
 from input_fns.modalities.text import UNKNOWN_ID
 from input_fns.schema import Schema
-from input_fns.source import Wants
+from input_fns.sources.source import Wants
+from zoo.backbones import bert
+from zoo.base.errors import ZooError
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys
-from zoo.errors import ZooError
 from zoo.heads.tagger import tag
 from zoo.hparams import VariableGroup, WordHParams
-from zoo.layers import bert
 from zoo.layers.dense import dense
 from zoo.layers.dropout import drop_ids, dropout
 from zoo.layers.embedding import embed_words, embedding

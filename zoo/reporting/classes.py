@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from zoo.reporting.markup import Markup, section, shortened, table, tag
-from zoo.reporting.plots import heat_map
+from zoo.display.markup import Markup, section, shortened, table, tag
+from zoo.display.plots import heat_map
 from zoo.reporting.run import Run
 
 _MOST_LABELLED_CLASSES = 25  # Beyond this the matrix is a picture.

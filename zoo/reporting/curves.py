@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hooks.journal import Record
-from zoo.reporting.markup import Markup, section, tag
-from zoo.reporting.plots import BLUE, ORANGE, PALE_BLUE, PALETTE, Line, fan_chart, line_chart
+from zoo.display.markup import Markup, section, tag
+from zoo.display.plots import BLUE, ORANGE, PALE_BLUE, PALETTE, Line, fan_chart, line_chart
 from zoo.reporting.run import Run
 
 _MOST_LAYERS = 12

@@ -9,9 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from hooks.files import replacing
+from zoo.display.markup import Markup, section, shortened, table, tag
 from zoo.reporting.classes import classes, mistakes
 from zoo.reporting.curves import curves, layers
-from zoo.reporting.markup import Markup, section, shortened, table, tag
 from zoo.reporting.run import Run, read_run
 
 # The page has no script and fetches nothing; this has the browser hold it to that.

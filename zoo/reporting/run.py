@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from hooks import journal
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from zoo.errors import ZooError
-from zoo.run.folder import BEST, EXPORTS, METRICS, MISTAKES, WORKERS, RunFolder
+from zoo.base.errors import ZooError
+from zoo.storage.folder import BEST, EXPORTS, METRICS, MISTAKES, WORKERS, RunFolder
 
 # They decide only the length, which may change.
 _FREE_HPARAMS = ("default_epochs", "min_steps")

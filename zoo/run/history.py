@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from zoo.errors import ZooError, nearest
+from zoo.base.errors import ZooError, nearest
 from zoo.registry import Direction, Model
-from zoo.run.folder import METRICS, RunFolder
+from zoo.storage.folder import METRICS, RunFolder
 from zoo.tasks import Task
 
 _log = logging.getLogger(__name__)

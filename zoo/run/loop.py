@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 from zoo.run.preparation import Prepared
 from zoo.run.scorer import Scorer
 from zoo.run.step_hook import StepHook

@@ -14,17 +14,19 @@ from input_fns import prepare
 from input_fns.opening import open_labelled
 from input_fns.prepare import Evaluation, Opened
 from input_fns.schema import Encoding, Schema
-from input_fns.shards import Shards
-from input_fns.source import Layout
-from zoo import hparams_text, registry, text_tables
-from zoo.errors import ZooError
+from input_fns.sources.source import Layout
+from input_fns.store.shards import Shards
+from zoo import registry
+from zoo.base.errors import ZooError
+from zoo.display import terminal
+from zoo.hparams import parsing
 from zoo.run import differences, warm_start
-from zoo.run.checkpoints import Checkpoints
-from zoo.run.folder import BEST, CONFIG, EXPORTS, FORMAT_VERSION, METRICS, SCHEMA, RunFolder
 from zoo.run.history import choose_metric
 from zoo.run.plan import Plan, announce_extension, make_plan
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
+from zoo.storage.checkpoints import Checkpoints
+from zoo.storage.folder import BEST, CONFIG, EXPORTS, FORMAT_VERSION, METRICS, SCHEMA, RunFolder
 from zoo.tasks import task_of
 
 _log = logging.getLogger(__name__)
@@ -45,7 +47,7 @@ def open_training_data(request: TrainRequest) -> Opened:
         return open_labelled(request.data, request.options, model.wants, "train")
     if model.default_data is None or model.offline_data is None:
         raise ZooError(f"--data is required: {request.model} has no default data")
-    from input_fns.tfds import Unavailable
+    from input_fns.sources.tfds import Unavailable
 
     try:
         return open_labelled(model.default_data, request.options, model.wants, "train")
@@ -105,7 +107,7 @@ def _settings(request: TrainRequest, data: Opened, eval_data: Opened | None) -> 
 
     settings = {
         "model": request.model,
-        "hparams": hparams_text.to_json(request.hparams),
+        "hparams": parsing.to_json(request.hparams),
         "seed": request.seed,
         "data": described(data),
         "eval_data": described(eval_data) if eval_data else None,
@@ -131,7 +133,7 @@ def _start(
     draft = prepare.draft_schema(layout, Encoding.among(settings["hparams"]), model.wants.modality)
     best_metric = choose_metric(request.best_metric, model, task_of(draft))
     if donor:
-        defaults = dataclasses.asdict(Encoding.among(hparams_text.to_json(model.hparams())))
+        defaults = dataclasses.asdict(Encoding.among(parsing.to_json(model.hparams())))
         draft = warm_start.inherit_schema(draft, donor, data.spec, defaults)
 
     training, held_out = _cache(request, data, draft, settings["eval_fraction"])
@@ -156,7 +158,7 @@ def _start(
     config = {
         "format_version": FORMAT_VERSION,
         **settings,
-        "hparams": hparams_text.to_json(hparams),
+        "hparams": parsing.to_json(hparams),
         "best_metric": best_metric,
         "best_direction": model.metrics.get(best_metric, "max"),
         "user_module": request.user_module,
@@ -202,7 +204,7 @@ def _validation(held_out: Evaluation | None, given: Opened | None, schema: Schem
 def _announce(data: Opened, layout: Layout) -> None:
     about = getattr(data.source, "description", data.spec)
     _log.info("%s examples of %s: %s", f"{layout.rows:,}", data.source.name, about)
-    _log.info("%s", text_tables.schema_table(layout))
+    _log.info("%s", terminal.schema_table(layout))
     for warning in layout.warnings:
         _log.warning("%s", warning)
 

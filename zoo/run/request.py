@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from input_fns.source import ReaderOptions
+from input_fns.sources.source import ReaderOptions
 from zoo.hparams import HParams
 
 

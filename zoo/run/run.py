@@ -16,15 +16,15 @@ import tensorflow as tf
 from input_fns import batches
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
-from input_fns.source import ReaderOptions
-from zoo import hparams_text, registry
+from input_fns.sources.source import ReaderOptions
+from zoo import registry
+from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, RunConfig
 from zoo.bridge.run_config import run_config
-from zoo.errors import ZooError
-from zoo.hparams import HParams
-from zoo.run.checkpoints import Checkpoints
-from zoo.run.folder import BEST, SCHEMA, RunFolder
+from zoo.hparams import HParams, parsing
 from zoo.run.history import History
+from zoo.storage.checkpoints import Checkpoints
+from zoo.storage.folder import BEST, SCHEMA, RunFolder
 from zoo.tasks import Task, task_of
 
 Which = Literal["best", "latest"]
@@ -56,7 +56,7 @@ class Run:
 
     @functools.cached_property
     def hparams(self) -> HParams:
-        return hparams_text.build(self.model.hparams, self.config["hparams"])
+        return parsing.build(self.model.hparams, self.config["hparams"])
 
     @functools.cached_property
     def task(self) -> Task:

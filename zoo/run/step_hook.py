@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from hooks import signals
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 
 
 class StepHook(tf.compat.v1.train.SessionRunHook, abc.ABC):

@@ -10,18 +10,19 @@ import tensorflow as tf
 
 import hooks
 from input_fns.batches import InputFn, Turn, training_input_fn
-from zoo import reporting, tuning
+from zoo import reporting
+from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator
-from zoo.errors import ZooError
+from zoo.exports import saved_model
 from zoo.kernels import library
-from zoo.run.folder import MISTAKES, RunFolder
+from zoo.run import cpu_settings
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared, open_training_data, set_up
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.run.stopping import Stopped, StopRequest
 from zoo.run.warm_start import WarmStartHook
-from zoo.serving import exporting
+from zoo.storage.folder import MISTAKES, RunFolder
 
 Hook: TypeAlias = tf.compat.v1.train.SessionRunHook
 
@@ -56,12 +57,12 @@ def train(request: TrainRequest, trainer: Trainer | None = None) -> Outcome:
         best = _optimise(request, prepared, trainer or Trainer())
         run = prepared.run
         checkpoint = run.checkpoint("best")
-        export = exporting.find(run, checkpoint.step)
+        export = saved_model.find(run, checkpoint.step)
         if export is None or not folder.has(MISTAKES):
             found = run.mistakes(prepared.validation, checkpoint.prefix)
             if found is not None:
                 folder.write_json(MISTAKES, found)
-        export = export or exporting.export(run, checkpoint)
+        export = export or saved_model.export(run, checkpoint)
         return Outcome(folder.root, data.spec, best, export, reporting.write_report(folder.root))
 
 
@@ -104,7 +105,7 @@ def train_tuned(estimator: Estimator, batches: InputFn, run_hooks: Sequence[Hook
         library.allow()  # Estimator calls this in the model_fn's graph, and before it
         return batches(input_context)
 
-    tuning.keep_freed_memory()
+    cpu_settings.keep_freed_memory()
     estimator.train(input_fn, hooks=list(run_hooks))
 
 
@@ -120,7 +121,7 @@ def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placem
 def _beside_kernels(model: str) -> tf.compat.v1.ConfigProto:
     # The first session sizes the pool that all later ones run their ops in, evaluations too.
     tf.compat.v1.Session(graph=tf.Graph()).close()
-    threads = tuning.threads_beside_kernels(model)
+    threads = cpu_settings.threads_beside_kernels(model)
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
     config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # as in Estimator's own
     return config

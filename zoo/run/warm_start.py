@@ -10,8 +10,8 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.schema import Schema
-from input_fns.wordpiece.fitting import WEIGHTS
-from zoo.errors import ZooError
+from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
+from zoo.base.errors import ZooError
 from zoo.run.run import Run
 from zoo.train_op.averaging import saved_averages
 from zoo.train_op.state import is_state, name_of

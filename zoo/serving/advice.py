@@ -3,8 +3,8 @@
 import os
 import shlex
 
-from zoo.run.folder import is_local
-from zoo.serving import versions
+from zoo.storage import versions
+from zoo.storage.folder import is_local
 
 
 def curl(version: str, url: str) -> str | None:

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
-from zoo.serving import rest, versions, warmup
+from zoo.exports import warmup
+from zoo.serving import rest
+from zoo.storage import versions
 
 
 def write(version: str, inputs: Mapping[str, np.ndarray], *, classifies: bool) -> None:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from zoo import runtime
+from zoo.base import runtime
 
 if TYPE_CHECKING:
     from zoo.run.run import Weights, Which

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from zoo.errors import ZooError
-from zoo.serving import versions
+from zoo.base.errors import ZooError
+from zoo.storage import versions
 
 if TYPE_CHECKING:
     from zoo.run.run import Weights, Which
@@ -26,13 +26,13 @@ def export_of(path: str, which: "Which" = "best", weights: "Weights" = "averaged
         yield version
         return
     # Only a run folder needs Estimator and the model's code.
+    from zoo.exports import saved_model
     from zoo.run.run import Run
-    from zoo.serving import exporting
 
     run = Run(path)
-    if found := exporting.find(run, run.step_of(which), weights):
+    if found := saved_model.find(run, run.step_of(which), weights):
         yield found
         return
     with run.snapshot(which) as checkpoint, tempfile.TemporaryDirectory() as scratch:
-        found = exporting.find(run, checkpoint.step, weights)
-        yield found or exporting.export(run, checkpoint, weights, scratch)
+        found = saved_model.find(run, checkpoint.step, weights)
+        yield found or saved_model.export(run, checkpoint, weights, scratch)

@@ -13,8 +13,8 @@ from typing import IO, Any
 import tensorflow as tf
 
 from input_fns import files
-from zoo.errors import ZooError
-from zoo.run.folder import is_local
+from zoo.base.errors import ZooError
+from zoo.storage.folder import is_local
 
 _SUFFIXES = (".jsonl", ".ndjson", ".csv")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from input_fns.source import Rows, Source
-from zoo.errors import ZooError
-from zoo.sampling import Sampling
-from zoo.serving import opening, python_rows, rest, versions
+from input_fns.sources.source import Rows, Source
+from zoo.base.errors import ZooError
+from zoo.heads.sampling import Sampling
+from zoo.serving import opening, python_rows, rest
 from zoo.serving.servable import Servable
+from zoo.storage import versions
 from zoo.tasks import task_of
 from zoo.tasks.task import Prediction
 

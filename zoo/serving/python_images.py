@@ -12,12 +12,12 @@ from PIL import Image, ImageOps
 
 from input_fns import files
 from input_fns.errors import DataError
-from input_fns.images import vetting
-from input_fns.images.decode import encode_png, encode_pngs
-from input_fns.images.folder import MAX_FILE_BYTES
-from input_fns.images.picture import Picture
-from input_fns.source import Rows
-from input_fns.tables.names import Names
+from input_fns.sources.images import vetting
+from input_fns.sources.images.decode import encode_png, encode_pngs
+from input_fns.sources.images.folder import MAX_FILE_BYTES
+from input_fns.sources.images.picture import Picture
+from input_fns.sources.source import Rows
+from input_fns.sources.tables.names import Names
 
 _BLOCK_BYTES = 8 << 20
 _BLOCK_FILES = 256

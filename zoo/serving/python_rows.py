@@ -12,11 +12,11 @@ import numpy as np
 
 from input_fns.errors import DataError
 from input_fns.modalities import Modality
-from input_fns.source import ReaderOptions, Rows
-from input_fns.tables import limits, numbers, records
-from input_fns.tables.chunk import Chunk
-from input_fns.tables.names import Names, counted, listed, normalise, shown
-from input_fns.tables.rows import Converter
+from input_fns.sources.source import ReaderOptions, Rows
+from input_fns.sources.tables import limits, numbers, records
+from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.names import Names, counted, listed, normalise, shown
+from input_fns.sources.tables.rows import Converter
 from zoo.serving import python_images, python_tensors, python_tokens
 
 _SOURCE = "predict"

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from input_fns.errors import DataError
 from input_fns.modalities.base import Input
-from input_fns.source import Rows
+from input_fns.sources.source import Rows
 
 _ROWS_AT_ONCE = 256
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from input_fns.errors import DataError
 from input_fns.modalities import Modality
-from input_fns.source import ReaderOptions, Rows
-from input_fns.tables.names import shown
-from input_fns.tagged import lists
-from input_fns.tagged.sentence import Sentence
-from input_fns.tagged.source import Tagged
+from input_fns.sources.source import ReaderOptions, Rows
+from input_fns.sources.tables.names import shown
+from input_fns.sources.tagged import lists
+from input_fns.sources.tagged.sentence import Sentence
+from input_fns.sources.tagged.source import Tagged
 
 _SOURCE = "predict"
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 
 DEFAULT_SIGNATURE = "serving_default"
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.images import libjpeg
-from zoo.errors import ZooError
-from zoo.serving import versions
+from input_fns.sources.images import libjpeg
+from zoo.base.errors import ZooError
+from zoo.storage import versions
 
 _JPEG_OPS = {"DecodeJpeg", "DecodeImage", "DecodeAndCropJpeg"}
 _BAD_INPUT = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError)

@@ -13,7 +13,7 @@ import waitress  # type: ignore[import-untyped]
 from google.protobuf import json_format
 from werkzeug import exceptions
 
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 from zoo.serving import rest
 from zoo.serving.servable import Servable
 

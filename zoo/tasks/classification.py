@@ -8,7 +8,7 @@ import numpy as np
 
 from input_fns.modalities.base import LABEL
 from input_fns.prepare import Evaluation
-from input_fns.source import Rows
+from input_fns.sources.source import Rows
 from zoo.heads.metrics import UNSEEN, summarise
 from zoo.serving import rest
 from zoo.tasks.task import Predict, Prediction, Task

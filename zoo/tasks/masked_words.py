@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from input_fns.prepare import Evaluation
-from input_fns.source import Rows
-from input_fns.wordpiece.tokenizer import CONTINUES
-from input_fns.wordpiece.words import SPECIAL_PIECES
-from zoo.errors import ZooError
+from input_fns.sources.source import Rows
+from input_fns.tokenizers.wordpiece.tokenizer import CONTINUES
+from input_fns.tokenizers.wordpiece.words import SPECIAL_PIECES
+from zoo.base.errors import ZooError
 from zoo.serving import rest
 from zoo.tasks.pieces import BoundedBatches
 from zoo.tasks.task import Prediction

@@ -7,10 +7,10 @@ from typing import Any
 from input_fns.modalities.tokens import TAGS, TOKENS, unpacked
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
-from input_fns.source import Rows
-from input_fns.tagged import schemes
-from input_fns.tagged.schemes import Span
-from input_fns.tagged.tag_set import TagSet
+from input_fns.sources.source import Rows
+from input_fns.sources.tagged import schemes
+from input_fns.sources.tagged.schemes import Span
+from input_fns.sources.tagged.tag_set import TagSet
 from zoo.heads.metrics import UNSEEN, plain_figures, summarise
 from zoo.serving import rest
 from zoo.tasks.task import Predict, Prediction, Task

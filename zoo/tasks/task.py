@@ -8,8 +8,8 @@ import numpy as np
 from input_fns.modalities import modality_of
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
-from input_fns.source import Rows
-from zoo.errors import ZooError
+from input_fns.sources.source import Rows
+from zoo.base.errors import ZooError
 from zoo.heads.metrics import plain_figures
 from zoo.serving import rest
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from hooks.signals import Gradient
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 from zoo.train_op import rows
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import tensorflow as tf
 
 from hooks import signals
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
+from zoo.hparams.train_op import TrainOpHParams, as_hparams
 from zoo.train_op import averaging, counters, non_finite, replicas, rows, schedules
 from zoo.train_op.accumulation import accumulate
 from zoo.train_op.batch import Batch, as_scalar, mean, weighted_sum
 from zoo.train_op.clipping import clip_gradients, scale_gradients
-from zoo.train_op.hparams import TrainOpHParams, as_hparams
 from zoo.train_op.optimizers import optimize
 from zoo.train_op.optimizers.step import Step, targets
 from zoo.train_op.optimizers.yellowfin import tuned_rate

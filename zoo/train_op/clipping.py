@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from hooks.signals import Gradient
+from zoo.hparams.train_op import TrainOpHParams, VariableGroup
 from zoo.train_op import rows
-from zoo.train_op.hparams import TrainOpHParams, VariableGroup
 from zoo.train_op.selection import Parameter
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 from zoo.train_op.state import State, assign, name_of, read
 
 

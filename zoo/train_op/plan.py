@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from hooks.signals import Gradient
-from zoo.errors import ZooError
-from zoo.train_op.hparams import TrainOpHParams
+from zoo.base.errors import ZooError
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op.selection import Selection, select
 from zoo.train_op.state import State, name_of
 from zoo.train_op.update_ops import UpdateOps, find_update_ops

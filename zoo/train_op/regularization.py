@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from hooks.signals import Gradient
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op import rows
-from zoo.train_op.hparams import TrainOpHParams
 from zoo.train_op.selection import Parameter
 
 ADAMW_WEIGHT_DECAY = 0.01

@@ -5,8 +5,8 @@ import math
 
 import tensorflow as tf
 
-from zoo.errors import ZooError
-from zoo.train_op.hparams import TrainOpHParams
+from zoo.base.errors import ZooError
+from zoo.hparams.train_op import TrainOpHParams
 
 _ALTERNATIVES = (
     ("warmup_steps", "warmup_epochs", "warmup_fraction"),

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 import tensorflow as tf
 
 from hooks.signals import Gradient
-from zoo.errors import ZooError
-from zoo.train_op.hparams import TrainOpHParams, VariableGroup
-from zoo.train_op.patterns import matches, require_match
+from zoo.base.errors import ZooError
+from zoo.hparams.patterns import matches, require_match
+from zoo.hparams.train_op import TrainOpHParams, VariableGroup
 from zoo.train_op.state import has_handle, name_of
 
 _UNGROUPED = VariableGroup(pattern=".*")

@@ -11,9 +11,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from zoo.hparams.patterns import matches
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op import counters
-from zoo.train_op.hparams import TrainOpHParams
-from zoo.train_op.patterns import matches
 from zoo.train_op.selection import Selection
 from zoo.train_op.state import State, assign, has_handle, is_state, name_of, read, top_level, when
 

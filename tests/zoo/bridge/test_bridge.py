@@ -8,15 +8,15 @@ import pytest
 import tensorflow as tf
 
 from tests.commands import ROOT
+from zoo.base.errors import ZooError
 from zoo.bridge import estimator, install
-from zoo.errors import ZooError
 
 pytestmark = pytest.mark.both_versions
 
 # Worker i pulls w towards 1 + 2i, so w ends at 2 only if their gradients are combined.
 TWO_WORKERS = """
 import sys
-from zoo import runtime
+from zoo.base import runtime
 runtime.import_tensorflow()
 import tensorflow as tf
 from zoo.bridge import estimator

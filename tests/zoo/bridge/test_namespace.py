@@ -12,8 +12,8 @@ import tensorflow as tf
 import zoo
 from tests.commands import ROOT
 from tests.zoo.test_conformance import OLD_PYTHON, needs_old_python
+from zoo.base.errors import ZooError
 from zoo.bridge import public_names
-from zoo.errors import ZooError
 
 SCRIPT = Path(__file__).with_name("old_script.py").read_text()
 IS_NATIVE = tf.__version__.startswith("2.15.")

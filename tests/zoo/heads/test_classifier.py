@@ -5,7 +5,7 @@ from sklearn import metrics
 from sklearn.utils.class_weight import compute_class_weight
 
 from hooks import signals
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 from zoo.heads.classifier import classify
 from zoo.heads.metrics import classification_metrics, summarise
 from zoo.hparams import HParams

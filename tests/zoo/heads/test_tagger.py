@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from input_fns.tagged import schemes
-from input_fns.tagged.tag_set import TagSet
-from tests.input_fns.tagged.reading import layout_of
+from input_fns.sources.tagged import schemes
+from input_fns.sources.tagged.tag_set import TagSet
+from tests.input_fns.sources.tagged.reading import layout_of
 from zoo.heads.span_metrics import span_metrics, spelled
 from zoo.layers import crf
 

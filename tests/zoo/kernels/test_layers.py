@@ -6,12 +6,11 @@ from input_fns import number_bins
 from tests.zoo.kernels.twins import assert_twins_agree, normal, outcome
 from zoo.layers import crf
 from zoo.layers.activation import gelu
+from zoo.layers.columns import Columns
 from zoo.layers.convolution import pooled_convolution
-from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.layer_norm import layer_norm
 from zoo.layers.lstm import Lstm, bidirectional_lstm
-from zoo.layers.numbers import for_dense_layer
 from zoo.layers.packing import Packing
 from zoo.layers.recurrent import bidirectional_gru
 from zoo.layers.softmax_loss import softmax_cross_entropy
@@ -142,6 +141,6 @@ def test_a_dense_layer_agrees_on_binned_numbers_and_on_any_others(is_encoded):
 
     def build():
         x = number_bins.encode(tf.constant(numbers), fitted) if is_encoded else normal(9, 104)
-        return dense([for_dense_layer(x, {"fitted": {"number_bins": fitted}})], 37, "dense"), []
+        return Columns([x], fitted).dense(37, "dense", bias=True), []
 
     assert_twins_agree(build, "ZooBinsProduct")

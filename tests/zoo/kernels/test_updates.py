@@ -4,9 +4,9 @@ import tensorflow as tf
 
 from tests.zoo.train_op.reference import TABLE, Trainer
 from tests.zoo.train_op.toy import INITIAL, Toy, assert_close, batches, changed, poisoned
+from zoo.hparams.train_op import TrainOpHParams, VariableGroup
 from zoo.kernels import library
 from zoo.train_op import build_train_op
-from zoo.train_op.hparams import TrainOpHParams, VariableGroup
 
 pytestmark = pytest.mark.both_versions
 v1 = tf.compat.v1

@@ -8,9 +8,9 @@ from zoo.layers.activation import gelu
 from zoo.layers.augmentation import augment
 from zoo.layers.dropout import dropout
 from zoo.layers.normalisation import batch_norm
+from zoo.layers.packing import Packing
 from zoo.layers.pooling import pool
 from zoo.layers.recurrent import bidirectional_gru
-from zoo.layers.unpadded import unpadded
 from zoo.train_op import counters
 
 pytestmark = pytest.mark.both_versions
@@ -27,7 +27,9 @@ def graph():
 
 def test_the_gru_equals_a_numpy_gru_on_each_unpadded_sequence():
     with graph() as session:
-        states = bidirectional_gru(unpadded(PADDED, LENGTHS), LENGTHS, 5, "gru")
+        states = bidirectional_gru(
+            Packing.without_padding(PADDED, LENGTHS).pack(PADDED), LENGTHS, 5, "gru"
+        )
         variables = tf.compat.v1.trainable_variables()
         weights = [RANDOM.normal(0, 0.5, v.shape).astype(np.float32) for v in variables]
         session.run([v.assign(w) for v, w in zip(variables, weights, strict=True)])
@@ -50,7 +52,7 @@ def test_the_gru_equals_a_numpy_gru_on_each_unpadded_sequence():
 
 def test_the_grus_gradients_equal_finite_differences():
     with graph() as session:
-        x = tf.identity(unpadded(PADDED, LENGTHS))
+        x = tf.identity(Packing.without_padding(PADDED, LENGTHS).pack(PADDED))
         loss = tf.reduce_sum(tf.sin(3 * bidirectional_gru(x, LENGTHS, 5, "gru")))
         reads = [
             op.outputs[0] for op in session.graph.get_operations() if op.type == "ReadVariableOp"
@@ -81,7 +83,9 @@ def test_pooling_ignores_padding_and_gives_zeros_for_nothing():
     rows = [row[:length] for row, length in zip(PADDED[:3], LENGTHS, strict=False)]
     expected = [*(np.r_[row.mean(0), row.max(0)] for row in rows), np.zeros(6)]
     np.testing.assert_allclose(
-        pool(unpadded(PADDED, LENGTHS), LENGTHS, "both"), expected, atol=1e-6
+        pool(Packing.without_padding(PADDED, LENGTHS).pack(PADDED), LENGTHS, "both"),
+        expected,
+        atol=1e-6,
     )
 
 

@@ -3,7 +3,8 @@ import pytest
 import tensorflow as tf
 
 from tests import checkpoints
-from zoo.layers import bert, masking
+from zoo.backbones import bert
+from zoo.layers import masking
 from zoo.layers.packing import Packing
 from zoo.layers.transformer import Transformer
 

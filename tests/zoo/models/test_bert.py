@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import input_fns
 from input_fns.modalities import modality_of
-from input_fns.source import Rows
+from input_fns.sources.source import Rows
 from tests import checkpoints, made_up
 from tests.commands import checkpoint, read_json, refusal, zoo
 from zoo import load

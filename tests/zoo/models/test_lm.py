@@ -9,8 +9,8 @@ import tensorflow as tf
 
 import zoo as library
 from input_fns.modalities.stream import EVALUATION_STREAMS
-from input_fns.samples import open_sample
-from input_fns.source import ReaderOptions
+from input_fns.sources.samples import open_sample
+from input_fns.sources.source import ReaderOptions
 from tests.commands import checkpoint, evaluate, refusal, zoo
 from zoo.models import lm
 from zoo.run.run import Run

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import zoo as library
-from input_fns.samples import open_sample
-from input_fns.source import ReaderOptions
-from input_fns.tagged import schemes
+from input_fns.sources.samples import open_sample
+from input_fns.sources.source import ReaderOptions
+from input_fns.sources.tagged import schemes
 from tests import commands
 from tests.commands import evaluate, refusal, zoo
-from tests.input_fns.tagged.reading import contents
+from tests.input_fns.sources.tagged.reading import contents
 from zoo.serving.servable import Servable
 
 MARKUP = "<b>=1+1</b>"

@@ -13,7 +13,7 @@ from PIL import Image
 from hooks import journal
 from tests.hooks.tiny import Tiny
 from tests.zoo.reporting.browser import chromium
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 from zoo.reporting import write_report
 
 LABELS = ["<b id=x>&amp;", r"$\frac{$", "猫🐈", '"><i id=x>', "long" * 500]

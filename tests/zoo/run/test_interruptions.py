@@ -10,7 +10,7 @@ import pytest
 
 from tests import commands
 from tests.commands import assert_identical, checkpoint, read_json, refusal, zoo
-from zoo.run.checkpoints import Checkpoints
+from zoo.storage.checkpoints import Checkpoints
 
 
 def wait_for_a_checkpoint(process, run, after=0):

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tests import made_up
 from tests.commands import assert_identical, checkpoint, evaluate, read_json, refusal, zoo
-from zoo.run.checkpoints import Checkpoints
+from zoo.storage.checkpoints import Checkpoints
 
 
 def steps_in(folder):

@@ -13,10 +13,12 @@ import pytest
 import tensorflow as tf
 
 from benchmarks import serve_load
-from input_fns.tables import limits
+from input_fns.sources.tables import limits
 from tests import commands, made_up
 from tests.commands import refusal, zoo
-from zoo.serving import exporting, output, versions, warmup
+from zoo.exports import saved_model, warmup
+from zoo.serving import output
+from zoo.storage import versions
 
 pytestmark = pytest.mark.xdist_group("served")
 
@@ -57,7 +59,7 @@ def test_two_exports_at_once_get_two_numbers(tmp_path, monkeypatch):
         (tmp_path / name).mkdir(parents=True)
     listings = iter([{}, {1: "1"}])
     monkeypatch.setattr(versions, "numbered", lambda _: next(listings))
-    assert exporting._publish(str(tmp_path / "ours"), str(tmp_path)) == f"{tmp_path}/2"
+    assert saved_model._publish(str(tmp_path / "ours"), str(tmp_path)) == f"{tmp_path}/2"
     assert (tmp_path / "1/theirs").exists()
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 
 import zoo
 from input_fns.modalities import modality_of
-from input_fns.source import Column, Layout
+from input_fns.sources.source import Column, Layout
 from tests import commands, made_up
 from zoo.serving import python_rows
 

@@ -7,8 +7,8 @@ import math
 import pytest
 import tensorflow as tf
 
-from input_fns.images.decode import decode_images
-from zoo.errors import ZooError
+from input_fns.sources.images.decode import decode_images
+from zoo.base.errors import ZooError
 from zoo.serving import server
 from zoo.serving.servable import Servable
 

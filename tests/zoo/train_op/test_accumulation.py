@@ -4,8 +4,8 @@ import tensorflow as tf
 
 from tests.zoo.train_op.reference import Trainer
 from tests.zoo.train_op.toy import INITIAL, STATISTIC, Toy, assert_close, batches, changed, joined
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op import counters
-from zoo.train_op.hparams import TrainOpHParams
 
 SETTINGS = {
     "learning_rate": 0.05,

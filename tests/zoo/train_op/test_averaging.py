@@ -3,8 +3,8 @@ import pytest
 
 from tests.zoo.train_op.reference import KERNEL, Trainer
 from tests.zoo.train_op.toy import INITIAL, Toy, assert_close, batches
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op.averaging import average_name
-from zoo.train_op.hparams import TrainOpHParams
 from zoo.train_op.state import is_state
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tests.zoo.train_op.reference import KERNEL, TABLE, loss_and_gradients
 from tests.zoo.train_op.toy import INITIAL, Toy, assert_close, batches, changed, poisoned
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
 from zoo.train_op import build_train_op, counters
 
 v1 = tf.compat.v1

@@ -3,7 +3,7 @@ import pytest
 
 from tests.zoo.train_op.reference import BIAS, KERNEL, TABLE, Trainer, norm
 from tests.zoo.train_op.toy import INITIAL, Toy, assert_close, batches
-from zoo.train_op.hparams import TrainOpHParams, VariableGroup
+from zoo.hparams.train_op import TrainOpHParams, VariableGroup
 
 MODES = ["global_norm", "norm", "value", "none"]
 

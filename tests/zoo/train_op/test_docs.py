@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.bridge.estimator import Estimator
-from zoo.train_op.hparams import TrainOpHParams, VariableGroup
+from zoo.hparams.train_op import TrainOpHParams, VariableGroup
 
 ROOT = Path(__file__).resolve().parents[3]
 REFERENCE = (ROOT / "docs" / "train-op.md").read_text(encoding="utf-8")

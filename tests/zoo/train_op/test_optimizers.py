@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tests.zoo.train_op.reference import TABLE, Trainer, loss_and_gradients
 from tests.zoo.train_op.toy import INITIAL, Toy, assert_close, batches, joined
-from zoo.train_op.hparams import Optimizer, TrainOpHParams, VariableGroup
+from zoo.hparams.train_op import Optimizer, TrainOpHParams, VariableGroup
 
 OPTIMIZERS = get_args(Optimizer)
 

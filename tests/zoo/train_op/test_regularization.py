@@ -2,8 +2,8 @@ import pytest
 
 from tests.zoo.train_op.reference import Trainer
 from tests.zoo.train_op.toy import INITIAL, Toy, assert_close, batches
-from zoo.train_op.hparams import TrainOpHParams
-from zoo.train_op.patterns import matches
+from zoo.hparams.patterns import matches
+from zoo.hparams.train_op import TrainOpHParams
 
 
 @pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])

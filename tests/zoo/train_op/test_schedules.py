@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from zoo.errors import ZooError
-from zoo.train_op.hparams import TrainOpHParams
+from zoo.base.errors import ZooError
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op.schedules import learning_rate
 
 STEPS = np.arange(80)

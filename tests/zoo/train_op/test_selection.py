@@ -3,9 +3,9 @@ import tensorflow as tf
 
 from tests.zoo.train_op.reference import BIAS, KERNEL, TABLE
 from tests.zoo.train_op.toy import INITIAL, Toy, batches, changed
-from zoo.errors import ZooError
+from zoo.base.errors import ZooError
+from zoo.hparams.patterns import matches
 from zoo.train_op import build_train_op
-from zoo.train_op.patterns import matches
 
 v1 = tf.compat.v1
 

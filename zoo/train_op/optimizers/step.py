@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from hooks.signals import Gradient
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op import rows
-from zoo.train_op.hparams import TrainOpHParams
 from zoo.train_op.regularization import weight_decay
 from zoo.train_op.selection import Parameter
 from zoo.train_op.state import State

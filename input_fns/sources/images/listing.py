@@ -1,0 +1,120 @@
+"""Finding the image files under a folder or a glob, and saying what else was there."""
+
+import dataclasses
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+import tensorflow as tf
+
+from input_fns import files
+from input_fns.errors import DataError
+from input_fns.sources.images import sniff
+
+# Names that never hold a user's picture.
+_METADATA = re.compile(
+    r"\._.*|\.ds_store|\.localized|\.directory|\.nomedia|\.git.*|\.picasa\.ini|icon\r|__macosx"
+    r"|(?:eh)?thumbs\.db(?::encryptable)?|desktop\.ini|.*zone\.identifier"
+)
+# Names under which thumbnails and deleted pictures are kept.
+_HIDDEN = re.compile(r"\.(?!.*\.icloud$).*|@eadir|#recycle|\$recycle\.bin|lost\+found|system vol.*")
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    path: str
+    names: tuple[str, ...]  # from the top folder down, the entry's own last
+    is_folder: bool = False
+    is_hidden: bool = False
+
+    def below(self, levels: int) -> "Entry":
+        return dataclasses.replace(self, names=self.names[levels:])
+
+
+def list_entries(spec: str, matches: Sequence[str]) -> list[Entry]:
+    """Everything under the folder `spec`, or at and under the matches of the glob `spec`."""
+    if list(matches) == [spec] and tf.io.gfile.isdir(spec):
+        entries = list(_children(spec, (), ()))
+    else:
+        depth = len([name for name in spec[len(fixed_folder(spec)) :].split("/") if name])
+        entries = [
+            entry
+            for path in matches
+            for entry in _visit(path, tuple(map(_plain, path.rstrip("/").split("/")[-depth:])), ())
+        ]
+    return sorted(entries, key=lambda entry: entry.names)
+
+
+def fixed_folder(pattern: str) -> str:
+    """The folders of a glob that come before its first wildcard."""
+    return os.path.dirname(re.split(r"[*?\[]", pattern)[0])
+
+
+def pick_images(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
+    """The files that are images or are named like them, and warnings about the rest."""
+    files = [entry for entry in entries if not entry.is_folder and not entry.is_hidden]
+    formats = {entry: sniff.image_format(entry.path, _head(entry.path)) for entry in files}
+    readable = {os.path.splitext(e.path)[0] for e in files if sniff.is_readable(formats[e])}
+    originals = {
+        entry: None
+        for entry, found in formats.items()
+        if found not in (None, sniff.DAMAGED) and not sniff.is_readable(found)
+        if os.path.splitext(entry.path)[0] in readable
+    }
+    warnings = [
+        *left_out([entry for entry in files if not formats[entry]], "not an image"),
+        *left_out([entry for entry in entries if entry.is_hidden], "hidden"),
+        *left_out(list(originals), "unreadable, but a readable copy has the same name"),
+    ]
+    return [entry for entry in files if formats[entry] and entry not in originals], warnings
+
+
+def left_out(entries: Sequence[Entry], why: str) -> list[str]:
+    """One warning, or none if there are no entries."""
+    if not entries:
+        return []
+    named = ", ".join(entry.path for entry in entries[:3])
+    more = f" and {len(entries) - 3:,} more" if len(entries) > 3 else ""
+    return [f"left out ({why}): {named}{more}"]
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip(" ") or name  # macOS decomposes accents
+
+
+def _visit(path: str, names: tuple[str, ...], above: tuple[str, ...]) -> Iterator[Entry]:
+    if any(_METADATA.fullmatch(name.lower()) for name in names):
+        return
+    is_folder = tf.io.gfile.isdir(path)
+    is_hidden = any(_HIDDEN.fullmatch(name.lower()) for name in names)
+    if is_folder and os.path.realpath(path) in above:  # a link back up
+        return
+    if is_folder and files.is_run_folder(path):
+        return
+    yield Entry(path, names, is_folder, is_hidden)
+    if is_folder and not is_hidden:
+        yield from _children(path, names, above)
+
+
+def _children(folder: str, names: tuple[str, ...], above: tuple[str, ...]) -> Iterator[Entry]:
+    try:
+        children = [name.rstrip("/") for name in tf.io.gfile.listdir(folder)]
+    except tf.errors.OpError as error:
+        raise DataError(f"{folder}: cannot be read ({error.message})") from error
+    except UnicodeDecodeError as error:
+        name = error.object.decode(errors="backslashreplace")
+        raise DataError(f"{folder}: the name {name} is not UTF-8; rename it") from error
+    above += (os.path.realpath(folder),)
+    for name in sorted(children):
+        yield from _visit(os.path.join(folder, name), (*names, _plain(name)), above)
+
+
+def _head(path: str) -> bytes:
+    if os.path.exists(path) and not os.path.isfile(path):  # reading a pipe would block
+        return b""
+    try:
+        with tf.io.gfile.GFile(path, "rb") as file:
+            return bytes(file.read(sniff.HEAD_BYTES))
+    except tf.errors.OpError:
+        return b""  # if it is named like an image, loading it will say what is wrong

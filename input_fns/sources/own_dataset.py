@@ -1,0 +1,116 @@
+"""A user's own `tf.data` pipeline as a source, to be split, shuffled and resumed as ours are."""
+
+import functools
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.errors import DataError
+from input_fns.sources.source import Column, Layout, Rows, Source, Wants
+from input_fns.store.holdout import content_hashes
+
+# In `Rows.inputs`, the labels stand beside the features, under names that no feature can have.
+LABEL_PREFIX = "label/"
+
+_BATCH_VALUES = 1 << 18
+_LARGEST_BATCH = 1024
+_FEATURE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+
+
+class OwnDataset(Source):
+    """`input_fn(spec)` gives each example once, unbatched: features, or (features, labels)."""
+
+    def __init__(self, spec: str, input_fn: Callable[[str], tf.data.Dataset]) -> None:
+        stem = os.path.basename(spec.rstrip("/")).split(".")[0]
+        self.name = re.sub(r"[^\w-]+", "-", stem).strip("-") or "data"
+        self._spec = spec
+        self._input_fn = input_fn
+
+    @functools.cached_property
+    def _examples(self) -> tf.data.Dataset:
+        """Each example as one flat dict."""
+        dataset = self._input_fn(self._spec)
+        if not isinstance(dataset, tf.data.Dataset):
+            raise self._fault(f"returned a {type(dataset).__name__}; return a tf.data.Dataset")
+        if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+            raise self._fault("never ends; remove its repeat(), since training repeats it")
+        element = dataset.element_spec
+        features, *labels = element if isinstance(element, tuple) else (element,)
+        if not isinstance(features, Mapping) or not features or len(labels) > 1:
+            raise self._fault("must give a dict of features, or a pair of that and the labels")
+        for name in features:
+            if not _FEATURE_NAME.fullmatch(str(name)):
+                raise self._fault(f"has a feature {name!r}; use letters, digits and _ in its name")
+        for name, spec in _flat(features, *labels).items():
+            if not isinstance(spec, tf.TensorSpec) or not spec.shape.is_fully_defined():
+                raise self._fault(
+                    f"gives {name.rstrip('/')} no fixed shape; remove any batch(), and pad it or "
+                    "state its shape with tf.ensure_shape"
+                )
+        return dataset.map(_flat)
+
+    def _fault(self, cause: str) -> DataError:
+        return DataError(f"the input_fn, for {self._spec}, {cause}")
+
+    def _specs(self) -> dict[str, list[Any]]:
+        specs = self._examples.element_spec
+        return {name: [spec.dtype.name, spec.shape.as_list()] for name, spec in specs.items()}
+
+    def _batches(self) -> Iterator[dict[str, tf.Tensor]]:
+        values = sum(spec.shape.num_elements() for spec in self._examples.element_spec.values())
+        size = int(np.clip(_BATCH_VALUES // max(values, 1), 1, _LARGEST_BATCH))
+        try:
+            yield from self._examples.batch(size)
+        except tf.errors.OpError as error:
+            cause = " ".join(error.message.rpartition("}} ")[2].split("[[")[0].split())
+            raise self._fault(f"failed: {cause.partition(' [Op:')[0]}") from error
+
+    @functools.cached_property
+    def _count_and_sum(self) -> tuple[int, int]:
+        count = total = 0
+        for batch in self._batches():
+            hashes = content_hashes(batch).numpy()
+            count, total = count + len(hashes), total + int(hashes.sum())
+        return count, total % 2**64
+
+    def fingerprint(self) -> str:
+        """It ignores the order, so a pipeline that shuffles can still resume."""
+        facts = json.dumps([self._specs(), self._count_and_sum], sort_keys=True)
+        return hashlib.sha256(facts.encode()).hexdigest()
+
+    def survey(self, wants: Wants) -> Layout:
+        specs, (count, _) = self._specs(), self._count_and_sum
+        if not count:
+            raise self._fault("gave no examples; check the path")
+        features = [name for name in specs if not name.startswith(LABEL_PREFIX)]
+        return Layout(
+            inputs=tuple(Column(name, "tensor", shape=tuple(specs[name][1])) for name in features),
+            label_column="",
+            label_counts={"": count},
+            rows=count,
+            memo={"specs": specs},
+        )
+
+    def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
+        trained, here = layout.memo["specs"], self._specs()
+        names = [name for name in trained if labelled or not name.startswith(LABEL_PREFIX)]
+        for name in names:
+            if here.get(name) != trained[name]:
+                raise self._fault(
+                    f"gives {name.rstrip('/')} as {here.get(name, 'nothing')}, and it was "
+                    f"{trained[name]} in training; make them agree"
+                )
+        for batch in self._batches():
+            inputs = {name: batch[name].numpy() for name in names}
+            yield Rows(inputs, labels=[""] * len(inputs[names[0]]) if labelled else None)
+
+
+def _flat(features: Mapping[str, Any], labels: Any = None) -> dict[str, Any]:
+    named = labels if isinstance(labels, Mapping) else {} if labels is None else {"": labels}
+    return {**features, **{LABEL_PREFIX + name: value for name, value in named.items()}}

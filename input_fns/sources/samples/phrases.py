@@ -1,0 +1,82 @@
+"""Made-up requests to a voice assistant, to be sorted by what they are about."""
+
+import random
+import re
+
+from input_fns.sources.samples.sample import pick
+from input_fns.sources.samples.table import TableSample
+from input_fns.sources.source import Part, ReaderOptions
+
+_PER_CLASS = 300
+_TEMPLATES = {
+    "food": (
+        "order {dish} for {person} {time}",
+        "how do I cook {dish}",
+        "find a place in {city} that serves {dish}",
+        "book a table for {count} {time}",
+        "what should I make {person} for dinner {time}",
+    ),
+    "music": (
+        "play some {genre} for {person}",
+        "is there a {genre} concert in {city} {time}",
+        "put on {genre} while I cook {dish}",
+        "add {count} {genre} songs to my list",
+        "what song was on the {vehicle} {time}",
+    ),
+    "reminder": (
+        "remind me to call {person} {time}",
+        "set an alarm for {count} {time}",
+        "do not let me forget the {vehicle} to {city}",
+        "make a note to order {dish} {time}",
+        "wake me at {count} if there is {sky}",
+    ),
+    "travel": (
+        "book a {vehicle} to {city} {time}",
+        "how long is the {vehicle} from {city} to {city}",
+        "find {count} seats to {city} for {person}",
+        "is the {vehicle} to {city} late because of the {sky}",
+        "how do I get to {person} in {city}",
+    ),
+    "weather": (
+        "will there be {sky} in {city} {time}",
+        "how cold does it get in {city} {time}",
+        "does {person} need an umbrella {time}",
+        "what is the forecast for {city}",
+        "should I expect {sky} when the {vehicle} gets in",
+    ),
+}
+_WORDS = {
+    "city": "Accra|Bergen|Cusco|Dublin|Hanoi|Kyoto|Lisbon|Nairobi|Oslo|Perth|Quito|Tunis",
+    "count": "two|three|four|five|six|seven|eight|nine",
+    "dish": "curry|dumplings|falafel|lentil soup|noodles|pancakes|pizza|risotto|tacos",
+    "genre": "blues|disco|folk|hip hop|jazz|opera|reggae|rock|soul",
+    "person": "Ada|Kofi|Mei|Omar|my brother|my neighbour|my sister|the children",
+    "sky": "fog|frost|hail|rain|snow|thunder|wind",
+    "time": "at noon|next week|on Friday|on Monday|this weekend|today|tomorrow|tonight",
+    "vehicle": "bus|coach|ferry|flight|night train|tram",
+    "opening": "|||hello, |hey, |one more thing: |quickly, ",
+    "closing": "|||, please|, thanks",
+}
+
+
+class Phrases(TableSample):
+    name = "made-up-phrases"
+    description = (
+        f"{_PER_CLASS * len(_TEMPLATES):,} made-up requests to a voice assistant, in "
+        f"{len(_TEMPLATES)} classes (from Estimator Zoo's own templates; not real data)"
+    )
+
+    def __init__(self, options: ReaderOptions, part: Part) -> None:
+        generator = random.Random(0)
+        examples: dict[str, str] = {}  # no phrase comes twice, so none is in both parts
+        for _ in range(_PER_CLASS):
+            for label, templates in _TEMPLATES.items():
+                while (text := _fill(pick(templates, generator), generator)) in examples:
+                    pass
+                examples[text] = label
+        super().__init__({"text": list(examples)}, list(examples.values()), options, part)
+
+
+def _fill(template: str, generator: random.Random) -> str:
+    whole = "{opening}" + template + "{closing}"
+    return re.sub(r"\{(\w+)\}", lambda slot: pick(_WORDS[slot[1]].split("|"), generator), whole)

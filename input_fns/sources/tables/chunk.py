@@ -1,0 +1,115 @@
+"""What the reader of a format is given, and what it yields."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from input_fns.errors import DataError
+from input_fns.sources.source import Layout, ReaderOptions
+from input_fns.sources.tables import limits
+from input_fns.sources.tables.names import Names
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """One pass over one file."""
+
+    path: str
+    name: str  # what messages call it
+    options: ReaderOptions
+    trained: Layout | None  # None for the training data itself
+    labelled: bool
+    warn: Callable[[str], None]
+
+    @property
+    def memo(self) -> Mapping[str, Any]:
+        return self.trained.memo if self.trained else {}
+
+    @property
+    def suffix(self) -> str:
+        return os.path.splitext(self.name.lower().removesuffix(".gz"))[1]
+
+    @property
+    def takes_plain_lines(self) -> bool:
+        kinds = [column.kind for column in self.trained.inputs] if self.trained else []
+        return kinds == ["text"] and not self.labelled
+
+    def error(self, line: int, cause: str) -> DataError:
+        return DataError(f"{self.name}, line {line}: {cause}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows of one file, by column."""
+
+    file: str
+    columns: Mapping[str, pa.Array]
+    places: np.ndarray  # [N] the number of each row's line, or of the row itself
+    unit: str = "line"
+    sparse: bool = False  # whether a column that is absent is merely missing in these rows
+    decimal: str | None = None  # the file's decimal mark, where it is known
+    memo: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_width(self.file, len(self.columns))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @functools.cached_property
+    def names(self) -> Names:
+        return Names(self.columns)
+
+    def where(self, row: int | np.integer) -> str:
+        return f"{self.file}, {self.unit} {self.places[row]}"
+
+    def with_columns(self, columns: Mapping[str, pa.Array]) -> "Chunk":
+        return dataclasses.replace(self, columns=columns)
+
+    def filter(self, keep: np.ndarray) -> "Chunk":
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        columns = {name: array.filter(mask) for name, array in self.columns.items()}
+        return dataclasses.replace(self, columns=columns, places=self.places[keep])
+
+
+def check_width(file: str, columns: int) -> None:
+    if columns > limits.COLUMNS:
+        raise DataError(f"{file}: has {columns:,} columns, over the limit of {limits.COLUMNS:,}")
+
+
+def flat_columns(batch: pa.RecordBatch | pa.Table) -> dict[str, pa.Array]:
+    """A batch's columns, with the fields of nested objects as `outer.inner`."""
+    pairs = zip(batch.schema.names, batch.columns, strict=True)
+    return dict(leaf for name, array in pairs for leaf in _leaves(name.strip(), array))
+
+
+def _leaves(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_struct(array.type):
+        for field, child in zip(array.type, array.flatten(), strict=True):
+            yield from _leaves(f"{name}.{field.name}", child)
+    else:
+        yield name, array
+
+
+def typed_chunks(file: str, batches: Iterator[pa.RecordBatch], **facts: Any) -> Iterator[Chunk]:
+    """Arrow batches as chunks of bounded size, with their rows numbered from 1."""
+    first = 1
+    for batch in batches:
+        step = max(1, len(batch) * limits.BLOCK_BYTES // max(1, batch.nbytes))
+        for start in range(0, len(batch), step):
+            part = batch.slice(start, step)
+            yield Chunk(file, flat_columns(part), first + np.arange(len(part)), "row", **facts)
+            first += len(part)

@@ -1,0 +1,106 @@
+"""CSV, TSV and their kin."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from input_fns.errors import DataError
+from input_fns.sources.tables import (
+    cells,
+    decoding,
+    dialect,
+    header,
+    headerless,
+    numbers,
+    plain_text,
+)
+from input_fns.sources.tables.chunk import Chunk, Request
+from input_fns.sources.tables.csv_parser import Parser
+from input_fns.sources.tables.dialect import Dialect
+from input_fns.sources.tables.names import normalise
+
+_TABLE_SUFFIXES = (".csv", ".tsv")
+
+
+def read(request: Request) -> Iterator[Chunk]:
+    known = header.known_names(request)
+    request = _with_inherited_skip(request, known)
+    head = decoding.head(request)
+    table = dialect.detect(request, head, known)
+    if request.takes_plain_lines and _is_plain_text(request, head, table, known):
+        if request.suffix != ".csv":
+            yield from plain_text.read(request)
+            return
+        table = dialect.parse(head, dialect.UNIT_SEPARATOR)
+        found = header.Header([plain_text.column_name(request)], 1)
+    elif not table.rows:
+        return
+    else:
+        _refuse_plain_text(request, table, known)
+        found = header.find(request, table, known)
+    if not found.row:
+        headerless.warn_of_skipped_data(request, table)
+    memo = {"format": "csv", "delimiter": table.delimiter, "header": found.names}
+    memo |= {"column_names": [] if found.row and not request.options.column_names else found.names}
+    decimal = request.options.decimal
+    for columns, lines in Parser(request, table, found).parse():
+        decimal = decimal or numbers.decimal_mark(columns.values())
+        mark = decimal or _customary_decimal(request, table)
+        yield Chunk(request.name, columns, lines, decimal=mark, memo=memo)
+
+
+def _customary_decimal(request: Request, table: Dialect) -> str | None:
+    if request.memo.get("delimiter") == table.delimiter and request.memo.get("decimal"):
+        return str(request.memo["decimal"])
+    return "." if table.delimiter == "," else None
+
+
+def _with_inherited_skip(request: Request, known: set[str]) -> Request:
+    """Training's --skip_rows holds for a later file only if that file's header comes next."""
+    skip = request.memo.get("skip_rows")
+    if not skip or request.options.skip_rows is not None:
+        return request
+    options = dataclasses.replace(request.options, skip_rows=skip)
+    skipping = dataclasses.replace(request, options=options)
+    rows = dialect.detect(skipping, decoding.head(skipping), known).rows
+    return skipping if rows and dialect.matches(rows[0], known) > 1 else request
+
+
+def _is_plain_text(request: Request, head: decoding.Block, table: Dialect, known: set[str]) -> bool:
+    """Whether input for a one-text model is a text a line, whatever commas those hold."""
+    options = request.options
+    if options.format or options.delimiter or options.column_names or options.text_column:
+        return False
+    named_a_table = request.suffix in _TABLE_SUFFIXES
+    if not table.rows:
+        return not named_a_table
+    row = header.find_row(request, table, known)
+    if row and named_a_table:
+        return False
+    if row and row is table.rows[0] and len(table.rows) > 1:
+        all_known = dialect.matches(row, {*known, "id"}) == len(row.cells)
+        is_prose = b" " in head.data.partition(b"\n")[0] and table.delimiter != "\t"
+        terse = not is_prose and table.regularity == 1
+        return not (all_known or terse)
+    names = request.memo.get("column_names")
+    if not names:
+        return not named_a_table and not (row and dialect.matches(row, known) > 1)
+    assert request.trained
+    if table.regularity < 0.9 or table.width < 2:
+        return True
+    if table.width == len(names) and table.delimiter != "\t":
+        at = [normalise(name) for name in names].index(normalise(request.trained.label_column))
+        labels = {*request.trained.label_counts, *options.label_map}
+        found = [row.cells[at] for row in table.rows if len(row.cells) == len(names)]
+        fitting = sum(cells.canonical(c) in labels or cells.is_missing(c) for c in found)
+        return fitting <= len(found) / 2
+    return table.width != len(names) and not (named_a_table or table.delimiter == "\t")
+
+
+def _refuse_plain_text(request: Request, table: Dialect, known: set[str]) -> None:
+    if not request.labelled or (table.width > 1 and table.regularity > 0.5):
+        return
+    if not request.options.column_names and header.find_row(request, table, known) is None:
+        raise DataError(
+            f"{request.name}: its lines do not split evenly at commas, tabs, semicolons or bars, "
+            "so it has no column of labels; save it as CSV or TSV, or pass --delimiter"
+        )

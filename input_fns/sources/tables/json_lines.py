@@ -1,0 +1,152 @@
+"""JSON objects: one a line, in one array, or spread over lines."""
+
+import collections
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from input_fns.sources.tables import cells, decoding, limits, numbers, records
+from input_fns.sources.tables.chunk import Chunk, Request, flat_columns
+from input_fns.sources.tables.names import shown
+
+_MAX_DEPTH = 100
+_BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+_KEY = re.compile(r'"([^"]*)"\s*:')
+_Part = tuple[dict[str, pa.Array], np.ndarray]
+
+
+def read(request: Request) -> Iterator[Chunk]:
+    start = next(decoding.pieces(request), "").lstrip()
+    first_line = start.partition("\n")[0].rstrip()
+    spread = start.startswith("[") or (start.startswith("{") and first_line[-1] in "{[,")
+    by_line = not spread or request.options.skip_rows
+    decimal = request.options.decimal
+    for columns, lines in _by_line(request) if by_line else _by_object(request):
+        decimal = decimal or numbers.decimal_mark(columns.values())
+        memo = {"format": "jsonl"}
+        yield Chunk(request.name, columns, lines, sparse=True, decimal=decimal, memo=memo)
+
+
+def _by_line(request: Request) -> Iterator[_Part]:
+    for block in decoding.blocks(request):
+        lines = block.lines()
+        filled = ~cells.mask(pc.utf8_is_space(lines))
+        lines, places = lines.filter(pa.array(filled)), block.first_line + np.flatnonzero(filled)
+        if len(lines) and _share_keys(lines) and (columns := _parse_with_arrow(lines)):
+            yield columns, places
+            continue
+        for start in range(0, len(lines), limits.SPARSE_ROWS):
+            part = slice(start, start + limits.SPARSE_ROWS)
+            yield _parse_with_python(request, lines[part], places[part]), places[part]
+
+
+def _share_keys(lines: pa.Array) -> bool:
+    """Whether a sample of rows has few keys that only one of them has."""
+    sample = lines.take(np.arange(0, len(lines), 1 + len(lines) // 200)).to_pylist()
+    keys = collections.Counter(key for line in sample for key in set(_KEY.findall(line[:10_000])))
+    return sum(count == 1 for count in keys.values()) < 50
+
+
+def _parse_with_arrow(lines: pa.Array) -> dict[str, pa.Array] | None:
+    """None where Arrow will not do: a fault, or a key whose values differ in type."""
+    offsets = np.frombuffer(lines.buffers()[1], np.int32)[lines.offset :]
+    data = lines.buffers()[2][offsets[0] : offsets[len(lines)]]
+    if not pc.all(pc.starts_with(lines, "{")).as_py() or _depth(data) > _MAX_DEPTH:
+        return None
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(data), reading)
+        schema = pa.schema(_without_timestamps(pa.struct(table.schema)))
+        if schema != table.schema:
+            parsing = pyarrow.json.ParseOptions(explicit_schema=schema)
+            table = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
+        table.validate(full=True)
+    except pa.ArrowException:
+        return None
+    return flat_columns(table) if len(table) == len(lines) else None
+
+
+def _depth(data: pa.Buffer) -> int:
+    """Arrow recurses without a limit. Brackets in strings count too, which costs only speed."""
+    folded = np.frombuffer(data, np.uint8) | 0x20  # [ and ] become { and }
+    brackets = folded[(folded == ord("{")) | (folded == ord("}"))]
+    return int(np.cumsum(np.where(brackets == ord("{"), 1, -1)).max(initial=0))
+
+
+def _without_timestamps(kind: pa.DataType) -> pa.DataType:
+    """Arrow takes strings that look like dates for timestamps, and so loses their spelling."""
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _without_timestamps(field.type)) for field in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_without_timestamps(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
+
+
+def _parse_with_python(
+    request: Request, lines: pa.Array, places: np.ndarray
+) -> dict[str, pa.Array]:
+    objects = []
+    for line, place in zip(lines.to_pylist(), places, strict=True):
+        try:
+            value = json.loads(line.strip().lstrip("\ufeff").removesuffix(","), strict=False)
+        except (ValueError, RecursionError) as error:
+            raise request.error(place, _invalid(error, line)) from error
+        objects.append(_as_object(request, value, place))
+    return records.to_columns(objects, lambda row: f"{request.name}, line {places[row]}")
+
+
+def _by_object(request: Request) -> Iterator[_Part]:
+    decoder = json.JSONDecoder(strict=False)
+    text, line = "", 1
+    for piece in itertools.chain(decoding.pieces(request), [""]):
+        text, done = text + piece, 0
+        objects, places = [], []
+        while True:
+            gap = _BETWEEN_OBJECTS.match(text, done)
+            assert gap
+            line, done = line + gap[0].count("\n"), gap.end()
+            if done == len(text):
+                break
+            try:
+                value, end = decoder.raw_decode(text, done)
+            except (ValueError, RecursionError) as error:
+                if piece and len(text) - done <= limits.LINE_BYTES:
+                    break  # the rest of it may be in the next piece
+                at = getattr(error, "pos", done)
+                cause = _invalid(error, text[max(done, at - 20) : at + 40])
+                if piece and (at > done + limits.LINE_BYTES or "Unterminated" in cause):
+                    at, cause = done, f"an object is longer than the limit of {limits.LINE_SIZE}"
+                raise request.error(line + text.count("\n", done, at), cause) from error
+            objects.append(_as_object(request, value, line))
+            places.append(line)
+            line, done = line + text.count("\n", done, end), end
+        text = text[done:]
+        for start in range(0, len(objects), limits.SPARSE_ROWS):
+            part = slice(start, start + limits.SPARSE_ROWS)
+            yield _gather(request, objects[part], places[part])
+
+
+def _gather(request: Request, objects: list[dict[str, Any]], places: list[int]) -> _Part:
+    columns = records.to_columns(objects, lambda row: f"{request.name}, line {places[row]}")
+    return columns, np.array(places)
+
+
+def _invalid(error: Exception, text: str) -> str:
+    cause = "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", "")
+    return f"is not valid JSON ({cause or 'a number is too long'}): {shown(text.strip())}"
+
+
+def _as_object(request: Request, value: Any, line: int) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, str) and request.takes_plain_lines:
+        return {request.options.text_column or "text": value}
+    cause = f'each row must be a JSON object such as {{"name": value}}, not {shown(value)}'
+    raise request.error(line, cause)

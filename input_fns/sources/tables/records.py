@@ -1,0 +1,80 @@
+"""Rows held as Python dicts, as Arrow columns."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from input_fns.sources.tables import sequences
+from input_fns.sources.tables.cells import is_missing
+from input_fns.sources.tables.chunk import check_width
+
+_REFUSED = (pa.ArrowException, OverflowError, UnicodeError, TypeError)
+_MAX_DEPTH = 32
+
+
+def to_columns(
+    rows: Sequence[Mapping[str, Any]], where: Callable[[int], str]
+) -> dict[str, pa.Array]:
+    columns: dict[str, dict[int, Any]] = {}
+    for index, row in enumerate(rows):
+        for name, value in _leaves("", row, 0):
+            if name not in columns:
+                columns[name] = {}
+                check_width(where(index), len(columns))
+            columns[name][index] = value
+    return {
+        name: _to_array(list(map(values.get, range(len(rows))))) for name, values in columns.items()
+    }
+
+
+def _leaves(prefix: str, row: Mapping[str, Any], depth: int) -> Iterator[tuple[str, Any]]:
+    for key, value in row.items():
+        if isinstance(value, dict) and depth < _MAX_DEPTH:
+            yield from _leaves(f"{prefix}{key}.", value, depth + 1)
+        else:
+            yield _encodable(prefix + key).strip(), value
+
+
+def _to_array(values: list[Any]) -> pa.Array:
+    types = set(map(type, values)) - {type(None)}
+    if len(types) == 1 or types == {int, float}:
+        try:
+            return pa.array(values)
+        except _REFUSED:
+            pass
+    if list not in types:
+        return pa.array([_as_text(value) for value in values], pa.string())
+    lists = [None if isinstance(value, str) and is_missing(value) else value for value in values]
+    try:
+        return pa.array(lists)
+    except _REFUSED:
+        if not _holds_numbers(next(value for value in values if isinstance(value, list))):
+            return pa.array([_as_text(value) for value in values], pa.string())
+    low, high = 0, len(lists) - 1  # finds the shortest run of rows that Arrow refuses
+    while low < high:
+        middle = (low + high) // 2
+        try:
+            pa.array(lists[: middle + 1])
+            low = middle + 1
+        except _REFUSED:
+            high = middle
+    return sequences.faulty(len(values), low, _as_text(values[low]) or "")
+
+
+def _holds_numbers(value: Any) -> bool:
+    while isinstance(value, list) and value:
+        value = value[0]
+    return not isinstance(value, str | dict)
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None or value != value:
+        return None
+    return _encodable(value) if isinstance(value, str) else json.dumps(value, default=repr)
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, as in a text that was cut inside an emoji."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

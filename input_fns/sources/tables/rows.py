@@ -1,0 +1,213 @@
+"""Chunks as the `Rows` of a layout."""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from input_fns.errors import DataError
+from input_fns.sources.source import Column, Layout, ReaderOptions, Rows
+from input_fns.sources.tables import cells, dates, labels, numbers, sequences
+from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.names import LABEL_NAMES, Names, listed, shown, type_flag
+from input_fns.sources.tables.profile import TOO_LARGE, Tally, read_as_missing
+
+
+class Converter:
+    def __init__(self, layout: Layout, options: ReaderOptions, warn: Callable[[str], None]) -> None:
+        self._layout, self._options, self._warn = layout, options, warn
+        self._sources: Mapping[str, Any] = layout.memo.get("sources", {})
+        self._source_of = {
+            part: n for n, facts in self._sources.items() for part in facts["inputs"]
+        }
+        self._faults: dict[tuple[str, str], Tally] = collections.defaultdict(Tally)
+        self._unlabelled = Tally()
+        self._present: set[str] = set()
+        self._has_labels = self._has_ids = False
+        self._date_orders: dict[tuple[str, str], str | None] = {}
+
+    def run(self, source: str, chunks: Iterable[Chunk], *, labelled: bool) -> Iterator[Rows]:
+        rows = 0
+        for chunk in chunks:
+            columns = self._match(chunk)
+            found = None
+            if labelled:
+                chunk, found = self._labels(chunk)
+            if len(chunk):
+                rows += len(chunk)
+                yield Rows(self._inputs(chunk, columns), found, self._ids(chunk))
+        if labelled and not rows:
+            raise DataError(
+                f"{source}: has no rows {'with a label' if self._present else 'of data'}"
+            )
+        if self._unlabelled.count:
+            self._warn(labels.left_out(self._unlabelled.count, self._unlabelled.where))
+        for (name, fault), tally in self._faults.items():
+            if tally.count:
+                self._warn(read_as_missing(name, tally, fault))
+        absent = [c.name for c in self._layout.inputs if c.name not in self._present]
+        if absent and rows:
+            self._warn(f"{source}: no row has {listed(absent)}, so the model gets missing values")
+
+    def _match(self, chunk: Chunk) -> dict[str, str | None]:
+        """The chunk's column for each input."""
+        matched: dict[str, str | None] = {}
+        typed = (self._options.text_column, self._options.pair_column)
+        for index, column in enumerate(self._layout.inputs):
+            names = [column.name, self._source_of.get(column.name, column.name)]
+            if column.kind in ("text", "sequence"):
+                # Also by the name of the export's input.
+                names.append("text_pair" if index else column.kind)
+                names = [*filter(None, typed[index : index + 1])] or names
+            matched[column.name] = chunk.names.find(*names)
+            if matched[column.name] is not None:
+                self._present.add(column.name)
+        absent = [self._source_of.get(n, n) for n, found in matched.items() if found is None]
+        if absent and (not chunk.sparse or (chunk.columns and not self._present)):
+            advice = ""
+            if self._layout.inputs[0].kind in ("text", "sequence"):
+                index = list(matched).index(absent[0])
+                absent = [typed[index] or absent[0]]
+                advice = f"; name one with --{'pair' if index else 'text'}_column"
+            raise DataError(
+                f"{chunk.file}: has no column {listed(dict.fromkeys(absent), 5)}, which the model "
+                f"needs; {chunk.names.advice(absent[0])}{advice}"
+            )
+        return matched
+
+    def _labels(self, chunk: Chunk) -> tuple[Chunk, list[str]]:
+        typed = self._options.label_column
+        name = chunk.names.find(*([typed] if typed else [self._layout.label_column, *LABEL_NAMES]))
+        if name is None and not (chunk.sparse and self._has_labels):
+            wanted = typed or self._layout.label_column
+            raise DataError(
+                f"{chunk.file}: has no label column {shown(wanted)}; "
+                f"{chunk.names.advice(wanted)}; name one with --label_column"
+            )
+        self._has_labels = True
+        found, indices = labels.read(chunk, name, self._options.label_map)
+        by_row = np.array([self._as_trained(label) for label in found], object)[indices]
+        keep = by_row != ""
+        if not keep.all():
+            self._unlabelled.where = self._unlabelled.where or chunk.where(np.argmin(keep))
+            self._unlabelled.count += int((~keep).sum())
+        return chunk.filter(keep), by_row[keep].tolist()
+
+    def _as_trained(self, label: str) -> str:
+        known = self._layout.label_counts
+        if label in known:
+            return label
+        if label.lower() in ("true", "false"):  # which every format spells in its own way
+            return next((name for name in known if name.lower() == label.lower()), label)
+        return "" if label in self._layout.memo.get("no_labels", ()) else label
+
+    def _ids(self, chunk: Chunk) -> list[str] | None:
+        wanted = self._options.id_column or self._layout.id_column
+        if not wanted:
+            return None
+        name = chunk.names.find(wanted)
+        if name is not None:
+            self._has_ids = True
+            return cells.tidy(self._strings(chunk, name)).to_pylist()
+        if self._has_ids:
+            return [""] * len(chunk)
+        if Names([wanted]).find(self._layout.id_column or "") is None:
+            cause = f"has no column {shown(wanted)} for --id_column; {chunk.names.advice(wanted)}"
+            raise DataError(f"{chunk.file}: {cause}")
+        return None
+
+    def _inputs(self, chunk: Chunk, matched: Mapping[str, str | None]) -> dict[str, Any]:
+        inputs: dict[str, Any] = {}
+        for column in self._layout.inputs:
+            name, source = matched[column.name], self._source_of.get(column.name)
+            if column.name in inputs:
+                continue
+            if name is None:
+                blank = chunk.with_columns({column.name: pa.nulls(len(chunk))})
+                inputs[column.name] = self._convert(blank, column.name, column)
+            elif source is not None and name == chunk.names.find(source):
+                facts = self._sources[source]
+                split = self._date_parts if facts["kind"] == "date" else self._list_items
+                parts = np.ascontiguousarray(split(chunk, name, facts).T, np.float32)
+                inputs.update(zip(facts["inputs"], parts, strict=False))
+            else:
+                inputs[column.name] = self._convert(chunk, name, column)
+        return inputs
+
+    def _convert(self, chunk: Chunk, name: str, column: Column) -> Any:
+        if column.kind == "number":
+            return self._numbers(chunk, name, column)
+        if column.kind == "sequence":
+            found = self._sequences(chunk, name, column.shape[0])
+            return np.split(found.steps, np.cumsum(found.lengths)[:-1])
+        if column.kind == "text" and self._layout.memo.get("as_written"):
+            return cells.as_written(self._strings(chunk, name).to_pylist())
+        if column.kind == "text":
+            return cells.to_numpy(cells.tidy(self._strings(chunk, name)))
+        distinct, indices = cells.encode(self._strings(chunk, name))
+        return cells.to_numpy(cells.categories(distinct))[indices]
+
+    def _strings(self, chunk: Chunk, name: str) -> pa.Array:
+        strings = cells.as_strings(chunk.columns[name])
+        if strings is None:
+            kind = shown(chunk.columns[name].type)
+            raise DataError(f"{chunk.file}: column {shown(name)} holds {kind} values, not text")
+        return strings
+
+    def _numbers(self, chunk: Chunk, name: str, column: Column) -> np.ndarray:
+        array = chunk.columns[name]
+        parsed = numbers.read(array, chunk.decimal)
+        for row in np.flatnonzero(parsed.doubtful)[:1]:
+            raise numbers.doubt(chunk.where(row), name, str(array[row]))
+        if parsed.stray.any():
+            expected = column.name in self._layout.memo.get("has_words", ())
+            if np.isnan(parsed.values).all() and parsed.stray.sum() > 2 and not expected:
+                raise _other_kind(chunk, name, "numbers", parsed.stray)
+            self._faults[name, "is not a number"].add(chunk, name, parsed.stray)
+        too_large = np.abs(parsed.values) > numbers.FLOAT32_MAX
+        self._faults[name, TOO_LARGE].add(chunk, name, too_large)
+        return np.where(too_large, np.nan, parsed.values).astype(np.float32)
+
+    def _sequences(self, chunk: Chunk, name: str, channels: int | None) -> sequences.Sequences:
+        found = sequences.read(chunk, name, channels)
+        self._faults[name, TOO_LARGE].add_too_large(chunk, found)
+        steps = np.where(np.abs(found.steps) > numbers.FLOAT32_MAX, np.nan, found.steps)
+        return sequences.Sequences(steps.astype(np.float32), found.lengths)
+
+    def _list_items(self, chunk: Chunk, name: str, facts: Mapping[str, Any]) -> np.ndarray:
+        found, size = self._sequences(chunk, name, None), len(facts["inputs"])
+        sizes = found.lengths * found.steps.shape[1]
+        for row in np.flatnonzero((sizes != size) & (sizes > 0))[:1]:
+            cause = f"{shown(name)} has {sizes[row]:,} numbers, but had {size:,} in training"
+            raise DataError(f"{chunk.where(row)}: {cause}")
+        items = np.full((len(chunk), size), np.nan, np.float32)
+        items[sizes > 0] = found.steps.reshape(-1, size)
+        return items
+
+    def _date_parts(self, chunk: Chunk, name: str, facts: Mapping[str, Any]) -> np.ndarray:
+        distinct, indices = cells.encode(self._strings(chunk, name))
+        declared = {chunk.names.find(n): kind for n, kind in self._options.column_types.items()}
+        order = self._date_orders.get((chunk.file, name))
+        order = order or declared.get(name, "").partition("_")[2] or facts["order"]
+        found = dates.parse(distinct, order)
+        self._date_orders[chunk.file, name] = found.order or order
+        for row in np.flatnonzero(found.doubtful[indices])[:1]:
+            raise DataError(
+                f"{chunk.where(row)}: {shown(chunk.columns[name][row])} may have the day or the "
+                f"month first; pass {type_flag(name, 'date_dmy')} or {type_flag(name, 'date_mdy')}"
+            )
+        stray = np.isnan(found.parts[:, 0]) & ~cells.are_missing(distinct, cells.MISSING_NUMBER)
+        if np.isnan(found.parts).all() and stray[indices].sum() > 2:
+            raise _other_kind(chunk, name, "dates", stray[indices])
+        self._faults[name, "is not a date"].add(chunk, name, stray[indices])
+        return found.parts[indices]
+
+
+def _other_kind(chunk: Chunk, name: str, kind: str, stray: np.ndarray) -> DataError:
+    row = int(stray.argmax())
+    return DataError(
+        f"{chunk.where(row)}: column {shown(name)} held {kind} in training, but here only "
+        f"cells such as {shown(chunk.columns[name][row])}; write them as the training data does"
+    )

@@ -1,0 +1,101 @@
+"""Which column holds the tokens, which the tags, and which are further inputs."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+from input_fns.errors import DataError
+from input_fns.sources.source import Layout, ReaderOptions
+from input_fns.sources.tables.names import Names, listed, shown
+from input_fns.sources.tagged.sentence import Sentence
+
+TOKEN_NAMES = ("tokens", "words", "token", "word", "form", "text", "sentence")
+TAG_NAMES = (
+    *("tags", "ner_tags", "labels", "ner", "tag", "label", "ne", "target", "class"),
+    *("chunk_tags", "chunks", "chunk", "upos", "pos_tags", "pos"),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Roles:
+    """Names of a file's columns; None for one that it lacks."""
+
+    inputs: tuple[str | None, ...]  # the tokens first
+    tags: str | None
+
+
+def position(name: str | None) -> int | None:
+    """The place from 0 of the column that a flag calls `2` or `column2`."""
+    number = re.fullmatch(r"(?:column)?([1-9][0-9]{0,3})", name or "")
+    return int(number[1]) - 1 if number else None
+
+
+def in_training(sentence: Sentence, options: ReaderOptions) -> Roles:
+    tokens = _tokens(sentence, options, ())
+    tags = _tags(sentence, options, (), tokens)
+    ignored = {_named(sentence, "ignore_columns", name) for name in options.ignore_columns}
+    # Elsewhere the other lists are as likely to be other tasks' answers as they are inputs.
+    asked = {_named(sentence, "column_types", name) for name in options.column_types}
+    others = [
+        name
+        for name in sentence.columns
+        if name not in (tokens, tags, *ignored) and (sentence.format == "conll" or name in asked)
+    ]
+    return Roles((tokens, *others), tags)
+
+
+def in_later_data(
+    sentence: Sentence, options: ReaderOptions, layout: Layout, labelled: bool
+) -> Roles:
+    first, *others = (column.name for column in layout.inputs)
+    tokens = _tokens(sentence, options, [first])
+    tags = _tags(sentence, options, [layout.label_column], tokens) if labelled else None
+    names = Names(sentence.columns)
+    return Roles((tokens, *map(names.find, others)), tags)
+
+
+def _tokens(sentence: Sentence, options: ReaderOptions, trained: Sequence[str]) -> str:
+    if options.text_column:
+        return _named(sentence, "text_column", options.text_column)
+    names = Names(sentence.columns)
+    alone = names.all if len(names.all) == 1 or sentence.format == "conll" else []
+    if (found := names.find(*trained, *TOKEN_NAMES, *alone)) is None:
+        raise sentence.error(
+            f'has no list of tokens, as in {{"tokens": ["Ada", "ran"]}}{_lists(sentence)}; '
+            "name it with --text_column"
+        )
+    return found
+
+
+def _tags(sentence: Sentence, options: ReaderOptions, trained: Sequence[str], tokens: str) -> str:
+    if options.label_column:
+        found = _named(sentence, "label_column", options.label_column)
+        if found == tokens:
+            raise DataError(f"--label_column: {shown(found)} holds the tokens; name another")
+        return found
+    names = Names(name for name in sentence.columns if name != tokens)
+    last = names.all[-1:] if len(names.all) == 1 or sentence.format == "conll" else []
+    usual = (*TAG_NAMES[:9], *last, *TAG_NAMES[9:])
+    if (tags := names.find(*trained, *usual)) is None:
+        raise sentence.error(
+            f"has no tags{_lists(sentence)}; give each token a tag, and name their column with "
+            "--label_column"
+        )
+    return tags
+
+
+def _named(sentence: Sentence, flag: str, name: str) -> str:
+    names, place = Names(sentence.columns), position(name)
+    if (found := names.find(name)) is not None:
+        return found
+    if place is not None and place < len(names.all):
+        return names.all[place]
+    if flag == "ignore_columns" and Names(sentence.facts).find(name):
+        return name
+    raise DataError(
+        f"{sentence.file}: has no column {shown(name)} for --{flag}; {names.advice(name)}"
+    )
+
+
+def _lists(sentence: Sentence) -> str:
+    return f" (it has {listed(sentence.columns, 8)})" if sentence.columns else ""

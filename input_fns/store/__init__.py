@@ -1,0 +1,1 @@
+"""Decoded examples on disk: the cache, the held-out part, and the order of reading."""

@@ -1,0 +1,50 @@
+"""Notices evaluation examples that were trained on, with nothing but the run folder."""
+
+import logging
+import os
+from collections.abc import Iterable
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.modalities.base import HASH, SIZE
+from input_fns.schema import Schema
+from input_fns.store.shards import Tensors
+
+_FILE = "training_hashes.int64"
+_MOST_REMEMBERED = 1_000_000
+_USUAL_IN_TEXT = 0.25  # blank lines, headings and names recur in any running text
+
+_log = logging.getLogger(__name__)
+
+
+def remember(schema: Schema, hashes: Iterable[tf.Tensor]) -> None:
+    left = _MOST_REMEMBERED
+    with tf.io.gfile.GFile(os.path.join(schema["directory"], _FILE), "wb") as file:
+        for batch in hashes:
+            file.write(batch[:left].numpy().astype("<i8").tobytes())
+            left -= len(batch)
+            if left <= 0:
+                return
+
+
+def warn(spec: str, schema: Schema, batches: Iterable[Tensors]) -> None:
+    """`batches` hold hashes, and for running text its sizes too."""
+    with tf.io.gfile.GFile(os.path.join(schema["directory"], _FILE), "rb") as file:
+        trained = np.frombuffer(file.read(), "<i8")
+    shared = total = shared_size = total_size = 0
+    for batch in batches:
+        found = np.isin(batch[HASH], trained)
+        shared += int(found.sum())
+        total += len(found)
+        if SIZE in batch:
+            shared_size += int(batch[SIZE].numpy()[found].sum())
+            total_size += int(batch[SIZE].numpy().sum())
+    if shared and shared_size >= _USUAL_IN_TEXT * total_size:
+        _log.warning(
+            "%s: %s%s of its %s examples also occur in the training data, which flatters the score",
+            spec,
+            "at least " if len(trained) == _MOST_REMEMBERED else "",
+            f"{shared:,}",
+            f"{total:,}",
+        )

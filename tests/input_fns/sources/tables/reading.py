@@ -1,0 +1,56 @@
+"""Writing a small file and reading it back, for the tests of every format."""
+
+import json
+
+import numpy as np
+
+from input_fns.sources.source import Layout, ReaderOptions, Wants
+from input_fns.sources.tables import open_table
+
+TABLE = Wants(("number", "category"))
+ONE_INPUT = Wants(("text", "sequence"), 1)
+TEXTS = Wants(("text",), 2)
+
+
+def save(folder, content, name="data.csv"):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def plain(value):
+    if isinstance(value, np.ndarray):
+        return [plain(item) for item in value]
+    if isinstance(value, np.floating):
+        assert value.dtype == np.float32
+        return None if np.isnan(value) else float(str(value))
+    return value
+
+
+def collect(batches):
+    """Every column as a list, with None for NaN; labels and ids go under "y" and "ids"."""
+    columns = {}
+    for rows in batches:
+        for name, values in {**rows.inputs, "y": rows.labels, "ids": rows.ids}.items():
+            if values is not None:
+                assert len(values) == len(rows)
+                columns.setdefault(name, []).extend(map(plain, values))
+    return columns
+
+
+def train(path, wants=TABLE, **options):
+    source = open_table(str(path), ReaderOptions(**options))
+    layout = source.survey(wants)
+    columns = collect(source.read(layout, labelled=True))
+    assert len(columns["y"]) == layout.rows
+    return layout, columns
+
+
+def later(path, layout, *, labelled=False, **options):
+    stored = Layout.from_json(json.loads(json.dumps(layout.to_json())))
+    return collect(open_table(str(path), ReaderOptions(**options)).read(stored, labelled=labelled))
+
+
+def kinds(layout):
+    return {column.name: column.kind for column in layout.inputs}

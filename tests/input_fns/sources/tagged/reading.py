@@ -1,0 +1,28 @@
+"""Tagged files, written and read."""
+
+from input_fns.sources.source import ReaderOptions, Wants
+from input_fns.sources.tagged import open_tagged
+from input_fns.sources.tagged.sentence import Sentence
+from input_fns.sources.tagged.source import Tagged
+
+WANTS = Wants(("tokens",))
+
+
+def opened(folder, content, name="data.txt", **options):
+    path = folder / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return open_tagged(str(path), ReaderOptions(**options))
+
+
+def contents(source, layout=None, labelled=True):
+    """Each input's sentences, and then the tags."""
+    layout = layout or source.survey(WANTS)
+    blocks = list(source.read(layout, labelled=labelled))
+    inputs = [[one for rows in blocks for one in rows.inputs[c.name]] for c in layout.inputs]
+    return [*inputs, [one for rows in blocks for one in rows.tags]] if labelled else inputs
+
+
+def layout_of(tags):
+    columns = ({"tokens": ["word"] * len(one), "tags": list(one)} for one in tags)
+    sentences = [Sentence("made up", "row", "lists", one) for one in columns]
+    return Tagged("made-up", "made up", lambda *_: sentences, str, ReaderOptions()).survey(WANTS)

@@ -1,0 +1,232 @@
+import csv
+import gzip
+import io
+import json
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from input_fns.errors import DataError
+from input_fns.sources.source import ReaderOptions
+from input_fns.sources.tagged import open_tagged
+from input_fns.sources.tagged.sentence import MOST_TOKENS
+from tests.input_fns.sources.tagged.reading import WANTS, contents, opened
+
+TOKENS = [["#", "1", "Zoë", "Berg"], ["#tag", '"', "in", "Köln", "#"]]
+POS = [["#", "CD", "NNP", "NNP"], ["NN", '"', "IN", "NNP", "#"]]
+TAGS = [["O", "O", "B-PER", "I-PER"], ["O", "O", "O", "B-LOC", "O"]]
+
+
+def columns(*lists, between=" ", blank="", before=""):
+    sentences = zip(*(lists or (TOKENS, POS, TAGS)), strict=True)
+    rows = ("".join(between.join(row) + "\n" for row in zip(*s, strict=True)) for s in sentences)
+    return "".join(f"{before}{lines}{blank}\n" for lines in rows)
+
+
+def json_lines(**lists):
+    rows = zip(*lists.values(), strict=True)
+    return "".join(json.dumps(dict(zip(lists, row, strict=True))) + "\n" for row in rows)
+
+
+def saved(rows, delimiter):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerows(rows)
+    return file.getvalue()
+
+
+CLEAN, TABBED = columns(), columns(between="\t")
+FORMS = {
+    "spaces": CLEAN,
+    "tabs": TABBED,
+    "aligned": columns(between="   "),
+    "doubled tabs": columns(between="\t\t"),
+    "tabs and spaces": TABBED.replace("Berg\tNNP\t", "Berg NNP "),
+    "lone tabs": columns(between="\t", blank="\t"),
+    "padded by a spreadsheet": columns(between="\t", blank="\t\t").replace("\n", "\t\n"),
+    "no last newline": CLEAN.rstrip(),
+    "many blank lines": "\n\n" + columns(blank=" \n\n"),
+    "documents": columns(before="-DOCSTART- -X- -X- O\n\n"),
+    "documents with no gap": columns(before="-DOCSTART-\n"),
+    "comments": columns(before="# sent_id = 1\n# a comment\n#\n# text = # 1\n"),
+    "comments among tabs": columns(between="\t", before="# a comment\n#\tsource\n"),
+    "header": "word\tpos\tner\n" + TABBED,
+    "numbered": columns([list("1234"), list("12345")], TOKENS, POS, TAGS, between="\t"),
+    "a column of blanks": columns(TOKENS, POS, [["_"] * 4, ["_"] * 5], TAGS),
+    "remarks last": columns(TOKENS, POS, TAGS, [["seen"] * 4, ["seen"] * 5]),
+    "semicolons": columns(between=";", blank=";;"),
+    "all quoted": saved(csv.reader(TABBED.splitlines(), "excel-tab", quoting=csv.QUOTE_NONE), "\t"),
+    "a data frame": saved(
+        [("Sentence #", "Word", "POS", "Tag")]
+        + [
+            ("" if at else f"Sentence: {number}", *row)
+            for number, sentence in enumerate(zip(TOKENS, POS, TAGS, strict=True))
+            for at, row in enumerate(zip(*sentence, strict=True))
+        ],
+        ",",
+    ),
+    "crlf and bom": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "joined with cat": columns(before="\ufeff"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "utf-16": TABBED.encode("utf-16"),
+    "latin-1": CLEAN.encode("latin-1"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_columns_read_alike_however_they_are_written(tmp_path, form):
+    assert contents(opened(tmp_path, FORMS[form])) == [TOKENS, POS, TAGS]
+
+
+def test_tags_may_come_first_and_a_token_may_be_or_hold_a_space(tmp_path):
+    assert contents(opened(tmp_path, columns(TAGS, TOKENS, between="\t"))) == [TOKENS, TAGS]
+    tokens, tags = [["Hà Nội", "\xa0", "!"]], [["B-LOC", "O", "O"]]
+    assert contents(opened(tmp_path, columns(tokens, tags, between="\t"))) == [tokens, tags]
+    tokens = [["京", " ", "\u3000"]]
+    assert contents(opened(tmp_path, columns(tokens, tags))) == [tokens, tags]
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"),
+    [
+        ({"label_column": "2", "ignore_columns": ("3",)}, [TOKENS, POS]),
+        ({"ignore_columns": ("column2",)}, [TOKENS, TAGS]),
+        ({"column_names": ("w", "p", "t"), "ignore_columns": ("p",)}, [TOKENS, TAGS]),
+        ({"column_names": ("w", "p", "t"), "label_column": "p"}, [TOKENS, TAGS, POS]),
+        ({"text_column": "2"}, [POS, TOKENS, TAGS]),
+    ],
+)
+def test_flags_choose_the_columns_for_training_and_for_later_files(tmp_path, options, wanted):
+    source = opened(tmp_path, CLEAN, **options)
+    assert contents(source) == wanted
+    assert contents(opened(tmp_path, CLEAN), source.survey(WANTS)) == wanted
+
+
+def test_a_whole_tag_or_a_type_can_be_renamed(tmp_path):
+    tags = contents(opened(tmp_path, CLEAN, label_map={"PER": "person", "B-LOC": "O"}))[-1]
+    assert tags == [["O", "O", "B-person", "I-person"], ["O"] * 5]
+
+
+def test_json_and_parquet_use_further_lists_only_when_asked(tmp_path):
+    lists = {"id": ["a", "b"], "tokens": TOKENS, "pos_tags": POS, "ner_tags": TAGS}
+    pyarrow.parquet.write_table(pa.table(lists), tmp_path / "data.parquet")
+    for content in (json_lines(**lists), (tmp_path / "data.parquet").read_bytes()):
+        source = opened(tmp_path, content, id_column="id")
+        layout = source.survey(WANTS)
+        assert contents(source) == [TOKENS, TAGS]
+        assert "--column_types=pos_tags=category" in layout.warnings[0]
+        assert next(source.read(layout, labelled=False)).ids == ["a", "b"]
+        asked = opened(tmp_path, content, column_types={"pos_tags": "category"})
+        assert contents(asked) == [TOKENS, POS, TAGS]
+
+
+@pytest.mark.parametrize("tokens", [["2020-01-01", "1999-12-31"], ["in", 1999]])
+def test_json_tokens_keep_their_spelling_and_numbered_tags_can_be_named(tmp_path, tokens):
+    content = json_lines(tokens=[tokens], tags=[[0, 1]])
+    found = contents(opened(tmp_path, content, label_map={"0": "O", "1": "B-DATE"}))
+    assert found == [[list(map(str, tokens))], [["O", "B-DATE"]]]
+
+
+CONLLU = """# sent_id = s1
+# text = Vámonos # mar
+1-2	Vámonos	_	_	_	_	_	_	_	_
+1	Vamos	ir	VERB	v	_	0	root	_	_
+2	nos	yo	PRON	p	_	1	obj	_	_
+2.1	va	ir	VERB	v	_	_	_	1:conj	_
+3	#	#	SYM	s	_	1	dep	_	_
+4	10 000	10 000	NUM	n	_	1	obl	_	SpaceAfter=No
+"""
+
+
+def test_conllu_gives_its_syntactic_words_and_their_parts_of_speech(tmp_path):
+    words = [["Vamos", "nos", "#", "10 000"]]
+    source = opened(tmp_path, CONLLU, id_column="sent_id")
+    assert contents(source) == [words, [["VERB", "PRON", "SYM", "NUM"]]]
+    assert next(source.read(source.survey(WANTS), labelled=False)).ids == ["s1"]
+    assert contents(opened(tmp_path, CONLLU, label_column="XPOS")) == [words, [list("vpsn")]]
+    plus = "# global.columns = ID FORM NE\n1\tAda\tB-PER\n2\tran\tO\n"
+    assert contents(opened(tmp_path, plus)) == [[["Ada", "ran"]], [["B-PER", "O"]]]
+
+
+BLANKS = [[""] * 4, [""] * 5]
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted"),
+    [
+        (CLEAN, [TOKENS, POS]),
+        (columns(TOKENS, POS), [TOKENS, POS]),
+        (columns(TOKENS), [TOKENS, BLANKS]),
+        (json_lines(words=TOKENS), [TOKENS, BLANKS]),
+        ("".join(" ".join(one) + "\n" for one in TOKENS), [TOKENS, BLANKS]),
+        ("Ada ran home\n\n", [[["Ada", "ran", "home"], []], [[""] * 3, []]]),
+        ("Ada ran\n", [[["Ada", "ran"]], [[""] * 2]]),
+        ("", [[], []]),
+    ],
+    ids=["tagged", "untagged", "tokens", "json", "lines", "three words", "two words", "empty"],
+)
+def test_sentences_to_tag_may_come_in_any_form(tmp_path, content, wanted, caplog):
+    layout = opened(tmp_path, CLEAN).survey(WANTS)
+    assert contents(opened(tmp_path, content), layout, labelled=False) == wanted
+    assert ("lacks 'column2'" in caplog.text) == (wanted[1] not in (POS, []))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "has no sentences"),
+        (CLEAN.replace("Berg NNP", "Berg"), {}, "line 4: has 2 columns where other lines have 3"),
+        (CLEAN.replace("#tag NN O", "#tag"), {}, "line 6: has 1 column"),
+        (TABBED.replace("\tI-PER", "\t"), {}, "line 1: the sentence's token 'Berg' has no tag"),
+        (CLEAN.replace("IN O", "IN 0"), {}, "line 6: .* '0'.*--label_map=0=O"),
+        (columns(TOKENS), {}, "has one column, so no tags"),
+        ("a O\nb O\n", {}, "every token has the tag 'O'"),
+        ("a O\n" * (MOST_TOKENS + 1), {}, "line 1: has more than the limit"),
+        ("".join(f"a t{n}\n" for n in range(2001)), {}, "limit of 2,000 different tags"),
+        (CLEAN, {"label_column": "ner"}, "has no column 'ner' for --label_column"),
+        (CLEAN, {"column_names": ("a", "b")}, "has 3 columns, but their names are"),
+        (CLEAN, {"format": "xml"}, "a tagger reads conll"),
+        (CONLLU.replace("\tobj", ""), {}, "line 5: has 9 columns where CoNLL-U has 10"),
+        (json_lines(tokens=TOKENS, tags=TAGS[::-1]), {}, "line 1: has 4 tokens but 5 of 'tags'"),
+        (json_lines(text=["Ada ran"], label=["x"]), {}, "line 1: has no list of tokens"),
+        (json_lines(tokens=TOKENS), {}, "line 1: has no tags"),
+        ("#FORMAT=WebAnno TSV 3.3\n", {}, "export it as CoNLL"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_fault_is_named(tmp_path, content, options, message):
+    with pytest.raises(DataError, match=message):
+        opened(tmp_path, content, **options).survey(WANTS)
+
+
+def test_a_tag_that_the_model_cannot_give_is_warned_of_and_only_such_tags_are_an_error(
+    tmp_path, caplog
+):
+    layout = opened(tmp_path, CLEAN).survey(WANTS)
+    contents(opened(tmp_path, CLEAN.replace("I-PER", "E-PER").replace("B-LOC", "S-LOC")), layout)
+    assert not caplog.text
+    contents(opened(tmp_path, CLEAN.replace("B-LOC", "B-LOCATION")), layout)
+    assert "'B-LOCATION' was never seen in training, so its tokens (1) count" in caplog.text
+    assert "the nearest known label is 'B-LOC'" in caplog.text
+    with pytest.raises(DataError, match="--label_map=B-per=B-PER"):
+        contents(opened(tmp_path, CLEAN.replace("PER", "per").replace("LOC", "loc")), layout)
+
+
+def test_a_column_that_gives_the_answer_away_is_warned_of(tmp_path):
+    (warning,) = opened(tmp_path, columns(TOKENS, TAGS, TAGS) * 10).survey(WANTS).warnings
+    assert "'column2' alone tells the tag" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "sentences", "tokens"),
+    [
+        ("conll2000/test.txt", 2012, 47377),
+        ("wnut17/train.conll", 3394, 62730),
+        ("wnut17/test.conll", 1287, 23394),
+    ],
+)
+def test_public_files_have_their_published_counts(shared_data, name, sentences, tokens):
+    layout = open_tagged(str(shared_data / name), ReaderOptions()).survey(WANTS)
+    assert (layout.rows, sum(layout.label_counts.values())) == (sentences, tokens)
+    assert layout.memo["scheme"] == "IOB2"

@@ -1,0 +1,29 @@
+import tensorflow_datasets as tfds
+
+from tests.input_fns.sources.tagged.reading import WANTS, contents
+from tests.input_fns.sources.tfds.sets import build, opened
+
+TOKENS = [["Zoë", "Berg", "ran"], ["Go", "!"]]
+POS = [["NNP", "NNP", "VB"], ["VB", "."]]
+NER = [["B-PER", "I-PER", "O"], ["O", "O"]]
+
+
+def test_a_set_shaped_like_conll2003_gives_its_entities_by_name(tmp_path):
+    def classes(*names):
+        return tfds.features.Sequence(tfds.features.ClassLabel(names=names))
+
+    features = {
+        "tokens": tfds.features.Sequence(tfds.features.Text()),
+        "pos": classes(".", "NNP", "VB"),
+        "ner": classes("O", "B-PER", "I-PER"),
+    }
+    rows = [dict(zip(features, row, strict=True)) for row in zip(TOKENS, POS, NER, strict=True)]
+    build(tmp_path, "news", features, {"train": rows, "test": rows[1:]})
+
+    source = opened(tmp_path, "news", WANTS)
+    assert contents(source) == [TOKENS, NER]
+    later = opened(tmp_path, "news", WANTS, "test")
+    assert contents(later, source.survey(WANTS)) == [TOKENS[1:], NER[1:]]
+    assert contents(opened(tmp_path, "news", WANTS, label_column="pos")) == [TOKENS, POS]
+    asked = opened(tmp_path, "news", WANTS, column_types={"pos": "category"})
+    assert contents(asked) == [TOKENS, POS, NER]

@@ -1,0 +1,127 @@
+import json
+import random
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from input_fns.modalities import modality_of
+from input_fns.sources.source import Column, Layout
+from input_fns.tokenizers import wordpiece
+from input_fns.tokenizers.wordpiece import words
+from tests import checkpoints
+from tests.checkpoints import fitted_schema
+
+tokenizers = pytest.importorskip("tokenizers")
+
+AWKWARD = [
+    "",
+    " \t\n",
+    "Héllo, Wörld! Ça va? naïve ÅNGSTRÖM İstanbul ΟΔΟΣ ǅ ß ﬁ",
+    "中文和日本語のテキスト、한국어 문장",
+    "emoji 👩‍👩‍👧 🇫🇷 ❤️ in😀side",
+    "con\x00trol\x01 cha\u200bracters\x7f \ufeff\ufffd\u00ad \x85\x0b\x1c",
+    "a[MASK]b [mask] [MA\x01SK] [SEP][CLS] [UNK] [[PAD]] ##ing",
+    "a" * 100 + " " + "b" * 101 + " " + "é" * 100,
+    "x≠y e\u0301 \u1fef \u037e unaffable antidisestablishmentarianism",
+]
+
+
+def random_texts(count):
+    generator = random.Random(0)
+    ranges = [(32, 127)] * 8 + [(0, 0x250), (0x300, 0x530), (0x530, 0x3400), (0x3400, 0xD800)]
+    ranges += [(0xE000, 0x10000), (0x10000, 0x20000), (0x20000, sys.maxunicode + 1)]
+
+    def word():
+        usual = generator.choice(ranges)
+        sources = (usual if generator.random() < 0.8 else generator.choice(ranges) for _ in "12345")
+        return "".join(chr(generator.randrange(*s)) for s in sources)[: generator.randint(1, 5)]
+
+    return [" ".join(word() for _ in range(generator.randrange(12))) for _ in range(count)]
+
+
+@pytest.fixture(scope="module", params=[*checkpoints.REAL, "learnt-cased"])
+def both(request, tmp_path_factory):
+    """Our schema, and Hugging Face's tokenizer."""
+    folder = tmp_path_factory.mktemp("pieces")
+    if request.param == "learnt-cased":
+        texts = [tf.constant(AWKWARD + random_texts(2000))]
+        schema = fitted_schema(folder, texts, lowercase=False, min_count=2)
+        lines = (folder / "pieces.txt").read_bytes().decode().split("\n")[:-1]
+        ids = {piece: index for index, piece in enumerate(lines)}
+        theirs = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, unk_token="[UNK]"))
+        theirs.normalizer = tokenizers.normalizers.BertNormalizer(lowercase=False)
+        theirs.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+        theirs.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+        theirs.add_special_tokens(lines[:5])
+        return schema, theirs
+    transformers = pytest.importorskip("transformers")
+    source = checkpoints.downloaded(request.param)
+    theirs = transformers.AutoTokenizer.from_pretrained(source).backend_tokenizer
+    theirs.no_padding()
+    return fitted_schema(folder, pretrained=source), theirs
+
+
+def assert_same_ids(both, texts):
+    schema, theirs = both
+    theirs.no_truncation()
+    ours = wordpiece.Tokenizer(schema).pieces(tf.constant(texts)).to_list()
+    expected = theirs.encode_batch(texts, add_special_tokens=False)
+    for text, ids, encoded in zip(texts, ours, expected, strict=True):
+        assert ids == encoded.ids, ascii(text)
+
+
+def test_ids_equal_hugging_faces_on_awkward_and_random_unicode(both):
+    assert_same_ids(both, AWKWARD + random_texts(3000))
+
+
+@pytest.mark.parametrize("both", checkpoints.REAL, indirect=True)
+def test_ids_equal_hugging_faces_on_every_line_of_sst2_and_wnut17(both, shared_data):
+    paths = [*shared_data.glob("sst2/*.tsv"), *shared_data.glob("wnut17/*.conll")]
+    assert len(paths) == 6
+    lines = {line for path in paths for line in path.read_bytes().decode().split("\n")}
+    assert_same_ids(both, sorted(lines))
+
+
+@pytest.mark.parametrize("both", ["learnt-cased"], indirect=True)
+@pytest.mark.parametrize("max_length", [8, 9])
+@pytest.mark.parametrize("names", [["text"], ["text", "text_pair"]], ids=["texts", "pairs"])
+def test_texts_and_pairs_are_cut_and_joined_as_in_hugging_face(both, names, max_length):
+    schema, theirs = both
+    columns = tuple(Column(name, "text") for name in names)
+    schema = json.loads(json.dumps(schema))
+    schema["layout"] = Layout(inputs=columns, label_column="", label_counts={}, rows=0).to_json()
+    schema["fitted"]["wordpiece"]["max_length"] = max_length
+    rows = [("a " * first, "b " * second) for first in range(9) for second in range(9)]
+    modality = modality_of(schema)
+    values = {name: tf.constant([row[n] for row in rows]) for n, name in enumerate(names)}
+    features = modality.encode(values, modality.tables())
+    theirs.enable_truncation(max_length)
+    for index, row in enumerate(rows):
+        expected = theirs.encode(*row[: len(names)])
+        padding = [0] * (max_length - len(expected))
+        assert features["length"][index] == len(expected)
+        assert features["ids"][index].numpy().tolist() == expected.ids + padding, row
+        assert features["segments"][index].numpy().tolist() == expected.type_ids + padding, row
+
+
+@pytest.mark.parametrize("lowercase, strip_accents", [(True, True), (True, False), (False, True)])
+def test_every_character_of_the_first_two_planes_is_treated_as_in_hugging_face(
+    tmp_path, lowercase, strip_accents
+):
+    rules = words.Rules(lowercase=lowercase, strip_accents=strip_accents, split_chinese=lowercase)
+    words.write_replacements(rules, str(tmp_path))
+    text = "x".join(chr(code) for code in range(0x20000) if not 0xD800 <= code < 0xE000)
+    normalizer = tokenizers.normalizers.BertNormalizer(True, lowercase, strip_accents, lowercase)
+    split = tokenizers.pre_tokenizers.BertPreTokenizer().pre_tokenize_str
+    expected = [word.encode() for word, _ in split(normalizer.normalize_str(text))]
+    ours = words.Splitter(rules, str(tmp_path))(tf.constant([text])).values
+    np.testing.assert_array_equal(ours.numpy(), np.array(expected, object))
+
+
+def test_every_word_has_a_piece_and_broken_bytes_or_no_texts_are_no_error(tmp_path):
+    tokenizer = wordpiece.Tokenizer(fitted_schema(tmp_path, [tf.constant(["ab ab"])]))
+    (whole,), *rest = tokenizer.pieces_of_words(tf.constant([b"AB", b"\x00", b"a\xffb"])).to_list()
+    assert rest == [[tokenizer.unknown_id], [whole]]
+    assert tokenizer.pieces(tf.constant([], tf.string)).to_list() == []

@@ -1,0 +1,62 @@
+import dataclasses
+import subprocess
+import sys
+
+import pytest
+
+from zoo.base.errors import ZooError
+from zoo.hparams.train_op import TrainOpHParams, VariableGroup, as_hparams
+
+NUMBERS = [
+    field.name
+    for field in dataclasses.fields(TrainOpHParams)
+    if field.type in (int, float, int | None, float | None, tuple[int, ...], tuple[float, ...])
+]
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_no_number_may_be_nan_infinite_negative_or_text(name):
+    for value in (float("nan"), float("inf"), -1, "0.5"):
+        with pytest.raises(ZooError, match=f"^{name} must be [^\n]*$"):
+            TrainOpHParams(**{name: value})
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"optimizer": "adamm"}, "optimizer must be one of sgd, momentum, adam"),
+        ({"learning_rat": 1}, "unknown hparam 'learning_rat'; the nearest is 'learning_rate'"),
+        ({"learning_rate": None}, "learning_rate must be"),
+        ({"nesterov": "false"}, "true or false"),
+        ({"ema_decay": 1}, "below 1"),
+        ({"accumulate_steps": 0}, "1 or more"),
+        ({"accumulate_steps": 2.5}, "whole number"),
+        ({"min_learning_rate": 0.1}, "above learning_rate"),
+        ({"lr_decay": "noam"}, "set warmup_steps"),
+        ({"lr_decay": "piecewise"}, "needs boundary_steps"),
+        ({"lr_decay": "piecewise", "boundary_steps": [5, 5]}, "must increase"),
+        ({"lr_decay": "piecewise", "boundary_steps": 5, "boundary_factors": [1, 1]}, "one for"),
+        ({"train_only": "*/kernel"}, "not a regular expression"),
+        ({"train_only": ""}, "the name of a scope"),
+        ({"groups": {"clip": "norm"}}, "needs a 'pattern'"),
+        ({"groups": {"pattern": "a", "clip": "nrom"}}, "clip must be one of"),
+        ({"groups": {"pattern": "a", "clip_threshold": 0}}, "above 0"),
+        ({"groups": "lstm"}, "expected a mapping"),
+    ],
+)
+def test_a_bad_setting_is_named_in_one_line(settings, message):
+    with pytest.raises(ZooError, match=message) as raised:
+        as_hparams(settings)
+    assert "\n" not in str(raised.value)
+
+
+def test_a_mapping_may_give_lists_single_values_and_plain_groups():
+    given = as_hparams({"train_only": "logits", "groups": [{"pattern": "a"}], "no_decay": []})
+    expected = {"train_only": ("logits",), "groups": (VariableGroup(pattern="a"),), "no_decay": ()}
+    assert given == TrainOpHParams(**expected)
+    assert as_hparams(dataclasses.asdict(given)) == given
+
+
+def test_hparams_import_without_tensorflow():
+    code = "import sys, zoo.hparams.train_op; sys.exit('tensorflow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,1 @@
+"""Pretrained networks, one file for each Hugging Face `model_type`."""

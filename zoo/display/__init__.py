@@ -1,0 +1,1 @@
+"""Figures for a person: tables for a terminal, HTML and charts."""

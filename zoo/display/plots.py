@@ -1,0 +1,150 @@
+"""Charts, drawn by matplotlib.
+
+It is given numbers only. Every word goes into the HTML around a chart, where the browser has the
+fonts for any script and a `$` is not mathtext.
+"""
+
+import dataclasses
+import io
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from zoo.display.markup import Markup, data_url, tag
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE, PALE_BLUE, ORANGE = "#2563c9", "#b3c9ee", "#dd6b20"
+PALETTE = (BLUE, ORANGE, "#1f9d6b", "#8b5cf6", "#d6408b", "#0e9bb5", "#a08400", "#667085")
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "zoo",
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.edgecolor": "#c5cbd6",
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.spines.left": False,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "grid.color": "#e9ecf1",
+    "xtick.color": "#c5cbd6",
+    "xtick.labelcolor": "#667085",
+    "ytick.labelcolor": "#667085",
+    "ytick.left": False,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    name: str
+    steps: Sequence[int]
+    values: Sequence[float]
+    colour: str = BLUE
+    dots: bool = False
+
+
+def line_chart(
+    title: str, lines: Sequence[Line], *, log: bool = False, share: bool = False
+) -> Markup | None:
+    """None if there is nothing to draw. With `log`, values over a wide range get a log axis."""
+    lines = [line for line in lines if np.isfinite(line.values).any()]
+    if not lines:
+        return None
+    values = np.concatenate([_drawable(line.values) for line in lines])
+    positive = values[values > 0]
+    log = log and not (values < 0).any() and positive.size > 0
+    log = log and positive.max() > 20 * positive.min()
+
+    def draw(axes: "Axes") -> None:
+        for line in lines:
+            shown = _drawable(line.values)
+            marker = "o" if line.dots or np.isfinite(shown).sum() < 3 else ""
+            shown = np.where(shown > 0, shown, np.nan) if log else shown
+            axes.plot(line.steps, shown, color=line.colour, lw=1.5, marker=marker, ms=3)
+        if share:
+            axes.set_ylim(-0.03, 1.03)
+        elif not log and not lines[0].dots and not (values < 0).any() and positive.size:
+            axes.set_ylim(0, 1.08 * positive.max())
+
+    keys = [
+        tag("span", tag("i", style=f"background:{line.colour}"), line.name)
+        for line in lines
+        if line.name
+    ]
+    return _figure(title, _svg(draw, log=bool(log), share=share), keys)
+
+
+def fan_chart(
+    title: str, steps: Sequence[int], quantiles: np.ndarray, limits: tuple[float, float]
+) -> Markup:
+    """`quantiles` is [steps, 6]: at 5%, 25%, 50%, 75%, 95% and 100%."""
+
+    def draw(axes: "Axes") -> None:
+        for low, high, alpha in ((0, 4, 0.16), (1, 3, 0.3)):
+            axes.fill_between(steps, *quantiles.T[[low, high]], color=BLUE, alpha=alpha, lw=0)
+        axes.plot(steps, quantiles[:, 2], color=BLUE, lw=1.5, marker="o", ms=2)
+        axes.plot(steps, quantiles[:, 5], color=BLUE, lw=0.8, ls=":")
+        axes.set_ylim(*limits)
+
+    return _figure(title, _svg(draw, log=True, share=False), [])
+
+
+def heat_map(shares: np.ndarray) -> str:
+    """A data URL, with one pixel for each cell."""
+    from matplotlib.image import imsave
+
+    buffer = io.BytesIO()
+    shades = np.sqrt(shares)
+    imsave(buffer, shades, 0, 1, "Blues", "png", "upper", metadata={"Software": ""})
+    return data_url("image/png", buffer.getvalue())
+
+
+def _drawable(values: Sequence[float]) -> np.ndarray:
+    array = np.asarray(values, np.float64)
+    return np.where(np.isfinite(array), np.clip(array, -1e40, 1e40), np.nan)
+
+
+def _figure(title: str, svg: bytes, keys: list[Markup]) -> Markup:
+    picture = tag("img", src=data_url("image/svg+xml", svg), alt=f"{title}, by step")
+    legend = tag("div", keys, class_="legend") if keys else None
+    return tag("figure", tag("figcaption", title), picture, legend, class_="card")
+
+
+def _svg(draw: Callable[["Axes"], None], *, log: bool, share: bool) -> bytes:
+    from matplotlib import style, ticker
+    from matplotlib.figure import Figure
+
+    # Starting from the defaults keeps a user's matplotlibrc out of it.
+    with style.context(["default", _STYLE]):
+        figure = Figure(figsize=(3.7, 2.1))
+        axes = figure.add_axes((0.15, 0.12, 0.81, 0.84))
+        if log:
+            axes.set_yscale("log")
+        draw(axes)
+        axes.minorticks_off()
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        low, high = axes.get_ylim()
+        axes.yaxis.set_major_locator(
+            ticker.LogLocator(numticks=6, subs=(1, 3) if high < 300 * low else (1,))
+            if log
+            else ticker.MaxNLocator(5, steps=[1, 2, 5, 10])
+        )
+        axes.xaxis.set_major_formatter(lambda x, _: _short(x))
+        axes.yaxis.set_major_formatter(lambda y, _: f"{y:.0%}" if share else _short(y))
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return buffer.getvalue().replace(b"'DejaVu Sans'", b"system-ui, 'DejaVu Sans'")
+
+
+def _short(value: float) -> str:
+    if 1e4 <= abs(value) < 1e6:
+        return f"{value / 1000:g}k"
+    if value and not 1e-3 <= abs(value) < 1e4:
+        mantissa, exponent = f"{value:.2e}".split("e")
+        return f"{float(mantissa):g}e{int(exponent)}"
+    return f"{value:.4g}"

@@ -1,0 +1,70 @@
+"""Schemas and metrics as tables for a terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from input_fns.sources.source import Layout
+
+_MOST_ROWS = 100
+_MOST_CLASSES_IN_MATRIX = 20
+_WIDEST_CELL = 40
+
+
+def schema_table(layout: Layout) -> str:
+    rows: list[Sequence[Any]] = [("column", "kind", "missing", "distinct")]
+    for column in layout.inputs[:_MOST_ROWS]:
+        kind = f"{column.kind} {'x'.join(map(str, column.shape))}".strip()
+        rows.append((column.name, kind, column.missing, column.distinct or "-"))
+    if len(layout.inputs) > _MOST_ROWS:
+        rows.append((f"({len(layout.inputs) - _MOST_ROWS:,} more)", "", "", ""))
+    if layout.label_column:
+        kind = f"{layout.memo['scheme']} tags" if "scheme" in layout.memo else "label"
+        rows.append((layout.label_column, kind, 0, len(layout.label_counts)))
+    return _aligned(rows, text_columns=2)
+
+
+def figures_table(metrics: Mapping[str, Any]) -> str:
+    return _aligned([item for item in metrics.items() if not isinstance(item[1], dict)])
+
+
+def metrics_tables(metrics: Mapping[str, Any]) -> str:
+    if not metrics.get("per_class"):
+        return figures_table(metrics)
+    scores = ("precision", "recall", "f1", "support")
+    per_class = [(label, *(one[s] for s in scores)) for label, one in metrics["per_class"].items()]
+    kind = "class" if "tokens" not in metrics else "type" if "f1" in metrics else "tag"
+    tables = [figures_table(metrics), _aligned([(kind, *scores), *per_class])]
+    matrix = metrics.get("confusion_matrix")
+    if matrix and len(matrix["labels"]) <= _MOST_CLASSES_IN_MATRIX:
+        rows = [(name, *row) for name, row in zip(matrix["labels"], matrix["counts"], strict=True)]
+        tables.append(_aligned([("true \\ predicted", *matrix["labels"]), *rows]))
+    elif matrix:
+        tables.append("The confusion matrix is too wide to show; --json has it.")
+    return "\n\n".join(tables)
+
+
+def _aligned(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(
+            cell.ljust(width) if index < text_columns else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in cells
+    )
+    return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    text = printable(str(value))
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a user's text cannot steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

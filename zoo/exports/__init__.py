@@ -1,0 +1,1 @@
+"""Writes a checkpoint for serving, one file for each format."""

@@ -1,0 +1,125 @@
+"""The run folder: where things are in it, and how they are written. docs/runs.md has the format."""
+
+import contextlib
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from input_fns.files import suggest_path
+from zoo.base.errors import ZooError
+
+FORMAT_VERSION = 1
+
+CONFIG = "config.json"
+METRICS = "metrics.json"
+MISTAKES = "mistakes.json"
+WORKERS = "workers.json"
+SCHEMA = "schema"
+BEST = "best"
+EXPORTS = "export"
+
+
+class RunFolder:
+    def __init__(self, root: str) -> None:
+        self.root = os.path.expanduser(root).rstrip("/") or "/"
+        if set(self.root) & set("*?["):
+            raise ZooError(
+                f"{self.root}: TensorFlow cannot find checkpoints under a path with *, ? or [ in "
+                "it; use another name"
+            )
+
+    def path(self, *names: str) -> str:
+        return os.path.join(self.root, *names)
+
+    def has(self, name: str) -> bool:
+        return bool(tf.io.gfile.exists(self.path(name)))
+
+    def read_json(self, name: str) -> Any:
+        try:
+            with tf.io.gfile.GFile(self.path(name), "rb") as file:
+                return json.loads(file.read())
+        except ValueError as error:
+            raise ZooError(
+                f"{self.path(name)}: is damaged ({error}); restore it from a copy"
+            ) from error
+
+    def write_json(self, name: str, content: Any) -> None:
+        write_whole(self.path(name), json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+    def read_config(self) -> dict[str, Any]:
+        if not tf.io.gfile.exists(self.root):
+            raise ZooError(f"{self.root}: no such run folder; {suggest_path(self.root)}")
+        if not self.has(CONFIG):
+            inner = sorted(tf.io.gfile.glob(self.path("*", CONFIG)))
+            advice = f"did you mean {os.path.dirname(inner[0])}?" if inner else "train one first"
+            raise ZooError(f"{self.root}: is not a run folder (it has no {CONFIG}); {advice}")
+        config = self.read_json(CONFIG)
+        if not isinstance(config, dict) or not isinstance(config.get("format_version"), int):
+            raise ZooError(
+                f"{self.path(CONFIG)}: was not written by Estimator Zoo; name another --model_dir"
+            )
+        if config["format_version"] > FORMAT_VERSION:
+            raise ZooError(
+                f"{self.root}: has format {config['format_version']}, and this Estimator Zoo reads "
+                f"up to {FORMAT_VERSION}; upgrade it"
+            )
+        return config
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Makes the folder and keeps other trainers out. The lock dies with its process."""
+        if tf.io.gfile.exists(self.root) and not tf.io.gfile.isdir(self.root):
+            raise ZooError(f"{self.root}: is a file; name a folder with --model_dir")
+        is_new = not tf.io.gfile.exists(self.root)
+        tf.io.gfile.makedirs(self.root)
+        if not is_local(self.root):
+            yield
+            return
+        descriptor = os.open(self.root, os.O_RDONLY)
+        try:
+            self._lock(descriptor)
+            try:
+                yield
+            finally:
+                if is_new and not self.has(CONFIG):
+                    with contextlib.suppress(OSError):
+                        os.rmdir(self.root)
+        finally:
+            os.close(descriptor)
+
+    def _lock(self, descriptor: int) -> None:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ZooError(
+                f"{self.root}: another zoo.train is running in this folder; wait for it, or name "
+                "another --model_dir"
+            ) from None
+        except OSError:
+            pass  # some network file systems have no locks
+
+
+def is_local(path: str) -> bool:
+    return "://" not in path
+
+
+def write_whole(path: str, content: str) -> None:
+    """A reader sees the old file or the new one, and never a part."""
+    with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "w") as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def replacing(path: str) -> Iterator[str]:
+    """Gives a temporary name to write to, which then takes the place of `path`."""
+    temporary = f"{path}.tmp"
+    try:
+        yield temporary
+        tf.io.gfile.rename(temporary, path, overwrite=True)
+    finally:
+        if tf.io.gfile.exists(temporary):
+            tf.io.gfile.remove(temporary)

@@ -1,0 +1,72 @@
+"""Where things are in an export, and which version a path means."""
+
+import json
+import os
+import re
+from typing import Any
+
+import tensorflow as tf
+
+from zoo.base.errors import ZooError
+from zoo.storage.folder import CONFIG, FORMAT_VERSION
+
+# TF Serving loads a version once this file is there, so an object store gets it last.
+GRAPH = "saved_model.pb"
+DESCRIPTION = os.path.join("assets.extra", "zoo.json")
+EXAMPLE_REQUEST = os.path.join("assets.extra", "example_request.json")
+WARMUP = os.path.join("assets.extra", "tf_serving_warmup_requests")
+
+
+def number_of(folder: str) -> int | None:
+    name = os.path.basename(folder.rstrip("/"))
+    return int(name) if re.fullmatch("[0-9]+", name) else None
+
+
+def numbered(base: str) -> dict[int, str]:
+    """The numbered folders of `base`, whole or not, the newest first."""
+    names = tf.io.gfile.listdir(base) if tf.io.gfile.isdir(base) else []
+    found = {number_of(name): os.path.join(base, name.rstrip("/")) for name in names}
+    return {n: found[n] for n in sorted((n for n in found if n is not None), reverse=True)}
+
+
+def has(version: str, name: str) -> bool:
+    return bool(tf.io.gfile.isdir(version) and tf.io.gfile.exists(os.path.join(version, name)))
+
+
+def check_path(path: str) -> None:
+    if set(path) & set("*?["):
+        raise ZooError(
+            f"{path}: TensorFlow cannot find weights under a path with *, ? or [ in it; use "
+            "another name"
+        )
+
+
+def named_by(path: str) -> str | None:
+    """`export/N` itself, or the newest version in `export/`. None for anything else."""
+    path = os.path.expanduser(path).rstrip("/") or "/"
+    if os.path.basename(path) == GRAPH and tf.io.gfile.exists(path):
+        return os.path.dirname(path) or "."
+    if has(path, CONFIG) and not has(path, GRAPH):
+        return None
+    return next((one for one in (path, *numbered(path).values()) if has(one, GRAPH)), None)
+
+
+def read_description(version: str) -> dict[str, Any]:
+    path = os.path.join(version, DESCRIPTION)
+    if not tf.io.gfile.exists(path):
+        raise ZooError(
+            f"{version}: has no {DESCRIPTION}, which says how to read its inputs; copy the whole "
+            "export, or make one with zoo export"
+        )
+    try:
+        with tf.io.gfile.GFile(path, "rb") as file:
+            description = dict(json.loads(file.read()))
+        found = int(description["format_version"])
+    except (ValueError, TypeError, KeyError) as error:
+        raise ZooError(f"{path}: is damaged; copy the export again, or make another") from error
+    if found > FORMAT_VERSION:
+        raise ZooError(
+            f"{version}: has format {found}, and this Estimator Zoo reads up to {FORMAT_VERSION}; "
+            "upgrade it"
+        )
+    return description
