@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.loopback import Loopback
-from zoo import registry
+from zoo import models
 from zoo.base import runtime
 
 Flags = Mapping[str, Any]
@@ -35,7 +35,7 @@ class _Failure(Exception):
 
 def _comparable(model: str) -> str:
     """Hparams with momentum, and with batch norm and every kind of dropout off."""
-    names = [field.name for field in dataclasses.fields(registry.get(model).hparams)]
+    names = [field.name for field in dataclasses.fields(models.get(model).hparams)]
     off = [f"{name}=0" for name in names if name.endswith("dropout")]
     return ",".join([_MOMENTUM, *off, *["batch_norm=false"] * ("batch_norm" in names)])
 
@@ -100,7 +100,7 @@ def _synchronous(flags: Flags, scratch: Path, must_match: bool = True) -> Iterat
 def _model(model: str, scratch: Path) -> Iterator[str]:
     flags = {
         "model": model,
-        "data": registry.get(model).offline_data,
+        "data": models.get(model).offline_data,
         "hparams_set": "tiny",
         "hparams": _comparable(model),
         "train_steps": 20,
@@ -152,12 +152,12 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--mnist", help="a folder of MNIST's IDX files")
-    parser.add_argument("--model", action="append", default=[], choices=[*registry.names(), "all"])
+    parser.add_argument("--model", action="append", default=[], choices=[*models.names(), "all"])
     given = parser.parse_args()
     if not given.mnist and not given.model:
         parser.error("give --mnist or --model")
     runtime.import_tensorflow()
-    models = registry.names() if "all" in given.model else given.model
+    models = models.names() if "all" in given.model else given.model
     checks: list[tuple] = [(model, _model, model) for model in models]
     if given.mnist:
         checks.insert(0, ("MNIST", _mnist, given.mnist))

@@ -81,10 +81,10 @@ def main() -> int:
     flags = parser.parse_args()
 
     runtime.import_tensorflow()
-    from zoo.serving import opening
+    from zoo import api
     from zoo.storage import versions
 
-    with opening.export_of(flags.model_dir) as version:
+    with api.export_of(flags.model_dir, "best", "averaged") as version:
         instances = json.loads(Path(version, versions.EXAMPLE_REQUEST).read_text())["instances"]
         body = json.dumps({"instances": instances * flags.batch}).encode()
         command = [sys.executable, "-m", "zoo.serve", f"--model_dir={version}", "--port=0"]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from input_fns.encoding import Encoding
 from input_fns.errors import DataError
-from input_fns.schema import Encoding
 from input_fns.sources.source import ReaderOptions
 
 __all__ = ["Data", "DataError", "Encoding", "ReaderOptions"]

@@ -6,8 +6,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.modalities import modality_of
-from input_fns.modalities.base import Modality, inputs_among
 from input_fns.schema import Schema
 from input_fns.store.shards import Shards, Tensors
 
@@ -20,12 +18,12 @@ _as_written = tf.autograph.experimental.do_not_convert
 
 
 @dataclasses.dataclass(frozen=True)
-class Turn:
-    """The part of the batches that goes to one of several asynchronous workers."""
+class Worker:
+    """One of several asynchronous workers, which each get a part of the batches."""
 
-    worker: int
-    workers: int
-    taken: int = 0  # batches that this worker has had already
+    index: int
+    count: int
+    taken: int = 0  # batches that it has had already
 
 
 def training_input_fn(
@@ -36,7 +34,7 @@ def training_input_fn(
     seed: int = 0,
     shuffle: bool = True,
     start: int = 0,
-    turn: Turn | None = None,
+    worker: Worker | None = None,
 ) -> InputFn:
     """Endless (features, labels) batches, beginning with example number `start`.
 
@@ -47,23 +45,23 @@ def training_input_fn(
 
     @_as_written
     def build(input_context: tf.distribute.InputContext | None) -> tf.data.Dataset:
-        modality = modality_of(schema)
+        order = schema.order()
 
         def after(batches: int) -> tf.data.Dataset:
             first = start + batches * batch_size
-            return modality.training_batches(shards, batch_size, seed if shuffle else None, first)
+            return order.training_batches(shards, batch_size, seed if shuffle else None, first)
 
-        if turn is None:
+        if worker is None:
             stored = after(0)
-        elif modality.is_ordered:
+        elif order.is_sequential:
             # A batch continues the one before, so each worker reads on from a place of its own.
-            epoch = schema["examples"] // batch_size
-            stored = after(turn.worker * epoch // turn.workers + turn.taken)
+            epoch = schema.examples // batch_size
+            stored = after(worker.index * epoch // worker.count + worker.taken)
         else:
-            stored = after(turn.taken * turn.workers).shard(turn.workers, turn.worker)
+            stored = after(worker.taken * worker.count).shard(worker.count, worker.index)
         if input_context is not None and input_context.num_replicas_in_sync > 1:
             stored = _sliced(stored, input_context)
-        return _encoded(stored, modality)
+        return _encoded(stored, schema)
 
     return lambda input_context=None: build(input_context)  # Estimator reads this signature
 
@@ -98,17 +96,18 @@ def evaluation_input_fn(shards: Shards, schema: Schema, *, batch_size: int) -> I
 
     @_as_written
     def input_fn() -> tf.data.Dataset:
-        modality = modality_of(schema)
-        return _encoded(modality.evaluation_batches(shards, batch_size), modality)
+        return _encoded(schema.order().evaluation_batches(shards, batch_size), schema)
 
     return input_fn
 
 
-def _encoded(batches: tf.data.Dataset, modality: Modality) -> tf.data.Dataset:
-    tables = modality.tables()
+def _encoded(batches: tf.data.Dataset, schema: Schema) -> tf.data.Dataset:
+    tables = {feature: feature.tables() for feature in schema.features}
 
+    @_as_written
     def encode(batch: Tensors) -> tuple[Tensors, Any]:
-        return modality.encode(modality.load(inputs_among(batch)), tables), modality.labels(batch)
+        features = schema.joined(lambda one: one.encode(one.load(batch), tables[one]))
+        return features, schema.target.encode(batch)
 
     options = tf.data.Options()
     # Autotuning would prefetch whole shards until half of the machine's memory is used.

@@ -2,25 +2,16 @@
 
 import logging
 import os
-from typing import Literal
+from typing import Literal, get_args
 
-from input_fns import batches, prepare, serving
+from input_fns import batches, format1, prepare, serving
+from input_fns.encoding import Encoding
 from input_fns.errors import DataError
-from input_fns.opening import open_labelled
-from input_fns.schema import Encoding
-from input_fns.sources.source import ReaderOptions, Wants
+from input_fns.sources import open_labelled
+from input_fns.sources.source import ReaderOptions
 from input_fns.store.shards import Tensors
 
-_WANTS = {
-    "image": Wants(("image",), at_most=1),
-    "table": Wants(("number", "category")),
-    "text": Wants(("text",), at_most=2),
-    "sequence": Wants(("sequence",), at_most=1),
-    "wordpiece": Wants(("text",), at_most=2, modality="wordpiece"),
-    "masked_text": Wants(("corpus",), modality="masked_text"),
-    "stream": Wants(("corpus",), modality="stream"),
-    "tokens": Wants(("tokens",), modality="tokens"),
-}
+Kind = Literal["image", "table", "text", "sequence", "wordpiece", "masked_text", "stream", "tokens"]
 
 _log = logging.getLogger(__name__)
 
@@ -34,9 +25,7 @@ class Data:
     def __init__(
         self,
         source: str | os.PathLike[str],
-        kind: Literal[
-            "image", "table", "text", "sequence", "wordpiece", "masked_text", "stream", "tokens"
-        ],
+        kind: Kind,
         directory: str | os.PathLike[str],
         *,
         options: ReaderOptions | None = None,
@@ -44,25 +33,27 @@ class Data:
         eval_fraction: float = 0.1,
         seed: int = 0,
     ) -> None:
-        if kind not in _WANTS:
-            raise DataError(f"kind must be one of {', '.join(_WANTS)}, not {kind!r}")
+        if kind not in get_args(Kind):
+            raise DataError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
         if not 0 <= eval_fraction <= 0.5:
             raise DataError(f"eval_fraction must be from 0 to 0.5, not {eval_fraction}")
-        self._wants, self._seed = _WANTS[kind], seed
-        opened = open_labelled(os.fspath(source), options or ReaderOptions(), self._wants, "train")
-        layout = opened.source.survey(self._wants)
+        spec, options = format1.spec_of(kind), options or ReaderOptions()
+        self._wanted, self._seed = spec.columns(options), seed
+        opened = open_labelled(os.fspath(source), options, self._wanted, "train")
+        layout = opened.source.survey(self._wanted)
         for warning in layout.warnings:
             _log.warning("%s", warning)
-        draft = prepare.draft_schema(layout, encoding or Encoding(), self._wants.modality)
+        draft = spec.draft(layout, encoding or Encoding(), options)
         self._training, self._held_out = prepare.cache_training(
             opened, draft, seed=seed, shuffle=True, eval_fraction=eval_fraction
         )
-        self.schema = prepare.fit_schema(draft, self._training, os.fspath(directory))
+        self._schema = prepare.fit_schema(draft, self._training, os.fspath(directory))
+        self.schema = format1.flatten(self._schema)
 
     def training_input_fn(self, batch_size: int, *, start: int = 0) -> batches.InputFn:
         """Endless shuffled batches. To resume, `start` is the number of examples already seen."""
         return batches.training_input_fn(
-            self._training, self.schema, batch_size=batch_size, seed=self._seed, start=start
+            self._training, self._schema, batch_size=batch_size, seed=self._seed, start=start
         )
 
     def evaluation_input_fn(
@@ -76,13 +67,13 @@ class Data:
         data = self._held_out
         if source is not None:
             later = open_labelled(
-                os.fspath(source), options or ReaderOptions(), self._wants, "test"
+                os.fspath(source), options or ReaderOptions(), self._wanted, "test"
             )
-            data = prepare.cache_evaluation(later, self.schema)
+            data = prepare.cache_evaluation(later, self._schema)
         if data is None:
             raise DataError("nothing was held out: name a source, or raise eval_fraction")
-        return batches.evaluation_input_fn(data.shards, self.schema, batch_size=batch_size)
+        return batches.evaluation_input_fn(data.shards, self._schema, batch_size=batch_size)
 
     def serving_inputs(self) -> tuple[Tensors, Tensors]:
         """The two arguments of a `ServingInputReceiver`; call it in a serving_input_receiver_fn."""
-        return serving.serving_inputs(self.schema)
+        return serving.serving_inputs(self._schema)

@@ -1,5 +1,21 @@
-"""The error for data that cannot be used as it is."""
+"""The error for data that cannot be used as it is, and other libraries' errors in one line."""
+
+import re
 
 
 class DataError(ValueError):
     """One line: the file, the line in it, the cause, and what to do."""
+
+
+class DownloadError(DataError):
+    """A data set is not on disk, and cannot be had now."""
+
+
+def cause_of(error: BaseException) -> str:
+    """An error's own words, without the stack traces and names of nodes that TensorFlow adds."""
+    while hasattr(error.__context__, "node_def"):  # a session wraps the error of the op
+        error = error.__context__ or error
+    message, *nodes = re.split(r"\n\s*\[\[", str(getattr(error, "message", error)).strip())
+    lines = message.strip().splitlines() or [type(error).__name__]
+    line = lines[-1 if nodes else 0].partition(" [Op:")[0]
+    return re.sub(r"^\s*\(\d+\) \w+: |\{\{.*?\}\} ?", "", line).strip().rstrip(".:")[:300]

@@ -2,38 +2,26 @@
 
 import collections
 import dataclasses
-import json
+import itertools
 import os
-import re
 from collections.abc import Callable, Iterator
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from input_fns import modalities
+from input_fns import typed_json
 from input_fns.errors import DataError
-from input_fns.modalities.base import HASH, LABEL, SIZE, inputs_among
-from input_fns.schema import Encoding, Schema
-from input_fns.sources import unseen_labels
-from input_fns.sources.source import Layout, ReaderOptions, Source
+from input_fns.schema import Schema
+from input_fns.sources import LabelledData, unseen_labels
 from input_fns.store import cache, overlap, shuffling
 from input_fns.store.holdout import Holdout, content_hashes
-from input_fns.store.shards import Shards, ShardWriter, Tensors, take
+from input_fns.store.shards import HASH, SIZE, STRATUM, Shards, ShardWriter, Tensors, take
 
 _MOST_HELD_OUT_TOKENS = 500_000
 
 _Choice = Callable[[Tensors], np.ndarray]  # which examples of a shard
-
-
-@dataclasses.dataclass(frozen=True)
-class Opened:
-    """A source, with what decides how it is read."""
-
-    spec: str
-    source: Source
-    options: ReaderOptions
-    fingerprint: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,76 +30,40 @@ class Evaluation:
     unseen: dict[str, int]  # labels that training did not have, and their counts
 
 
-def draft_schema(layout: Layout, encoding: Encoding, modality: str | None = None) -> Schema:
-    """The part of a schema that is needed to cache the data; `fit_schema` completes it."""
-    schema = {
-        "modality": modality or modalities.name_for(layout),
-        "layout": layout.to_json(),
-        "encoding": dataclasses.asdict(encoding),
-        "labels": sorted(layout.label_counts, key=_natural_order),
-    }
-    return json.loads(json.dumps(schema))
-
-
-def _natural_order(label: str) -> tuple[list[Any], str]:
-    """Puts 2 before 10."""
-    parts = re.split(r"([0-9]{1,18})", label)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], label
-
-
 def fit_schema(draft: Schema, training: Shards, directory: str) -> Schema:
-    """Fits statistics and vocabularies, unless the draft brings its own from another run."""
+    """Fits statistics and vocabularies, unless a feature brings its own from another run."""
     tf.io.gfile.makedirs(directory)
-    schema: Schema = {**draft, "directory": directory, "examples": training.examples}
-    modality = modalities.modality_of(schema)
-    if modality.has_classes:
-        counts = np.zeros(len(schema["labels"]), np.int64)
-        for batch in training.batches([LABEL]):
-            counts += np.bincount(batch[LABEL], minlength=len(counts))
-        schema["label_counts"] = counts.tolist()
-    if "fitted" not in schema:
-        schema["fitted"] = modality.fit(training)
-    schema["examples"] = modality.epoch_size(training)
-    overlap.remember(schema, (batch[HASH] for batch in training.batches([HASH])))
-    return schema
+    target = dataclasses.replace(draft.target, fitted=draft.target.fit(training))
+    features = [dataclasses.replace(feature, directory=directory) for feature in draft.features]
+    features = [dataclasses.replace(f, fitted=f.fitted or f.fit(training)) for f in features]
+    overlap.remember(directory, (batch[HASH] for batch in training.batches([HASH])))
+    return Schema(draft.layout, features, target, draft.order().epoch_size(training), directory)
 
 
 def cache_training(
-    data: Opened, schema: Schema, *, seed: int, shuffle: bool, eval_fraction: float
+    data: LabelledData, schema: Schema, *, seed: int, shuffle: bool, eval_fraction: float
 ) -> tuple[Shards, Evaluation | None]:
     """The training part, and the held-out part unless `eval_fraction` is 0."""
 
-    modality = modalities.modality_of(schema)
-    if modality.is_ordered:
+    is_sequential = schema.order().is_sequential
+    if is_sequential:
         seed, shuffle = 0, False
 
     def build(directory: str) -> None:
-        piles = shuffling.Piles(directory, seed if shuffle else None)
-        piles.fill(_stored(data, schema, collections.Counter()))
-        if modality.is_ordered:
-            sizes = (batch[SIZE].numpy() for batch in piles.peek([SIZE]))
-            is_held = _the_end(sum(int(batch.sum()) for batch in sizes), eval_fraction)
-            _split(piles.shards(), is_held, directory)
-            return
-
-        def labels_and_hashes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for batch in piles.peek([LABEL, HASH]) if eval_fraction else ():
-                yield batch[LABEL].numpy(), batch[HASH].numpy()
-
-        if modality.has_classes:
-            counts = [modality.layout.label_counts[label] for label in schema["labels"]]
-        else:  # a modality may store more or fewer examples than the source has rows
-            counts = [max(1, sum(len(batch[LABEL]) for batch in piles.peek([LABEL])))]
-        holdout = Holdout(counts, eval_fraction, seed)
-        holdout.nominate(labels_and_hashes())
-        held_hashes = holdout.choose(labels_and_hashes())
-        _split(piles.shards(), lambda shard: np.isin(shard[HASH], held_hashes), directory)
+        examples = shuffling.Shuffler(directory, seed if shuffle else None)
+        examples.fill(_stored(data, schema, collections.Counter()))
+        if is_sequential:
+            tokens = sum(int(batch[SIZE].numpy().sum()) for batch in examples.peek([SIZE]))
+            is_held = _the_end(tokens, eval_fraction)
+        else:
+            is_held = _by_content(examples, eval_fraction, seed)
+        _split(examples.shards(), is_held, directory)
 
     key = [_key(data, schema), seed, shuffle, eval_fraction]
     directory, _ = cache.entry(key, build)
     training = Shards.open(os.path.join(directory, "training"))
     held_out = Shards.open(os.path.join(directory, "held_out"))
-    if eval_fraction and modality.is_ordered and not (training.examples and held_out.examples):
+    if eval_fraction and is_sequential and not (training.examples and held_out.examples):
         raise DataError(
             f"{data.spec}: has too few lines to hold out its end; break the text into lines, or "
             "name validation data with --eval_data"
@@ -123,6 +75,21 @@ def cache_training(
             "score then flatters)"
         )
     return training, Evaluation(held_out, {}) if eval_fraction else None
+
+
+def _by_content(examples: shuffling.Shuffler, fraction: float, seed: int) -> _Choice:
+    def strata_and_hashes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for batch in examples.peek([STRATUM, HASH]) if fraction else ():
+            yield batch[STRATUM].numpy(), batch[HASH].numpy()
+
+    counts = np.zeros(1, np.int64)
+    for strata, _ in strata_and_hashes():
+        found = np.bincount(strata, minlength=len(counts))
+        counts = found + np.pad(counts, (0, len(found) - len(counts)))
+    holdout = Holdout(np.maximum(counts, 1).tolist(), fraction, seed)
+    holdout.nominate(strata_and_hashes())
+    held = holdout.choose(strata_and_hashes())
+    return lambda shard: np.isin(shard[HASH], held)
 
 
 def _the_end(tokens: int, fraction: float) -> _Choice:
@@ -152,7 +119,7 @@ def _split(shards: Iterator[Tensors], is_held: _Choice, directory: str) -> None:
     training.close()
 
 
-def cache_evaluation(data: Opened, schema: Schema) -> Evaluation:
+def cache_evaluation(data: LabelledData, schema: Schema) -> Evaluation:
     """Labelled data read to match a schema. Warns of unseen labels and of training examples."""
 
     def build(directory: str) -> dict[str, int]:
@@ -164,9 +131,11 @@ def cache_evaluation(data: Opened, schema: Schema) -> Evaluation:
     shards = Shards.open(directory)
     if not shards.examples:
         raise DataError(f"{data.spec}: has no examples; check that it is the right file")
-    unseen_labels.check(data.spec, unseen, shards.examples, schema["labels"], data.options)
+    unseen_labels.check(data.spec, unseen, shards.examples, schema.target.labels, data.options)
     overlap.warn(
-        data.spec, schema, shards.batches([n for n in (HASH, SIZE) if n in shards.columns])
+        data.spec,
+        schema.directory,
+        shards.batches([n for n in (HASH, SIZE) if n in shards.columns]),
     )
     return Evaluation(shards, unseen)
 
@@ -178,24 +147,21 @@ def _write(batches: Iterator[Tensors], directory: str) -> None:
     writer.close()
 
 
-def _key(data: Opened, schema: Schema) -> list[Any]:
-    return [
-        data.fingerprint,
-        dataclasses.asdict(data.options),
-        schema["layout"],
-        modalities.modality_of(schema).storage_key(),
-    ]
+def _key(data: LabelledData, schema: Schema) -> Any:
+    features = {feature.name: feature.storage_key() for feature in schema.features}
+    return typed_json.dump(
+        [data.fingerprint, data.options, schema.layout, features, schema.target.name]
+    )
 
 
-def _stored(data: Opened, schema: Schema, unseen: collections.Counter[str]) -> Iterator[Tensors]:
-    modality = modalities.modality_of(schema)
-    ids = {label: index for index, label in enumerate(schema["labels"])}
-    for rows in data.source.read(modality.layout, labelled=True):
-        if not len(rows):
-            continue
-        columns = modality.store(rows)
-        labels = np.zeros(len(next(iter(columns.values()))), np.int64)
-        if modality.has_classes and rows.labels:
-            labels = np.array([ids.get(label, -1) for label in rows.labels], np.int64)
-            unseen.update(rows.labels[index] for index in np.flatnonzero(labels < 0))
-        yield {**columns, LABEL: tf.constant(labels), HASH: content_hashes(inputs_among(columns))}
+def _stored(
+    data: LabelledData, schema: Schema, unseen: collections.Counter[str]
+) -> Iterator[Tensors]:
+    for rows in filter(len, data.source.read(schema.layout, labelled=True)):
+        inputs = schema.joined(methodcaller("store", rows))
+        hashes = content_hashes({name: values for name, values in inputs.items() if name != SIZE})
+        strata = schema.target.strata(rows)
+        if strata is None:  # a feature may store more or fewer examples than the source has rows
+            strata = np.zeros(len(hashes), np.int64)
+        unseen.update(itertools.compress(rows.labels or (), strata < 0))
+        yield {**inputs, **schema.target.store(rows), STRATUM: tf.constant(strata), HASH: hashes}

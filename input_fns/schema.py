@@ -1,41 +1,116 @@
-"""The schema: everything that is learnt about the data before training. It is plain JSON."""
+"""What a model asks of its data, and all that is learnt about that data before training."""
 
+import base64
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, TypedDict
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from input_fns import typed_json
+from input_fns.encoding import Encoding
+from input_fns.features.feature import Feature, Input
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions
+from input_fns.store.order import Order
+from input_fns.targets.classes import Classes
+from input_fns.targets.target import Target
+
+_F = TypeVar("_F", bound=Feature)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Encoding:
-    """How raw values become features. A model sets these through hparams of the same names."""
+@dataclasses.dataclass(frozen=True)
+class DataSpec:
+    """The features that a model takes, and what it predicts unless a column's type says else."""
 
-    image_size: int | None = None
-    channels: int | None = None
-    number_bins: int | None = None
-    vocab_size: int = 30_000
-    min_count: int = 1
-    max_length: int = 512
-    lowercase: bool = True
-    vectors: str | None = None
-    pretrained: str | None = None
-    level: str = "word"
-    encoder: str | None = None
-    max_word_length: int = 20
+    features: tuple[type[Feature], ...]  # one with no name stands for all that extend it
+    target: type[Target] = Classes
+    at_most: int | None = None  # columns
+    input_fn: Callable[[str], Any] | None = None  # of a user's own model
+
+    def feature_types(self) -> list[type[Feature]]:
+        bases = tuple(one for one in self.features if "name" not in vars(one))
+        added = [one for one in Feature.members.values() if issubclass(one, bases)]
+        return list(dict.fromkeys(one for one in (*self.features, *added) if one not in bases))
+
+    def target_type(self, options: ReaderOptions) -> type[Target]:
+        """What can classify has one vector for each example, which suits other targets too."""
+        declared = options.column_types.values() if self.target is Classes else ()
+        others = (one for one in Target.members.values() if one.kind not in ("tags", "tensor"))
+        return next((one for one in others if one.kind in declared), self.target)
+
+    def columns(self, options: ReaderOptions) -> ColumnSpec:
+        kinds = tuple(dict.fromkeys(feature.kind for feature in self.feature_types()))
+        return ColumnSpec(kinds, self.at_most, self.target_type(options).kind, self.input_fn)
+
+    def draft(self, layout: Layout, settings: Encoding, options: ReaderOptions) -> "Schema":
+        """Enough of a schema to cache the data. `prepare.fit_schema` completes it."""
+        features = [one(layout, settings) for one in self.feature_types() if one.suits(settings)]
+        target = self.target_type(options).of(layout)
+        return Schema(layout, [feature for feature in features if feature.columns], target)
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    layout: Layout
+    features: Sequence[Feature]
+    target: Target
+    examples: int = 0  # in one epoch of the training part; 0 if that is not known
+    directory: str = ""  # holds the vocabularies
+
+    def to_json(self) -> dict[str, Any]:
+        """Without the directory, so that a run can move."""
+        features = {f.name: {"settings": f.settings, "fitted": f.fitted} for f in self.features}
+        stored = {
+            "layout": self.layout,
+            "features": features,
+            "target": {"name": self.target.name, "fitted": self.target.fitted},
+            "labels": self.target.labels,
+            "examples": self.examples,
+        }
+        return dict(typed_json.dump(stored))
 
     @classmethod
-    def among(cls, hparams: Mapping[str, Any]) -> "Encoding":
-        names = {field.name for field in dataclasses.fields(cls)}
-        return cls(**{name: value for name, value in hparams.items() if name in names})
+    def from_json(cls, stored: Mapping[str, Any], directory: str = "") -> "Schema":
+        layout = typed_json.load(Layout, stored["layout"])
 
+        def fitted(kind: type, part: Mapping[str, Any]) -> Any:
+            return typed_json.load(typing.get_type_hints(kind)["fitted"], part.get("fitted"))
 
-class Schema(TypedDict, total=False):
-    modality: str
-    layout: dict[str, Any]  # a `Layout`
-    encoding: dict[str, Any]  # an `Encoding`
-    labels: list[str]  # a label's id is its place here
-    inherited: dict[str, Any]  # what `fit` takes over from a warm start's run of another kind
-    # The rest comes from the training part alone.
-    examples: int  # in one epoch
-    label_counts: list[int]
-    fitted: dict[str, Any]  # what the modality's `fit` found
-    directory: str  # holds the vocabularies; it is not stored, so that a run can move
+        features = []
+        for name, part in stored["features"].items():
+            kind, settings = Feature.named(name), typed_json.load(Encoding, part["settings"])
+            features.append(kind(layout, settings, directory, fitted(kind, part)))
+        kind = Target.named(stored["target"]["name"])
+        target = kind(layout, stored["labels"], fitted(kind, stored["target"]))
+        return cls(layout, features, target, stored["examples"], directory)
+
+    def find(self, kind: type[_F]) -> _F | None:
+        return next((feature for feature in self.features if isinstance(feature, kind)), None)
+
+    def feature(self, kind: type[_F]) -> _F:
+        if (found := self.find(kind)) is None:
+            raise ValueError("this schema is of another kind of data than the model learns from")
+        return found
+
+    def joined(self, of: Callable[[Feature], Mapping[str, Any]]) -> dict[str, Any]:
+        """What every feature gives, in one dict."""
+        return {name: value for feature in self.features for name, value in of(feature).items()}
+
+    def inputs(self) -> list[Input]:
+        """The export's inputs, in the order of their columns."""
+        places = {column.name: at for at, column in enumerate(self.layout.inputs)}
+        inputs = [one for feature in self.features for one in feature.inputs()]
+        return sorted(inputs, key=lambda one: places.get(str(one.column), 0))
+
+    def order(self) -> Order:
+        return next(filter(None, (feature.order() for feature in self.features)), Order())
+
+    def evaluation_batch_size(self, batch_size: int) -> int:
+        return min(feature.evaluation_batch_size(batch_size) for feature in self.features)
+
+    def show(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """One stored example for a person."""
+        shown = self.joined(lambda feature: feature.show(stored))
+        cells = {one.name: shown[one.name] for one in self.layout.inputs if one.name in shown}
+        pictures = [cells.pop(name) for name in list(cells) if isinstance(cells[name], bytes)]
+        png = base64.b64encode(pictures[0]).decode() if pictures else None
+        return {"inputs": cells, "image_png": png}

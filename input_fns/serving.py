@@ -2,7 +2,6 @@
 
 import tensorflow as tf
 
-from input_fns.modalities import modality_of
 from input_fns.schema import Schema
 from input_fns.store.shards import Tensors
 
@@ -15,17 +14,16 @@ def serving_inputs(schema: Schema) -> tuple[Tensors, Tensors]:
     A receiver tensor that is not fed takes its value from `serialized_examples()`, so one graph
     serves both raw inputs and `tf.Example`s.
     """
-    modality = modality_of(schema)
     serialized = tf.compat.v1.placeholder(tf.string, [None], name="examples")
     tf.compat.v1.add_to_collection(_EXAMPLES, serialized)
-    parsed = modality.parse_examples(serialized)
+    parsed = schema.joined(lambda feature: feature.parse_examples(serialized))
     inputs = {
         one.name: tf.compat.v1.placeholder_with_default(
             parsed[one.name], [None, *one.shape], name=f"inputs/{one.name}"
         )
-        for one in modality.inputs()
+        for one in schema.inputs()
     }
-    return modality.encode(modality.receive(inputs), modality.tables()), inputs
+    return schema.joined(lambda one: one.encode(one.receive(inputs), one.tables())), inputs
 
 
 def serialized_examples() -> tf.Tensor | None:

@@ -11,8 +11,8 @@ _HOMES = {
     "build_train_op": "zoo.train_op",
     "make_spec": "zoo.train_op.spec",
     "HParams": "zoo.hparams",
-    "register": "zoo.registry",
-    "load": "zoo.serving.loading",
+    "register": "zoo.models",
+    "load": "zoo.api",
     "enable_estimator": "zoo.bridge.namespace",
 }
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import zoo
-from zoo import registry
+from zoo import models
 from zoo.base import runtime
 from zoo.base.errors import ZooError, nearest
 
@@ -16,11 +16,11 @@ def _overview(with_sets: bool) -> str:
     lines = ["usage: zoo COMMAND [flags], or python -m zoo.COMMAND [flags]", "", "Commands:"]
     lines += [f"  {name:<16}{importlib.import_module(f'zoo.{name}').__doc__}" for name in COMMANDS]
     if not with_sets:
-        return "\n".join([*lines, "", f"Models: {', '.join(registry.names())}"])
+        return "\n".join([*lines, "", f"Models: {', '.join(models.names())}"])
     runtime.import_tensorflow()
     lines += ["", "Models:"]
-    for name in registry.names():
-        model = registry.get(name)
+    for name in models.names():
+        model = models.get(name)
         lines.append(f"  {name:<16}{model.summary}")
         lines.append(f"  {'':<16}hparams sets: {', '.join(['default', *model.hparams_sets])}")
     return "\n".join(lines)

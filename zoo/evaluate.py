@@ -6,23 +6,14 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from zoo import api
 from zoo.cli import command, reader_flags, run_flags
-from zoo.display import terminal
 
 
 def _evaluate(values: flags.FlagValues) -> None:
-    from input_fns.opening import open_labelled
-    from input_fns.prepare import cache_evaluation
-    from zoo.run.run import Run, options_for_later_data
-
-    run = Run(values.model_dir)
-    options = options_for_later_data(run.config["reader_options"], reader_flags.options(values))
-    opened = open_labelled(values.data, options, run.model.wants, "test")
-    with run.snapshot(values.checkpoint) as checkpoint:
-        metrics = run.evaluate(
-            cache_evaluation(opened, run.schema), checkpoint.prefix, values.weights
-        )
-    print(json.dumps(metrics) if values.json else terminal.metrics_tables(metrics))
+    options, weights = reader_flags.options(values), (values.checkpoint, values.weights)
+    metrics, head = api.evaluate(values.model_dir, values.data, options, *weights)
+    print(json.dumps(metrics) if values.json else head.tables(metrics))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from zoo import api
 from zoo.cli import command, run_flags
 from zoo.serve import DEFAULT_NAME, DEFAULT_PORT
 
@@ -15,16 +16,12 @@ _log = logging.getLogger("zoo.export")
 
 
 def _export(values: flags.FlagValues) -> None:
-    from zoo.exports import saved_model
-    from zoo.run.run import Run
-    from zoo.serving import advice
+    from zoo.storage.versions import curl_command
 
-    run = Run(values.model_dir)
     base = os.path.expanduser(values.export_dir) if values.export_dir else None
-    with run.snapshot(values.checkpoint) as checkpoint:
-        version = saved_model.export(run, checkpoint, values.weights, base)
+    version = api.export(values.model_dir, values.checkpoint, values.weights, base)
     print(version, flush=True)
-    if curl := advice.curl(version, f"http://127.0.0.1:{DEFAULT_PORT}/v1/models/{DEFAULT_NAME}"):
+    if curl := curl_command(version, f"http://127.0.0.1:{DEFAULT_PORT}/v1/models/{DEFAULT_NAME}"):
         serve = f"{command.python()} -m zoo.serve --model_dir={shlex.quote(version)}"
         _log.info("Serve it:\n  %s\nThen, in another terminal:\n  %s", serve, curl)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from zoo import api
 from zoo.base.errors import ZooError
 from zoo.cli import command, reader_flags, run_flags
 from zoo.heads.sampling import Sampling
@@ -15,7 +16,7 @@ _SAMPLING = {
     "length": "How many words or characters to add.",
     "temperature": "Below 1 favours the likelier tokens, and 0 always takes the likeliest.",
     "top_k": "Draws from this many of the likeliest tokens; 0 is all.",
-    "top_p": "Draws from the fewest likeliest tokens whose chances add up to this.",
+    "top_p": "Draws from the fewest likeliest tokens whose probabilities add up to this.",
     "seed": "Another seed gives another continuation.",
 }
 
@@ -36,25 +37,14 @@ def _check(values: flags.FlagValues) -> None:
 
 
 def _predict(values: flags.FlagValues) -> None:
-    from input_fns.opening import open_source
-    from zoo import registry
-    from zoo.run.run import options_for_later_data
     from zoo.serving import output
-    from zoo.serving.predictor import Predictor
 
-    predictor = Predictor.open(values.model_dir, values.checkpoint, values.weights)
-    described = predictor.description
-    options = options_for_later_data(described["reader_options"], reader_flags.options(values))
-    wants = registry.get(described["model"], described["user_module"]).wants
+    predictor = api.load(values.model_dir, checkpoint=values.checkpoint, weights=values.weights)
     path = None if values.output in (None, "-") else os.path.expanduser(values.output)
-    if path is not None:
-        # Images are never in such a file, but stdin's list of their paths may be.
-        reads_tables = "image" not in wants.kinds or values.data == "-"
-        output.check(path, values.data, reads_tables=reads_tables)
     answer = predictor.embedder() if values.embed else None
     if sampling := _sampling(values):
         answer = predictor.generator(sampling)
-    batches = predictor.predict_source(open_source(values.data, options, wants, "test"), answer)
+    batches = api.predict(predictor, values.data, reader_flags.options(values), answer, path)
     if path is not None:
         count = output.write(path, batches)
         _log.info("Wrote %s prediction%s to %s", f"{count:,}", "s" * (count != 1), path)
@@ -71,8 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "data", None, "A file, a folder, a glob, tfds:NAME[:SPLIT], or - for stdin.", values
     )
     flags.DEFINE_string("output", None, "A .jsonl or .csv file to write. Default: stdout.", values)
-    flags.DEFINE_bool("embed", False, "bert: print each text's embedding instead.", values)
-    flags.DEFINE_bool("generate", False, "lm: continue each text, as the next five do too.", values)
+    flags.DEFINE_bool("embed", False, "Print each text's embedding instead.", values)
+    flags.DEFINE_bool("generate", False, "Continue each text, as the next five do too.", values)
     for name, text in _SAMPLING.items():
         default = getattr(Sampling, name)
         define = flags.DEFINE_integer if isinstance(default, int) else flags.DEFINE_float

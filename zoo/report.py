@@ -10,11 +10,8 @@ from zoo.cli import command, run_flags
 
 def _report(values: flags.FlagValues) -> None:
     from zoo.reporting import write_report
-    from zoo.storage.folder import RunFolder
 
-    folder = RunFolder(values.model_dir)
-    folder.read_config()  # refuses a folder that holds no run
-    print(write_report(folder.root))
+    print(write_report(values.model_dir))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from zoo import api
 from zoo.base.errors import ZooError
 from zoo.cli import command, run_flags
 
@@ -47,20 +48,21 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _serve(values: flags.FlagValues) -> None:
-    from zoo.serving import advice, opening, server
+    from zoo.serving import server
     from zoo.serving.servable import Servable
+    from zoo.storage.versions import curl_command
 
     with _listen(values.host, values.port) as listener:
         host, port = listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1/models/{values.model_name}"
-        with opening.export_of(values.model_dir, values.checkpoint, values.weights) as version:
+        with api.export_of(values.model_dir, values.checkpoint, values.weights) as version:
             servable = Servable(version)
         app = server.application(servable, values.model_name, values.max_body_mib << 20)
         running = server.create(app, listener)
         if not ipaddress.ip_address(host).is_loopback:
             _log.warning("anyone who can reach port %d can use the model: there is no login", port)
         _log.info("Serving version %d until Ctrl-C.", servable.number)
-        if curl := advice.curl(version, url):
+        if curl := curl_command(version, url):
             _log.info("Try it:\n  %s", curl)
         print(url, flush=True)
         running.run()

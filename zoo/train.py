@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from zoo import registry
+from zoo import api, models
 from zoo.base.errors import ZooError
 from zoo.cli import command, reader_flags
 from zoo.display import terminal
@@ -17,8 +17,6 @@ from zoo.run import cpu_settings
 
 if TYPE_CHECKING:
     from zoo.distribution.placement import Placement
-    from zoo.run.request import TrainRequest
-    from zoo.run.training import Outcome
 
 _COUNTS = {
     "train_steps": "Optimizer steps in all. Default: the model's hparam default_epochs.",
@@ -33,7 +31,7 @@ _COUNTS = {
 def _flags() -> flags.FlagValues:
     values = flags.FlagValues()
     for name, text in {
-        "model": f"One of {', '.join(registry.names())}.",
+        "model": f"One of {', '.join(models.names())}.",
         "data": "A file, a folder, a glob or tfds:NAME[:SPLIT]. Default: the model's TFDS set.",
         "eval_data": "Validation data. Default: a part of --data is held out.",
         "model_dir": "The run folder. Default: runs/<model>-<dataset>.",
@@ -60,7 +58,7 @@ def _flags() -> flags.FlagValues:
     )
     flags.DEFINE_integer("seed", 0, "Decides everything that is random.", 0, 2**31 - 1, values)
     flags.DEFINE_float(
-        "eval_fraction", 0.1, "The share to hold out, up to 10,000 examples.", flag_values=values
+        "eval_fraction", 0.1, "The fraction to hold out, up to 10,000 examples.", flag_values=values
     )
     flags.DEFINE_enum(
         "strategy",
@@ -78,9 +76,9 @@ def _flags() -> flags.FlagValues:
 
 def _check(values: flags.FlagValues) -> None:
     if not values.model:
-        raise ZooError(f"--model is required: one of {', '.join(registry.names())}")
+        raise ZooError(f"--model is required: one of {', '.join(models.names())}")
     if not values.user_module:
-        registry.check_name(values.model)
+        models.check_name(values.model)
     for name in ("data", "eval_data", "model_dir", "warm_start_from"):
         if values[name].value == "":
             raise ZooError(f"--{name} is empty; give it a path, or leave it out")
@@ -116,26 +114,14 @@ def _profile_steps(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _play_part(values: flags.FlagValues, request: "TrainRequest") -> "Outcome | None":
-    """None in a cluster's other roles, which leave the outcome to the chief."""
+def _train(values: flags.FlagValues, arguments: list[str]) -> int:
     import tensorflow as tf
 
-    from zoo.run.training import train
-
-    placement = _placement(values, len(tf.config.list_physical_devices("GPU")))
-    if placement is None:
-        return train(request)
-    from zoo.distribution import roles
-
-    return roles.play(request, placement)
-
-
-def _train(values: flags.FlagValues, arguments: list[str]) -> int:
     from zoo.hparams import parsing
     from zoo.run.request import TrainRequest
     from zoo.run.stopping import Left, Stopped
 
-    model = registry.get(values.model)
+    model = models.get(values.model)
     chosen = {**model.hparams_set(values.hparams_set), **parsing.parse(values.hparams)}
     hparams = parsing.build(model.hparams, chosen)
     if values.print_hparams:
@@ -152,8 +138,9 @@ def _train(values: flags.FlagValues, arguments: list[str]) -> int:
         profile_steps=_profile_steps(values.profile_steps),
         command=("python", "-m", "zoo.train", *arguments),
     )
+    gpus = len(tf.config.list_physical_devices("GPU"))
     try:
-        outcome = _play_part(values, request)
+        outcome = api.train(request, _placement(values, gpus))
     except (Stopped, Left) as stopped:
         print(stopped, file=sys.stderr)
         return stopped.exit_status

@@ -58,11 +58,11 @@ def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
     runtime.import_tensorflow()
     from benchmarks.train_speed import ours
     from input_fns.sources.source import ReaderOptions
-    from zoo import registry
+    from zoo import models
     from zoo.hparams import parsing
     from zoo.run.request import TrainRequest
 
-    workload, model = WORKLOADS[order.model], registry.get(order.model)
+    workload, model = WORKLOADS[order.model], models.get(order.model)
     values = {**model.hparams_set(workload.hparams_set), **workload.hparams}
     request = TrainRequest(
         model=order.model,

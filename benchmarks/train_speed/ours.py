@@ -13,16 +13,18 @@ import tensorflow as tf
 
 from benchmarks.peers.job import Job, OnSteps
 from hooks import signals
+from input_fns import format1
 from input_fns.batches import training_input_fn
+from input_fns.features.wordpiece import PieceFeature
 from input_fns.sources.tagged.tag_set import TagSet
 from zoo.backbones.bert import EncoderHParams
-from zoo.exports import saved_model
+from zoo.heads.head import DEFAULT_SIGNATURE
 from zoo.run import training
-from zoo.run.preparation import Prepared, open_training_data, set_up
+from zoo.run.feed import open_training_data
+from zoo.run.preparation import Prepared, set_up
 from zoo.run.request import TrainRequest
-from zoo.run.run import Checkpoint
-from zoo.serving import rest
 from zoo.serving.servable import Servable
+from zoo.storage.checkpoints import Checkpoint
 from zoo.storage.folder import RunFolder
 from zoo.train_op.regularization import weight_decay
 
@@ -39,8 +41,8 @@ def job_for_peers(prepared: Prepared, most_batches: int = 500) -> Job:
     run, hparams = prepared.run, prepared.run.hparams
     if hparams.optimizer not in ("adam", "adamw") or hparams.clip != "global_norm":
         raise ValueError("the peers know only Adam, with clipping by the global norm")
-    input_fn = training_input_fn(prepared.training, run.schema, batch_size=hparams.batch_size)
-    count = min(most_batches, math.ceil(hparams.steps_for(run.schema["examples"])))
+    input_fn = training_input_fn(prepared.feed.training, run.schema, batch_size=hparams.batch_size)
+    count = min(most_batches, math.ceil(hparams.steps_for(run.schema.examples)))
     batches = []
     for features, labels in input_fn().take(count).as_numpy_iterator():
         batch = {name: np.array(x) for name, x in {**features, "labels": labels}.items()}
@@ -49,10 +51,12 @@ def job_for_peers(prepared: Prepared, most_batches: int = 500) -> Job:
         batches.append(batch)
     settings = dataclasses.asdict(hparams) | {"weight_decay": weight_decay(hparams)}
     if isinstance(hparams, EncoderHParams):
-        settings |= dataclasses.asdict(hparams.bert_sizes().settled(run.schema))
-    model, layout = run.config["model"], run.task.modality.layout
-    classes = TagSet(layout).size if model == "tagger" else len(run.schema.get("labels", ()))
-    return Job(model, SimpleNamespace(**settings), run.schema["fitted"], classes, batches)
+        settings |= dataclasses.asdict(
+            hparams.bert_sizes().settled(run.schema.feature(PieceFeature))
+        )
+    layout, fitted = run.schema.layout, format1.flatten(run.schema)["fitted"]
+    classes = TagSet(layout).size if layout.tagging else len(run.schema.target.labels)
+    return Job(run.config["model"], SimpleNamespace(**settings), fitted, classes, batches)
 
 
 class _Stopwatch(tf.compat.v1.train.SessionRunHook):
@@ -93,11 +97,11 @@ def train(request: TrainRequest, prepared: Prepared, on_steps: OnSteps) -> tuple
 
 def latency_milliseconds(prepared: Prepared, checkpoint: Checkpoint) -> float:
     """The median for the export's own example request, from raw input to the outputs."""
-    servable = Servable(saved_model.export(prepared.run, checkpoint))
-    inputs = prepared.run.task.modality.made_up_request()
+    servable = Servable(prepared.run.export(checkpoint))
+    inputs = prepared.run.schema.joined(lambda feature: feature.example_request())
     times = []
     for _ in range(_REQUESTS):
         began = time.perf_counter()
-        servable.call(rest.DEFAULT_SIGNATURE, inputs)
+        servable.call(DEFAULT_SIGNATURE, inputs)
         times.append(time.perf_counter() - began)
     return 1000 * statistics.median(times)

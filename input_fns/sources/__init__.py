@@ -1,1 +1,77 @@
-"""Where a user's columns come from: files, TFDS, bundled samples and data in memory."""
+"""Where a user's columns come from: files, TFDS, bundled samples and data in memory.
+
+Each reader's libraries take a while to import, and a run needs only one, so they load on use.
+"""
+
+import dataclasses
+
+from input_fns.errors import DataError
+from input_fns.sources.source import ColumnSpec, Part, ReaderOptions, Source
+
+STDIN = "-"
+_COLUMN_TYPES = ("number", "category", "text", "sequence", "date", "date_dmy", "date_mdy")
+
+
+@dataclasses.dataclass(frozen=True)
+class LabelledData:
+    """A source to train or evaluate on, with what decides how it is read."""
+
+    spec: str
+    source: Source
+    options: ReaderOptions
+    fingerprint: str
+
+
+def open_labelled(
+    spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part
+) -> LabelledData:
+    """Such data is read more than once."""
+    if spec == STDIN:
+        raise DataError("only zoo.predict reads stdin: save the data to a file, and name that")
+    source = open_source(spec, options, wanted, part)
+    return LabelledData(spec, source, options, source.fingerprint())
+
+
+def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
+    """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]` or `sample:NAME`."""
+    if wanted.input_fn is not None:
+        from input_fns.sources.own_dataset import OwnDataset
+
+        return OwnDataset(spec, wanted.input_fn)
+    if "image" not in wanted.kinds:
+        _check_column_types(options, wanted)
+    if spec.startswith("tfds:"):
+        from input_fns.sources.tfds import open_tfds
+
+        return open_tfds(spec, options, part, wanted)
+    if spec.startswith("sample:"):
+        from input_fns.sources.samples import open_sample
+
+        return open_sample(spec.removeprefix("sample:"), options, part)
+    if "image" in wanted.kinds:
+        from input_fns.sources.images import open_images
+
+        return open_images(spec, options, part)
+    if "tokens" in wanted.kinds:
+        from input_fns.sources.tagged import open_tagged
+
+        return open_tagged(spec, options)
+    if wanted.label_kind is None:
+        from input_fns.sources.corpus import open_corpus
+
+        return open_corpus(spec, options)
+    from input_fns.sources.tables import open_table
+
+    return open_table(spec, options)
+
+
+def _check_column_types(options: ReaderOptions, wanted: ColumnSpec) -> None:
+    asked = (*wanted.kinds, wanted.label_kind)
+    added = [kind for kind in asked if kind and kind not in ("tokens", "classes", "tags")]
+    known = dict.fromkeys([*_COLUMN_TYPES, *added])
+    for name, kind in options.column_types.items():
+        if kind not in known:
+            raise DataError(
+                f"--column_types gives {name[:60]!r} the type {kind[:60]!r}, but the types are "
+                f"{', '.join(known)}"
+            )

@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from input_fns import files
 from input_fns.errors import DataError
-from input_fns.sources.source import Column, Layout, ReaderOptions, Rows, Source, Wants
+from input_fns.sources.source import (
+    Column,
+    ColumnSpec,
+    FileStyle,
+    Layout,
+    ReaderOptions,
+    Rows,
+    Source,
+)
 from input_fns.sources.tables import cells, decoding, discovery, formats, table
 from input_fns.sources.tables.chunk import Chunk, Request
 from input_fns.sources.tables.names import shown
@@ -16,13 +24,7 @@ TEXT = "text"
 
 # Left out of a folder of tables, but here they are what there is to learn from.
 _ALSO_TEXT = (".md", ".rst", ".py", ".r", ".sh", ".log", ".yaml", ".yml")
-_ONE_TEXT = Layout(
-    inputs=(Column(TEXT, "text"),),
-    label_column="",
-    label_counts={},
-    rows=0,
-    memo={"as_written": True},
-)
+_COLUMN = Column(TEXT, "text", is_verbatim=True)
 
 _log = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ def layout_of(source: str, blocks: Iterable[Rows]) -> Layout:
         blank += sum(not text.strip() for text in block.inputs[TEXT])
     if rows == blank:
         raise DataError(f"{source}: holds no text; check that it is the right file")
-    return dataclasses.replace(_ONE_TEXT, inputs=(Column(TEXT, "text", blank),), rows=rows)
+    return Layout(inputs=(dataclasses.replace(_COLUMN, missing=blank),), rows=rows)
 
 
 class _Files(Source):
@@ -56,15 +58,15 @@ class _Files(Source):
     def fingerprint(self) -> str:
         return files.digest(file.path for file in self._files)
 
-    def survey(self, wants: Wants) -> Layout:
+    def survey(self, wanted: ColumnSpec) -> Layout:
         warnings: list[str] = []
-        layout = layout_of(self._spec, self._rows(_ONE_TEXT, warnings.append))
+        layout = layout_of(self._spec, self._rows(Layout(inputs=(_COLUMN,)), warnings.append))
         options = self._options
         return dataclasses.replace(
             layout,
             id_column=options.id_column,
             warnings=tuple(warnings),
-            memo={**layout.memo, "text_column": options.text_column, "encoding": options.encoding},
+            style=FileStyle(text_column=options.text_column, encoding=options.encoding),
         )
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
@@ -86,7 +88,7 @@ class _Files(Source):
 
     def _column(self, request: Request, format_: str, layout: Layout) -> Iterator[Rows]:
         typed = self._options.text_column
-        wanted = [typed] if typed else [*filter(None, [layout.memo.get("text_column")]), TEXT]
+        wanted = [typed] if typed else [*filter(None, [layout.style.text_column]), TEXT]
         id_column = self._options.id_column or layout.id_column
         has_column = False
         for chunk in formats.READERS[format_](_as_table(request, wanted[0])):

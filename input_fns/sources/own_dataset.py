@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.errors import DataError
-from input_fns.sources.source import Column, Layout, Rows, Source, Wants
+from input_fns.errors import DataError, cause_of
+from input_fns.sources.source import Column, ColumnSpec, Layout, Rows, Source
 from input_fns.store.holdout import content_hashes
 
 # In `Rows.inputs`, the labels stand beside the features, under names that no feature can have.
@@ -68,8 +68,7 @@ class OwnDataset(Source):
         try:
             yield from self._examples.batch(size)
         except tf.errors.OpError as error:
-            cause = " ".join(error.message.rpartition("}} ")[2].split("[[")[0].split())
-            raise self._fault(f"failed: {cause.partition(' [Op:')[0]}") from error
+            raise self._fault(f"failed: {cause_of(error)}") from error
 
     @functools.cached_property
     def _count_and_sum(self) -> tuple[int, int]:
@@ -84,31 +83,28 @@ class OwnDataset(Source):
         facts = json.dumps([self._specs(), self._count_and_sum], sort_keys=True)
         return hashlib.sha256(facts.encode()).hexdigest()
 
-    def survey(self, wants: Wants) -> Layout:
+    def survey(self, wanted: ColumnSpec) -> Layout:
         specs, (count, _) = self._specs(), self._count_and_sum
         if not count:
             raise self._fault("gave no examples; check the path")
-        features = [name for name in specs if not name.startswith(LABEL_PREFIX)]
-        return Layout(
-            inputs=tuple(Column(name, "tensor", shape=tuple(specs[name][1])) for name in features),
-            label_column="",
-            label_counts={"": count},
-            rows=count,
-            memo={"specs": specs},
-        )
+        columns = [
+            Column(name, "tensor", shape=tuple(shape), dtype=dtype)
+            for name, (dtype, shape) in specs.items()
+        ]
+        labels = tuple(column for column in columns if column.name.startswith(LABEL_PREFIX))
+        inputs = tuple(column for column in columns if column not in labels)
+        return Layout(inputs=inputs, label_tensors=labels, rows=count)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
-        trained, here = layout.memo["specs"], self._specs()
-        names = [name for name in trained if labelled or not name.startswith(LABEL_PREFIX)]
-        for name in names:
-            if here.get(name) != trained[name]:
+        columns, here = layout.inputs + (layout.label_tensors if labelled else ()), self._specs()
+        for column in columns:
+            if here.get(column.name) != (trained := [column.dtype, list(column.shape)]):
                 raise self._fault(
-                    f"gives {name.rstrip('/')} as {here.get(name, 'nothing')}, and it was "
-                    f"{trained[name]} in training; make them agree"
+                    f"gives {column.name.rstrip('/')} as {here.get(column.name, 'nothing')}, and "
+                    f"it was {trained} in training; make them agree"
                 )
         for batch in self._batches():
-            inputs = {name: batch[name].numpy() for name in names}
-            yield Rows(inputs, labels=[""] * len(inputs[names[0]]) if labelled else None)
+            yield Rows({column.name: batch[column.name].numpy() for column in columns})
 
 
 def _flat(features: Mapping[str, Any], labels: Any = None) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
-Kind = Literal["number", "category", "text", "sequence", "image", "tensor", "tokens", "corpus"]
 # Which part to read of a source that has several: IDX pairs, TFDS splits, bundled samples.
 Part = Literal["train", "test"]
 
@@ -31,46 +30,85 @@ class ReaderOptions:
 
 
 @dataclasses.dataclass(frozen=True)
-class Wants:
-    """The inputs that a model learns from: their kinds, and how many at most (None: all)."""
+class ColumnSpec:
+    """The columns that a source is asked for."""
 
-    kinds: tuple[Kind, ...]
-    at_most: int | None = None
+    kinds: tuple[str, ...]  # of the inputs; `Rows` lists them
+    at_most: int | None = None  # None: every column of those kinds
+    label_kind: str | None = "classes"  # None asks for a corpus: running text with no label
     # A user's own reader, from what follows --data to a `tf.data.Dataset`; its kind is "tensor".
     input_fn: Callable[[str], Any] | None = None
-    modality: str | None = None  # None: the one that suits the inputs' kind
+    # For advice. `models_for(kind, columns=1, labelled=True)` names those that take such inputs.
+    models_for: Callable[..., str] = lambda *_, **__: "another model"
 
 
 @dataclasses.dataclass(frozen=True)
 class Column:
     name: str
-    kind: Kind
+    kind: str
     missing: int = 0
     distinct: int | None = None  # None: not counted, or too many to count
     # A sequence's (channels,); an image's (height, width, channels) as fits the training images.
     shape: tuple[int, ...] = ()
+    dtype: str | None = None  # of a tensor
+    has_words: bool = False  # whether training had words among its numbers, read as missing
+    is_verbatim: bool = False  # whether a text keeps its white space
+    usual_values: tuple[str, ...] | None = None  # of a tagged file's column, if they are few
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FileStyle:
+    """How the training file was written. A later file is taken to be alike where it is unclear."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    skip_rows: int | None = None
+    header: tuple[str, ...] = ()  # every column, in order
+    column_names: tuple[str, ...] = ()  # the same, if the file did not name them itself
+    text_column: str | None = None  # that a corpus was taken from
+
+
+@dataclasses.dataclass(frozen=True)
+class SplitColumn:
+    """A column of dates or of lists, which gives several inputs."""
+
+    kind: str  # "date" or "list"
+    inputs: tuple[str, ...]
+    order: str | None = None  # of a date's day and month
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Tagging:
+    """How the training data spells its tags."""
+
+    scheme: str
+    separator: str  # between a prefix and a type
+    types: tuple[str, ...]
+    types_of_long_spans: tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Layout:
     """What a survey of the training data found. Later files are read to match it."""
 
-    inputs: tuple[Column, ...]  # for a pair of texts: the text, then its pair
-    label_column: str
-    label_counts: Mapping[str, int]  # after `label_map`
-    rows: int
+    inputs: tuple[Column, ...] = ()  # for a pair of texts: the text, then its pair
+    label_column: str = ""
+    # Of classes or tags, after `label_map`.
+    label_counts: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    rows: int = 0
     id_column: str | None = None
     warnings: tuple[str, ...] = ()  # one line each
-    # JSON-able facts that a reader wants back when it reads later files, such as the header.
-    memo: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    style: FileStyle = FileStyle()
+    split_columns: Mapping[str, SplitColumn] = dataclasses.field(default_factory=dict)
+    missing_labels: tuple[str, ...] = ()  # such as NA among numbers
+    tagging: Tagging | None = None
+    label_tensors: tuple[Column, ...] = ()  # of a user's own dataset
 
-    def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Layout":
-        inputs = tuple(Column(**{**c, "shape": tuple(c["shape"])}) for c in stored["inputs"])
-        return cls(**{**stored, "inputs": inputs, "warnings": tuple(stored["warnings"])})
+    def origins(self) -> dict[str, str]:
+        """For each input, the file's column that it comes from."""
+        split = {part: name for name, one in self.split_columns.items() for part in one.inputs}
+        return {column.name: split.get(column.name, column.name) for column in self.inputs}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,13 +125,12 @@ class Rows:
     tensor    array [N, ...]
     tokens    list of N lists of str
 
-    "corpus" is only asked for: its source has one column of the kind "text", and no labels.
+    A kind that a user's feature adds comes as a category does.
     """
 
     inputs: Mapping[str, Any]
-    labels: list[str] | None = None
+    labels: list[Any] | None = None  # each row's cell, or the tags of its tokens
     ids: list[str] | None = None  # the id column's cells, or the paths of image files
-    tags: list[list[str]] | None = None  # one for each token, in place of `labels`
 
     def __len__(self) -> int:
         return len(next(iter(self.inputs.values())))
@@ -109,7 +146,7 @@ class Source(abc.ABC):
         """A digest of the content: the same wherever the files are, and whatever their dates."""
 
     @abc.abstractmethod
-    def survey(self, wants: Wants) -> Layout:
+    def survey(self, wanted: ColumnSpec) -> Layout:
         """Goes through training data once, in bounded memory, to find its inputs and labels."""
 
     @abc.abstractmethod

@@ -30,10 +30,12 @@ class Holdout:
 
     def __init__(self, label_counts: Sequence[int], fraction: float, seed: int) -> None:
         counts = np.array(label_counts)
-        share = min(fraction, MOST_HELD_OUT / counts.sum())
-        self._quotas = np.minimum(np.maximum(1, np.round(counts * share)), counts - 1).astype(int)
-        self._distinct_share = max(share, _MOST_OF_DISTINCT)
-        self._room = np.ceil(self._quotas / self._distinct_share).astype(int) + 16
+        fraction = min(fraction, MOST_HELD_OUT / counts.sum())
+        self._quotas = np.minimum(np.maximum(1, np.round(counts * fraction)), counts - 1).astype(
+            int
+        )
+        self._distinct_fraction = max(fraction, _MOST_OF_DISTINCT)
+        self._room = np.ceil(self._quotas / self._distinct_fraction).astype(int) + 16
         self._salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
         self._last_rank = np.full(len(counts), np.iinfo(np.uint64).max, np.uint64)
         self._labels = self._hashes = np.zeros(0, np.int64)
@@ -71,7 +73,7 @@ class Holdout:
 
         examples_left = self._quotas.copy()
         distinct = np.bincount(self._labels, minlength=len(self._quotas))
-        contents_left = np.minimum(np.ceil(distinct * self._distinct_share), distinct - 1)
+        contents_left = np.minimum(np.ceil(distinct * self._distinct_fraction), distinct - 1)
         chosen = []
         for content in candidates[np.argsort(self._ranks(candidates))].tolist():
             labels, counts = np.transpose(list(copies[content].items()))

@@ -7,9 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import tensorflow as tf
 
-from input_fns.modalities.base import HASH, SIZE
-from input_fns.schema import Schema
-from input_fns.store.shards import Tensors
+from input_fns.store.shards import HASH, SIZE, Tensors
 
 _FILE = "training_hashes.int64"
 _MOST_REMEMBERED = 1_000_000
@@ -18,9 +16,9 @@ _USUAL_IN_TEXT = 0.25  # blank lines, headings and names recur in any running te
 _log = logging.getLogger(__name__)
 
 
-def remember(schema: Schema, hashes: Iterable[tf.Tensor]) -> None:
+def remember(directory: str, hashes: Iterable[tf.Tensor]) -> None:
     left = _MOST_REMEMBERED
-    with tf.io.gfile.GFile(os.path.join(schema["directory"], _FILE), "wb") as file:
+    with tf.io.gfile.GFile(os.path.join(directory, _FILE), "wb") as file:
         for batch in hashes:
             file.write(batch[:left].numpy().astype("<i8").tobytes())
             left -= len(batch)
@@ -28,9 +26,9 @@ def remember(schema: Schema, hashes: Iterable[tf.Tensor]) -> None:
                 return
 
 
-def warn(spec: str, schema: Schema, batches: Iterable[Tensors]) -> None:
+def warn(spec: str, directory: str, batches: Iterable[Tensors]) -> None:
     """`batches` hold hashes, and for running text its sizes too."""
-    with tf.io.gfile.GFile(os.path.join(schema["directory"], _FILE), "rb") as file:
+    with tf.io.gfile.GFile(os.path.join(directory, _FILE), "rb") as file:
         trained = np.frombuffer(file.read(), "<i8")
     shared = total = shared_size = total_size = 0
     for batch in batches:

@@ -9,13 +9,18 @@ import tensorflow as tf
 
 Tensors = dict[str, tf.Tensor]
 
+# Stored columns that are no input. Every example has the first two.
+STRATUM = "stratum"  # int64: the held-out part takes its share of each
+HASH = "hash"  # int64, of the inputs
+SIZE = "size"  # int64: the tokens in each example of running text
+
 _INDEX = "index.json"
 _COUNTS = "counts.tensor"
 _BATCH_BYTES = 1 << 20
 
 
 @dataclasses.dataclass(frozen=True)
-class Stored:
+class StoredColumn:
     dtype: str
     shape: tuple[int, ...]  # of one example
 
@@ -23,14 +28,16 @@ class Stored:
 @dataclasses.dataclass(frozen=True)
 class Shards:
     directory: str
-    columns: dict[str, Stored]
+    columns: dict[str, StoredColumn]
     counts: list[int]  # examples in each shard; none is empty
 
     @classmethod
     def open(cls, directory: str) -> "Shards":
         with tf.io.gfile.GFile(os.path.join(directory, _INDEX)) as file:
             index = json.load(file)
-        columns = {n: Stored(c["dtype"], tuple(c["shape"])) for n, c in index["columns"].items()}
+        columns = {
+            n: StoredColumn(c["dtype"], tuple(c["shape"])) for n, c in index["columns"].items()
+        }
         return cls(directory, columns, index["counts"])
 
     @property
@@ -65,7 +72,7 @@ class ShardWriter:
     def __init__(self, directory: str) -> None:
         tf.io.gfile.makedirs(directory)
         self._directory = directory
-        self._columns: dict[str, Stored] = {}
+        self._columns: dict[str, StoredColumn] = {}
         self._counts: list[int] = []
 
     def add(self, columns: Tensors) -> None:
@@ -73,7 +80,7 @@ class ShardWriter:
         if not count:
             return
         for name, values in columns.items():
-            self._columns[name] = Stored(values.dtype.name, tuple(values.shape[1:]))
+            self._columns[name] = StoredColumn(values.dtype.name, tuple(values.shape[1:]))
             self._write(f"{len(self._counts)}.{name}", tf.io.serialize_tensor(values))
         self._counts.append(count)
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from input_fns.store.shards import Tensors, concatenate, size_in_bytes, take
 
 SHARD_BYTES = 16 << 20
-_MOST_PILES = 200  # each is an open file, and macOS allows a process 256
+_MOST_BUCKETS = 200  # each is an open file, and macOS allows a process 256
 _RECORD_BUFFER_BYTES = 1 << 16
 
 
@@ -29,7 +29,7 @@ def in_order(batches: Iterable[Tensors]) -> Iterator[Tensors]:
         yield concatenate(pending)
 
 
-class Piles:
+class Shuffler:
     """A first pass over the examples, to disk; `shards` then makes the second.
 
     With a seed, each shard is a random sample of the whole, so shuffling within shards is a real
@@ -64,16 +64,16 @@ class Piles:
             if parts := list(self._drain(path)):
                 yield concatenate(parts)
             return
-        count = min(math.ceil(size / SHARD_BYTES), _MOST_PILES)
-        piles = [f"{path}-{index}" for index in range(count)]
+        count = min(math.ceil(size / SHARD_BYTES), _MOST_BUCKETS)
+        buckets = [f"{path}-{index}" for index in range(count)]
         with contextlib.ExitStack() as stack:
-            writers = [stack.enter_context(tf.io.TFRecordWriter(pile)) for pile in piles]
+            writers = [stack.enter_context(tf.io.TFRecordWriter(bucket)) for bucket in buckets]
             for batch in in_order(self._drain(path)):
                 chosen = (random.random(len(next(iter(batch.values())))) * count).astype(np.int32)
                 for index in np.unique(chosen):
                     self._append(writers[index], take(batch, np.flatnonzero(chosen == index)))
-        for pile in piles:
-            yield from self._deal(pile, size / count, random)
+        for bucket in buckets:
+            yield from self._deal(bucket, size / count, random)
 
     def _append(self, writer: tf.io.TFRecordWriter, batch: Tensors) -> None:
         for name in self._dtypes:

@@ -11,7 +11,7 @@ from benchmarks.peers import choices
 from benchmarks.train_speed import ours
 from benchmarks.train_speed.workloads import WORKLOADS
 from input_fns.batches import training_input_fn
-from zoo import registry
+from zoo import models
 from zoo.hparams import parsing
 from zoo.run.request import TrainRequest
 
@@ -44,7 +44,7 @@ def workload(tmp_path_factory):
 
     @functools.cache
     def prepare(name):
-        model = registry.get(name)
+        model = models.get(name)
         data = str(table) if name == "dnn_classifier" else model.offline_data
         extra = {"softmax_samples": 8} if name == "lm" else {}
         hparams = parsing.build(model.hparams, {**model.hparams_set("tiny"), **extra})

@@ -6,11 +6,11 @@ import pytest
 
 from tests import made_up
 from tests.commands import zoo
-from zoo import registry
+from zoo import models
 from zoo.run.run import Run
 
 STEPS = 120
-CASES = [*registry.names(), "gru_classifier:sequences", "swem:pairs", "dnn_classifier:mixed"]
+CASES = [*models.names(), "gru_classifier:sequences", "swem:pairs", "dnn_classifier:mixed"]
 
 
 @dataclasses.dataclass
@@ -35,7 +35,7 @@ def case(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("case")
     model, _, variant = request.param.partition(":")
     flags = {"model": model, "hparams_set": "tiny", "eval_every": STEPS}
-    test_data = registry.get(model).offline_data
+    test_data = models.get(model).offline_data
     if variant:
         make = {"sequences": made_up.sequences, "pairs": made_up.pairs, "mixed": made_up.table}
         flags["data"] = made_up.write_json_lines(folder / "train.jsonl", make[variant](400))

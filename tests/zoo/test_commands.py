@@ -11,7 +11,7 @@ from PIL import Image
 
 from tests import commands, made_up
 from tests.commands import evaluate, read_json, refusal, zoo
-from zoo import registry
+from zoo import models
 from zoo.__main__ import COMMANDS
 
 
@@ -68,7 +68,7 @@ def test_help_answers_without_tensorflow(command):
 
 def test_zoo_alone_lists_commands_models_and_sets():
     listed = zoo("").out
-    assert all(name in listed for name in [*COMMANDS, *registry.names(), "tiny"])
+    assert all(name in listed for name in [*COMMANDS, *models.names(), "tiny"])
 
 
 @pytest.mark.parametrize(

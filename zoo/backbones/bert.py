@@ -1,12 +1,11 @@
-"""BERT's encoder (Devlin et al., 2019), new or with a checkpoint's weights."""
+"""BERT's encoder (Devlin et al., 2019), new or with a checkpoint's weights, and its hparams."""
 
 import dataclasses
-import os
 from typing import Any
 
 import tensorflow as tf
 
-from input_fns.schema import Schema
+from input_fns.features.wordpiece import PieceFeature
 from zoo.base.errors import ZooError
 from zoo.hparams import Decay, HParams, Optimizer
 from zoo.layers import dropout as dropping
@@ -16,6 +15,8 @@ from zoo.layers.packing import Packing
 from zoo.layers.pooling import pool
 from zoo.layers.transformer import Transformer
 from zoo.layers.variables import variable
+
+SCOPE = "bert"  # of its variables
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,9 +29,9 @@ class BertSizes:
     activation: str = "gelu"
     epsilon: float = 1e-12
 
-    def settled(self, schema: Schema) -> "BertSizes":
+    def settled(self, pieces: PieceFeature) -> "BertSizes":
         """Those of the checkpoint or the run that this one starts from, if there is one."""
-        return dataclasses.replace(self, **schema["fitted"].get("architecture", {}))
+        return dataclasses.replace(self, **pieces.fitted.architecture or {})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Encoded:
 def encode(
     ids: tf.Tensor,
     length: tf.Tensor,
-    schema: Schema,
+    pieces: PieceFeature,
     sizes: BertSizes,
     training: bool,
     *,
@@ -62,12 +63,12 @@ def encode(
     first_only: bool = False,
 ) -> Encoded:
     """From the pieces' ids [B, T]. With `first_only`, the last layer runs on [CLS] alone."""
-    sizes, pieces = sizes.settled(schema), schema["fitted"]["wordpiece"]
+    sizes, vocabulary = sizes.settled(pieces), pieces.fitted.wordpiece
     packing = Packing.of(ids, length)
     segments = tf.zeros_like(ids) if segments is None else segments
     lookups = {
-        "words": (packing.pack(ids), pieces["vocab_size"]),
-        "positions": (packing.positions(), pieces["positions"]),
+        "words": (packing.pack(ids), vocabulary.vocab_size),
+        "positions": (packing.positions(), vocabulary.positions),
         "segments": (packing.pack(segments), sizes.segments),
     }
     transformer = Transformer(
@@ -79,7 +80,7 @@ def encode(
         dropout=dropout,
         attention_dropout=attention_dropout,
     )
-    with tf.compat.v1.variable_scope("bert"):
+    with tf.compat.v1.variable_scope(SCOPE):
         with tf.compat.v1.variable_scope("embeddings"):
             tables = {
                 name: variable(f"{name}/table", (entries, sizes.hidden_size), SMALL)
@@ -90,18 +91,18 @@ def encode(
             x = dropping.dropout(x, dropout, training, "norm")
         x = transformer(x, packing, training, first_only=first_only)
     if training:
-        start_from_pretrained(schema, "bert")
+        start_from_pretrained(pieces, SCOPE)
     return Encoded(x, packing, tables["words"])
 
 
-def start_from_pretrained(schema: Schema, scope: str) -> None:
+def start_from_pretrained(pieces: PieceFeature, scope: str) -> None:
     """Makes the checkpoint's weights the initial values of those variables in `scope` that it has.
 
     They are read when the variables are initialised, so they never enter the graph.
     """
-    if "weights" not in schema["fitted"]:
+    if pieces.fitted.weights is None:
         return
-    prefix = os.path.join(schema["directory"], schema["fitted"]["weights"])
+    prefix = pieces.path(pieces.fitted.weights)
     saved = [name for name, _ in tf.train.list_variables(prefix) if name.startswith(f"{scope}/")]
     with tf.init_scope():  # outside a TPU's compiled loop
         tf.compat.v1.train.init_from_checkpoint(prefix, {name: name for name in saved})

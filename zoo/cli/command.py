@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from absl import flags
 
 import zoo
-from input_fns.errors import DataError
+from input_fns.errors import DataError, cause_of
 from zoo.base import runtime
 from zoo.base.errors import ZooError, nearest
 from zoo.cli import user_module
@@ -25,6 +25,7 @@ from zoo.hparams import USUAL_NAMES, HParams
 _USAGE_ERROR = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def run(
@@ -116,24 +117,17 @@ def _explained(error: Exception) -> str | None:
         return "out of memory; lower the hparam batch_size, or the model's sizes"
     tf = sys.modules.get("tensorflow")
     if tf is not None and isinstance(error, tf.errors.OpError):
-        lines = [line.strip() for line in error.message.splitlines() if line.strip()]
-        for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            if found := [line for line in lines if os.strerror(number) in line]:
-                return f"{_without_node(found[0])}; free some space, and run the same command again"
+        if any(os.strerror(number) in error.message for number in _NO_ROOM):
+            return f"{cause_of(error)}; free some space, and run the same command again"
         if isinstance(error, tf.errors.ResourceExhaustedError):
             return "out of memory; lower the hparam batch_size, or the model's sizes"
-        cause = _without_node(next((x for x in reversed(lines) if "[[" not in x), "no message"))
-        return f"TensorFlow failed: {cause} (--verbose shows more)"
+        return f"TensorFlow failed: {cause_of(error)} (--verbose shows more)"
     if isinstance(error, OSError):
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        is_full = error.errno in _NO_ROOM
         advice = "free some space, and run the same command again" if is_full else "check the path"
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror or error}; {advice}"
     return None
-
-
-def _without_node(line: str) -> str:
-    return line.rpartition("}} ")[2].partition(" [Op:")[0]
 
 
 def _fail(cause: str, status: int) -> int:

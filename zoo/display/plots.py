@@ -48,7 +48,7 @@ class Line:
 
 
 def line_chart(
-    title: str, lines: Sequence[Line], *, log: bool = False, share: bool = False
+    title: str, lines: Sequence[Line], *, log: bool = False, percent: bool = False
 ) -> Markup | None:
     """None if there is nothing to draw. With `log`, values over a wide range get a log axis."""
     lines = [line for line in lines if np.isfinite(line.values).any()]
@@ -65,7 +65,7 @@ def line_chart(
             marker = "o" if line.dots or np.isfinite(shown).sum() < 3 else ""
             shown = np.where(shown > 0, shown, np.nan) if log else shown
             axes.plot(line.steps, shown, color=line.colour, lw=1.5, marker=marker, ms=3)
-        if share:
+        if percent:
             axes.set_ylim(-0.03, 1.03)
         elif not log and not lines[0].dots and not (values < 0).any() and positive.size:
             axes.set_ylim(0, 1.08 * positive.max())
@@ -75,7 +75,7 @@ def line_chart(
         for line in lines
         if line.name
     ]
-    return _figure(title, _svg(draw, log=bool(log), share=share), keys)
+    return _figure(title, _svg(draw, log=bool(log), percent=percent), keys)
 
 
 def fan_chart(
@@ -90,15 +90,15 @@ def fan_chart(
         axes.plot(steps, quantiles[:, 5], color=BLUE, lw=0.8, ls=":")
         axes.set_ylim(*limits)
 
-    return _figure(title, _svg(draw, log=True, share=False), [])
+    return _figure(title, _svg(draw, log=True, percent=False), [])
 
 
-def heat_map(shares: np.ndarray) -> str:
+def heat_map(fractions: np.ndarray) -> str:
     """A data URL, with one pixel for each cell."""
     from matplotlib.image import imsave
 
     buffer = io.BytesIO()
-    shades = np.sqrt(shares)
+    shades = np.sqrt(fractions)
     imsave(buffer, shades, 0, 1, "Blues", "png", "upper", metadata={"Software": ""})
     return data_url("image/png", buffer.getvalue())
 
@@ -114,7 +114,7 @@ def _figure(title: str, svg: bytes, keys: list[Markup]) -> Markup:
     return tag("figure", tag("figcaption", title), picture, legend, class_="card")
 
 
-def _svg(draw: Callable[["Axes"], None], *, log: bool, share: bool) -> bytes:
+def _svg(draw: Callable[["Axes"], None], *, log: bool, percent: bool) -> bytes:
     from matplotlib import style, ticker
     from matplotlib.figure import Figure
 
@@ -135,7 +135,7 @@ def _svg(draw: Callable[["Axes"], None], *, log: bool, share: bool) -> bytes:
             else ticker.MaxNLocator(5, steps=[1, 2, 5, 10])
         )
         axes.xaxis.set_major_formatter(lambda x, _: _short(x))
-        axes.yaxis.set_major_formatter(lambda y, _: f"{y:.0%}" if share else _short(y))
+        axes.yaxis.set_major_formatter(lambda y, _: f"{y:.0%}" if percent else _short(y))
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return buffer.getvalue().replace(b"'DejaVu Sans'", b"system-ui, 'DejaVu Sans'")

@@ -18,8 +18,8 @@ def schema_table(layout: Layout) -> str:
     if len(layout.inputs) > _MOST_ROWS:
         rows.append((f"({len(layout.inputs) - _MOST_ROWS:,} more)", "", "", ""))
     if layout.label_column:
-        kind = f"{layout.memo['scheme']} tags" if "scheme" in layout.memo else "label"
-        rows.append((layout.label_column, kind, 0, len(layout.label_counts)))
+        kind = f"{layout.tagging.scheme} tags" if layout.tagging else "label"
+        rows.append((layout.label_column, kind, 0, len(layout.label_counts) or "-"))
     return _aligned(rows, text_columns=2)
 
 
@@ -27,12 +27,12 @@ def figures_table(metrics: Mapping[str, Any]) -> str:
     return _aligned([item for item in metrics.items() if not isinstance(item[1], dict)])
 
 
-def metrics_tables(metrics: Mapping[str, Any]) -> str:
+def per_class_tables(metrics: Mapping[str, Any], kind: str) -> str:
+    """`kind` is what one class is called."""
     if not metrics.get("per_class"):
         return figures_table(metrics)
     scores = ("precision", "recall", "f1", "support")
     per_class = [(label, *(one[s] for s in scores)) for label, one in metrics["per_class"].items()]
-    kind = "class" if "tokens" not in metrics else "type" if "f1" in metrics else "tag"
     tables = [figures_table(metrics), _aligned([(kind, *scores), *per_class])]
     matrix = metrics.get("confusion_matrix")
     if matrix and len(matrix["labels"]) <= _MOST_CLASSES_IN_MATRIX:

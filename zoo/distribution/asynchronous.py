@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.batches import Turn
+from input_fns.batches import Worker
 from zoo.base.errors import ZooError
 from zoo.distribution.chief_loop import ChiefLoop
 from zoo.distribution.cluster import Cluster
@@ -31,9 +31,9 @@ def take_steps(
     prepared: Prepared, cluster: Cluster, step: int, taken: int, hooks: Sequence[training.Hook]
 ) -> None:
     """The job began at `step`, and this trainer has since had `taken` batches."""
-    run, turn = prepared.run, Turn(cluster.position, len(cluster.trainers), taken)
-    estimator = run.estimator(run.folder.root, tf_config=cluster.tf_config())
-    training.train_tuned(estimator, training.input_from(prepared, step, turn), hooks)
+    run, worker = prepared.run, Worker(cluster.position, len(cluster.trainers), taken)
+    estimator = run.estimator(run.folder.root, fused_kernels=True, tf_config=cluster.tf_config())
+    training.fit(estimator, prepared.feed.input_fn(run, step, worker), hooks)
 
 
 class AsynchronousLoop(ChiefLoop):

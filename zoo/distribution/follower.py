@@ -12,7 +12,7 @@ import tensorflow as tf
 from zoo.base.errors import ZooError
 from zoo.distribution import ending, network
 from zoo.distribution.cluster import Cluster
-from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Board, Entry
+from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Entry, Noticeboard
 
 _SECONDS_BETWEEN_LOOKS = 15
 _GRACE_SECONDS = 3  # for the main thread to leave by itself
@@ -60,7 +60,7 @@ class Follower:
         if not network.is_listening(self.cluster.chief):
             return False
         try:
-            self._board = Board(f"grpc://{self.cluster.chief.address}")
+            self._board = Noticeboard(f"grpc://{self.cluster.chief.address}")
             self.notice, earlier = self._board.exchange({}, ["notice", self.cluster.me.name])
         except tf.errors.OpError:
             return False

@@ -63,7 +63,7 @@ def is_listening(member: Member) -> bool | None:
     return True
 
 
-class Board:
+class Noticeboard:
     """Any thread may use it. Without the chief, `exchange` raises a `tf.errors.OpError`."""
 
     def __init__(self, target: str) -> None:

@@ -3,11 +3,10 @@
 import dataclasses
 import os
 
+from zoo import models
 from zoo.base.errors import ZooError
 from zoo.distribution.cluster import Cluster, parse
 from zoo.hparams import HParams
-
-_TPU_MODELS = ("mnist_cnn", "bert", "bert_mlm")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,16 +38,19 @@ class Placement:
             )
 
 
-def _check_for_tpu(model: str, hparams: HParams) -> None:
-    if model not in _TPU_MODELS:
+def _check_for_tpu(name: str, hparams: HParams) -> None:
+    model = models.get(name)
+    if not model.static_shapes:
+        fitting = models.those_that(lambda other: other.static_shapes)
         raise ZooError(
-            f"--strategy=tpu needs a model whose every shape is static, and {model} is not known "
-            f"to be one; use {', '.join(_TPU_MODELS)}, or another --strategy"
+            f"--strategy=tpu needs a model whose every shape is static, and {name} is not known "
+            f"to be one; use {fitting}, or another --strategy"
         )
     if hparams.accumulate_steps > 1:
         raise ZooError("accumulate_steps does not work on a TPU; raise batch_size instead")
-    if getattr(hparams, "augment", False):
-        raise ZooError("XLA has no kernel for augment's image transform; set augment=false")
+    for switch, op in model.xla_lacks.items():
+        if getattr(hparams, switch):
+            raise ZooError(f"XLA has no kernel for {switch}'s {op}; set {switch}=false")
 
 
 def choose(

@@ -135,7 +135,7 @@ def _has_finished(request: TrainRequest) -> bool:
         return False
     try:
         run = Run(request.model_dir)
-        plan = make_plan(request, run.schema["examples"], run.config["plan"])
+        plan = make_plan(request, run.schema.examples, run.config["plan"])
         if 0 < plan.patience <= run.history().evaluations_without_gain():
             return True
         return max(run.checkpoints.steps(), default=0) >= plan.train_steps

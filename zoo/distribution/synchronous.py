@@ -43,8 +43,8 @@ def take_steps(
     """One trainer's part in `multi_worker`. `target` is its own server."""
     with tf.Graph().as_default():  # eagerly, the strategy would start a second server
         estimator = _multi_worker_estimator(prepared.run, placement, target)
-        batches = training.input_from(prepared, step)
-        training.train_tuned(estimator, batches, [*hooks, _EveryBroadcast()])
+        batches = prepared.feed.input_fn(prepared.run, step)
+        training.fit(estimator, batches, [*hooks, _EveryBroadcast()])
 
 
 def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Estimator:
@@ -59,7 +59,7 @@ def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Esti
         rpc_layer="grpc",
     )
     # The model_fn is told its true place.
-    true = run.estimator(run.folder.root, tf_config=place)
+    true = run.estimator(run.folder.root, fused_kernels=True, tf_config=place)
 
     def model_fn(features: Any, labels: Any, mode: str) -> EstimatorSpec:
         spec = true.model_fn(features, labels, mode, true.config)

@@ -13,7 +13,7 @@ import tensorflow as tf
 from zoo.base.errors import ZooError
 from zoo.distribution import ending, network
 from zoo.distribution.cluster import EVALUATOR, Cluster, Member
-from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Board, Entry
+from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Entry, Noticeboard
 from zoo.run.stopping import Left, StopRequest
 
 _FAREWELL_SECONDS = 15
@@ -28,7 +28,7 @@ class Team:
     def __init__(self, cluster: Cluster, target: str) -> None:
         self.cluster = cluster
         self._others = [*cluster.trainers[1:], *cluster.servers, EVALUATOR]
-        self._board = Board(target)
+        self._board = Noticeboard(target)
         self._notice: Entry = {"job": uuid.uuid4().hex}
         self._entries: dict[Member, Entry] = {}
         self._heard_at: dict[Member, float] = {}

@@ -11,7 +11,7 @@ import tensorflow as tf
 from hooks import signals
 from hooks.json_lines import JsonLines
 from hooks.schedule import for_summaries
-from input_fns.modalities import modality_of
+from input_fns.errors import cause_of
 from zoo.base.errors import ZooError
 from zoo.bridge import tpu
 from zoo.run import training
@@ -83,7 +83,7 @@ class TpuTrainer(training.Trainer):
                     f"({error}); choose a multiple of their number"
                 ) from error
             if any(words in str(error) for words in ("TPU cores", "Cloud TPU", "TPU metadata")):
-                cause = " ".join(str(error).split()).partition(". ")[0][:200]
+                cause = cause_of(error).partition(". ")[0]
                 raise ZooError(
                     f"cannot reach the TPU {self._name!r} ({cause}); name one with --tpu, or try "
                     "the wiring with --tpu=cpu"
@@ -105,8 +105,7 @@ def version_1_control_flow() -> Iterator[None]:
 
 def input_fn(prepared: Prepared, step: int) -> Callable[..., tf.data.Dataset]:
     """It runs on each host, text preprocessing included, and that host's shards take turns."""
-    batches = training.input_from(prepared, step)
-    modality: Any = modality_of(prepared.run.schema)
+    batches = prepared.feed.input_fn(prepared.run, step)
 
     def on_host(params: Mapping[str, Any]) -> tf.data.Dataset:
         host, hosts, local = 0, 1, 1
@@ -120,8 +119,8 @@ def input_fn(prepared: Prepared, step: int) -> Callable[..., tf.data.Dataset]:
         @tf.autograph.experimental.do_not_convert
         def static(place: tf.Tensor, batch: Any) -> Any:
             features, labels = tf.nest.map_structure(fixed, batch)
-            if hasattr(modality, "with_static_shapes"):
-                features = modality.with_static_shapes(features, rows)
+            for feature in prepared.run.schema.features:
+                features = feature.with_static_shapes(features, rows)
             shard = tf.cast(host * local + place % local, tf.int32)
             return {**features, _SHARD: tf.fill([rows], shard)}, labels
 
@@ -139,8 +138,7 @@ def model_fn(run: Run, summary_every: int) -> Callable[..., tpu.TPUEstimatorSpec
         shards = run.hparams.batch_size // params["batch_size"]
         replicas.enter_shard(shards, features.pop(_SHARD)[0])
         counters.global_step()  # read here, at the top of the loop's body
-        own = {"hparams": run.hparams, "schema": run.schema}
-        spec = run.model.model_fn(features, labels, mode, own)
+        spec = run.model.model_fn(features, labels, mode, run.params())
         (update,) = signals.updates()
         figures = {
             "step": tf.cast(update.step, tf.int32),

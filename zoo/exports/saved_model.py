@@ -5,25 +5,32 @@ import json
 import math
 import os
 import tempfile
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
-from input_fns.modalities import modality_of
+from input_fns.schema import Schema
 from input_fns.serving import serving_inputs
 from zoo.base.errors import ZooError
-from zoo.bridge.estimator import ServingInputReceiver
-from zoo.run.run import Checkpoint, Run, Weights
-from zoo.serving import example
+from zoo.bridge.estimator import Estimator, ServingInputReceiver
+from zoo.exports import warmup
+from zoo.heads.head import Head
 from zoo.storage import versions
-from zoo.storage.folder import EXPORTS, FORMAT_VERSION, is_local
+from zoo.storage.folder import FORMAT_VERSION, is_local
 
 
 def export(
-    run: Run, checkpoint: Checkpoint, weights: Weights = "averaged", base: str | None = None
+    base: str,
+    estimator_in: Callable[[str], Estimator],
+    prefix: str,
+    schema: Schema,
+    origin: Mapping[str, Any],
 ) -> str:
-    """Adds a version to `base`, whole or not at all, and returns its folder."""
-    base = base or run.folder.path(EXPORTS)
+    """Adds the checkpoint `prefix` to `base`, whole or not at all, and returns its folder.
+
+    `estimator_in` takes a scratch folder. `origin` is what zoo.json says about the run.
+    """
     versions.check_path(base)
     if tf.io.gfile.exists(base) and not tf.io.gfile.isdir(base):
         raise ZooError(f"{base}: is a file; name a folder with --export_dir")
@@ -32,28 +39,19 @@ def export(
     tf.io.gfile.makedirs(base)
     beside = base if is_local(base) else None
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=beside) as scratch:
-        written = run.estimator(scratch, weights).export_saved_model(
+        written = estimator_in(scratch).export_saved_model(
             scratch,
-            lambda: ServingInputReceiver(*serving_inputs(run.schema)),
-            checkpoint_path=checkpoint.prefix,
+            lambda: ServingInputReceiver(*serving_inputs(schema)),
+            checkpoint_path=prefix,
         )
         written = os.fsdecode(written)
         tf.io.gfile.makedirs(os.path.dirname(os.path.join(written, versions.DESCRIPTION)))
         with tf.io.gfile.GFile(os.path.join(written, versions.DESCRIPTION), "w") as file:
-            file.write(json.dumps(_description(run, checkpoint, weights), indent=1) + "\n")
-        inputs = run.task.modality.made_up_request()
-        example.write(written, inputs, classifies=run.task.has_classification_signature)
+            file.write(json.dumps(_description(schema, origin), indent=1) + "\n")
+        inputs = schema.joined(lambda feature: feature.example_request())
+        inputs = {one.name: inputs[one.name] for one in schema.inputs()}
+        warmup.write(written, inputs, classifies=Head.of(schema).has_classification_signature)
         return _publish(written, base)
-
-
-def find(run: Run, step: int | None, weights: Weights = "averaged") -> str | None:
-    """The run's newest export of these weights."""
-    for version in versions.numbered(run.folder.path(EXPORTS)).values():
-        if versions.has(version, versions.GRAPH) and versions.has(version, versions.DESCRIPTION):
-            description = versions.read_description(version)
-            if (description["step"], description["weights"]) == (step, weights):
-                return version
-    return None
 
 
 def _publish(written: str, base: str) -> str:
@@ -70,7 +68,7 @@ def _publish(written: str, base: str) -> str:
                 raise
 
 
-def _description(run: Run, checkpoint: Checkpoint, weights: Weights) -> dict[str, Any]:
+def _description(schema: Schema, origin: Mapping[str, Any]) -> dict[str, Any]:
     inputs = {
         one.name: {
             "dtype": one.dtype.name,
@@ -78,20 +76,13 @@ def _description(run: Run, checkpoint: Checkpoint, weights: Weights) -> dict[str
             "column": one.column,
             "missing": "NaN" if one.missing is math.nan else one.missing,
         }
-        for one in modality_of(run.schema).inputs()
+        for one in schema.inputs()
     }
-    schema = {name: value for name, value in run.config["schema"].items() if name != "fitted"}
-    schema["layout"] = {**schema["layout"], "warnings": []}  # they quote the training data
-    return {
-        "format_version": FORMAT_VERSION,
-        "model": run.config["model"],
-        "user_module": run.config["user_module"] if run.model.is_users_own else None,
-        "step": checkpoint.step,
-        "weights": weights,
-        "inputs": inputs,
-        "reader_options": run.config["reader_options"],
-        "schema": schema,
-    }
+    stored = schema.to_json()
+    stored["layout"]["warnings"] = []  # they quote the training data
+    for feature in stored["features"].values():
+        del feature["fitted"]  # the graph has all that it needs of that
+    return {"format_version": FORMAT_VERSION, **origin, "inputs": inputs, "schema": stored}
 
 
 def _upload(source: str, target: str) -> None:

@@ -1,35 +1,55 @@
-"""TF Serving's warm-up requests.
+"""The example request that an export carries, and TF Serving's warm-up requests.
 
-They are `PredictionLog`s, written here field by field: the package with that message's class,
+Those are `PredictionLog`s, written here field by field: the package with that message's class,
 tensorflow-serving-api, would pin the version of TensorFlow.
 """
 
-from collections.abc import Iterable, Mapping
+import json
+import os
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.features.feature import Arrays
+from zoo.display.json_values import by_row, to_json
+from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE
+from zoo.storage import versions
+
 _LENGTH_DELIMITED = 2
 
 
-def predict_log(signature: str, inputs: Mapping[str, np.ndarray]) -> bytes:
-    request = _model_spec(signature)
+def write(version: str, inputs: Arrays, *, classifies: bool) -> None:
+    """`inputs` are a batch of one."""
+    instances = by_row({name: to_json(name, values) for name, values in inputs.items()})
+    with tf.io.gfile.GFile(os.path.join(version, versions.EXAMPLE_REQUEST), "w") as file:
+        file.write(json.dumps({"instances": instances}, indent=1) + "\n")
+    with tf.io.TFRecordWriter(os.path.join(version, versions.WARMUP)) as writer:
+        writer.write(_predict_log(inputs))
+        if classifies:
+            writer.write(_classify_log(inputs))
+
+
+def _predict_log(inputs: Arrays) -> bytes:
+    request = _model_spec(DEFAULT_SIGNATURE)
     for name, values in inputs.items():
         tensor = tf.make_tensor_proto(values).SerializeToString()
         request += _field(2, _field(1, name.encode()) + _field(2, tensor))  # inputs: key, value
     return _field(6, _field(1, request))  # predict_log.request
 
 
-def classify_log(signature: str, examples: Iterable[tf.train.Example]) -> bytes:
-    listed = b"".join(_field(1, one.SerializeToString(deterministic=True)) for one in examples)
-    request = _model_spec(signature) + _field(2, _field(1, listed))  # input.example_list
+def _classify_log(inputs: Arrays) -> bytes:
+    example = tf.train.Example()
+    for name, values in inputs.items():
+        feature, flat = example.features.feature[name], np.ravel(values).tolist()
+        if values.dtype == object:
+            feature.bytes_list.value.extend(map(tf.compat.as_bytes, flat))
+        else:
+            (feature.float_list if values.dtype.kind == "f" else feature.int64_list).value.extend(
+                flat
+            )
+    listed = _field(1, example.SerializeToString(deterministic=True))
+    request = _model_spec(CLASSIFICATION) + _field(2, _field(1, listed))  # input.example_list
     return _field(2, _field(1, request))  # classify_log.request
-
-
-def write(path: str, logs: Iterable[bytes]) -> None:
-    with tf.io.TFRecordWriter(path) as writer:
-        for log in logs:
-            writer.write(log)
 
 
 def _model_spec(signature: str) -> bytes:

@@ -1,1 +1,1 @@
-"""What follows a network: loss, metrics, predictions and serving outputs."""
+"""All that a target means, one file for each. head.py says what one must do."""

@@ -5,15 +5,17 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from input_fns.modalities.stream import END_OF_LINE_ID
+from input_fns.features.stream import END_OF_LINE_ID
+from input_fns.store.shards import Tensors
 from zoo.layers.softmax_loss import softmax_cross_entropy
 
 # ids [B, T] and a state [B, state_size] -> hidden [B * T, size] and the state after them
 Read = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Decoder:
+    features: Tensors  # input_fns/features/stream.py describes them
     read: Read  # makes its variables at the first call
     state_size: int  # 0 for a network that sees its window alone
     window: int

@@ -2,23 +2,20 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 import tensorflow as tf
 
-from input_fns.modalities.stream import END_OF_LINE_ID, UNKNOWN_ID, StreamModality
-from input_fns.schema import Schema
-from zoo.bridge.estimator import PredictOutput
+from input_fns.features.stream import END_OF_LINE_ID, UNKNOWN_ID, Stream
 from zoo.heads import sampling
 from zoo.heads.decoder import Decoder
+from zoo.heads.head import Signature
 
 Settings = Mapping[str, tf.Tensor]  # by the names of `Sampling`'s fields
 
 
-def signature(
-    decoder: Decoder, text: tf.Tensor, ids: tf.RaggedTensor, schema: Schema
-) -> PredictOutput:
+def signature(decoder: Decoder, ids: tf.RaggedTensor, stream: Stream) -> Signature:
     """Every row brings its own settings, so that a server may batch requests together."""
+    text = decoder.features["text"]
     # Estimator would leave out a signature with a bare placeholder that it did not make.
     inputs = {
         name: tf.compat.v1.placeholder_with_default(
@@ -27,7 +24,7 @@ def signature(
         for name, default in dataclasses.asdict(sampling.Sampling()).items()
     }
     settings = {name: _checked(name, values, tf.size(text)) for name, values in inputs.items()}
-    spell = StreamModality(schema).speller()
+    spell = stream.speller()
 
     def one_row(row: tf.Tensor) -> tf.Tensor:
         prompt = ids[row][:-1]  # its line has not ended
@@ -36,7 +33,7 @@ def signature(
 
     rows = tf.range(tf.size(text))
     texts = tf.map_fn(one_row, rows, fn_output_signature=tf.string, parallel_iterations=4)
-    return _WithMoreInputs({"continuation": texts}, inputs)
+    return Signature({"continuation": texts}, inputs)
 
 
 def choose(logits: tf.Tensor, settings: Settings, uniform: tf.Tensor) -> tf.Tensor:
@@ -44,8 +41,10 @@ def choose(logits: tf.Tensor, settings: Settings, uniform: tf.Tensor) -> tf.Tens
     words, temperature = tf.size(logits), settings["temperature"]
     most = tf.where(settings["top_k"] > 0, tf.minimum(settings["top_k"], words), words)
     best, ids = tf.math.top_k(logits, tf.where(temperature > 0, most, 1))
-    chances = tf.nn.softmax(tf.cast((best - best[0]) / tf.maximum(temperature, 1e-9), tf.float64))
-    ends = tf.cumsum(chances)
+    probabilities = tf.nn.softmax(
+        tf.cast((best - best[0]) / tf.maximum(temperature, 1e-9), tf.float64)
+    )
+    ends = tf.cumsum(probabilities)
     last = tf.reduce_sum(tf.cast(ends[:-1] < tf.cast(settings["top_p"], tf.float64), tf.int32))
     return ids[tf.reduce_sum(tf.cast(ends[:last] <= uniform * ends[last], tf.int32))]
 
@@ -85,14 +84,3 @@ def _checked(name: str, values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         [tf.Assert(holds, [f"{sampling.requirement(name)} for each text"])]
     ):
         return tf.identity(values)
-
-
-class _WithMoreInputs(PredictOutput):
-    """Estimator would give every signature the same inputs."""
-
-    def __init__(self, outputs: Mapping[str, tf.Tensor], inputs: Settings) -> None:
-        super().__init__(outputs)
-        self._more = inputs
-
-    def as_signature_def(self, receiver_tensors: Mapping[str, tf.Tensor]) -> Any:
-        return super().as_signature_def({**receiver_tensors, **self._more})

@@ -1,61 +1,81 @@
 """The head of a language model: its loss and perplexity, and an export that scores and writes."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
 
-from input_fns.modalities.stream import EVALUATION_STREAMS, UNKNOWN_ID
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
+from input_fns.features.stream import EVALUATION_STREAMS, UNKNOWN_ID, Stream
+from input_fns.prepare import Evaluation
+from zoo.base.errors import ZooError
 from zoo.heads import generation
 from zoo.heads.decoder import Decoder
+from zoo.heads.head import DEFAULT_SIGNATURE, Direction, Head, Json, Loss, Signature, running_total
+from zoo.heads.sampling import GENERATE
+from zoo.hparams import HParams
 from zoo.layers.carried_state import CarriedState
 from zoo.layers.sampled_softmax import sampled_cross_entropy
 from zoo.layers.softmax_loss import softmax_cross_entropy
-from zoo.train_op.spec import make_spec
 
 
-@tf.autograph.experimental.do_not_convert  # `map_fn` would take seconds to rewrite the network
-def predict_next_token(
-    decoder: Decoder, features: Mapping[str, tf.Tensor], mode: str, params: Mapping[str, Any]
-) -> EstimatorSpec:
-    """input_fns/modalities/stream.py describes the features."""
-    hparams, schema = params["hparams"], params["schema"]
-    if mode == ModeKeys.PREDICT:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NextTokenHParams(HParams):
+    softmax_samples: int = 2048  # of a vocabulary at least twice that size; 0 never samples
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.softmax_samples < 0:
+            raise ZooError(f"softmax_samples must be 0 or more, not {self.softmax_samples}")
+        if self.label_smoothing or self.class_weights:
+            raise ZooError(
+                "a language model has no classes: leave label_smoothing and class_weights unset"
+            )
+
+
+class LanguageModel(Head, name="next_token"):
+    unit = "sequences"
+
+    @tf.autograph.experimental.do_not_convert
+    def loss(
+        self, decoder: Decoder, labels: Any, hparams: NextTokenHParams, training: bool
+    ) -> Loss:
+        features = decoder.features
+        hidden = _read_on(decoder, hparams.batch_size if training else EVALUATION_STREAMS, training)
+        labels = tf.reshape(features["ids"][:, 1:], [-1])
+        if not training:
+            counts = tf.reshape(tf.sequence_mask(features["length"], decoder.window), [-1])
+            hidden, labels = hidden[counts], labels[counts]
+        samples = hparams.softmax_samples if training else 0
+        if 0 < 2 * samples <= decoder.table.shape[0]:
+            losses = sampled_cross_entropy(hidden, decoder.table, decoder.bias, labels, samples)
+        else:
+            losses = softmax_cross_entropy(hidden, decoder.table, decoder.bias, labels)
+        weight = tf.cast(tf.size(losses), tf.float32)
+        mean = tf.math.divide_no_nan(tf.reduce_sum(losses), weight)
+        return Loss(mean, weight, None if training else _metrics(losses, labels))
+
+    @tf.autograph.experimental.do_not_convert  # `map_fn` would take seconds to rewrite the network
+    def signatures(self, decoder: Decoder, hparams: NextTokenHParams) -> dict[str, Signature]:
         # Variables cannot be made inside the loops that follow.
         decoder.read(tf.zeros([1, 1], tf.int32), tf.zeros([1, decoder.state_size]))
-        texts = _texts(features)
-        predictions = _scores(decoder, texts)
-        outputs = {"serving_default": PredictOutput(predictions)}
-        if "text" in features:
-            outputs["generate"] = generation.signature(decoder, features["text"], texts, schema)
-        return make_spec(mode, hparams, predictions=predictions, export_outputs=outputs)
+        texts = _texts(decoder.features)
+        signatures = {DEFAULT_SIGNATURE: Signature(_scores(decoder, texts))}
+        if "text" in decoder.features:
+            signatures[GENERATE] = generation.signature(decoder, texts, self.schema.feature(Stream))
+        return signatures
 
-    training = mode == ModeKeys.TRAIN
-    streams = hparams.batch_size if training else EVALUATION_STREAMS
-    hidden = _read_on(decoder, features, streams, training)
-    labels = tf.reshape(features["ids"][:, 1:], [-1])
-    if not training:
-        counts = tf.reshape(tf.sequence_mask(features["length"], decoder.window), [-1])
-        hidden, labels = hidden[counts], labels[counts]
-    samples = hparams.softmax_samples if training else 0
-    if 0 < 2 * samples <= decoder.table.shape[0]:
-        losses = sampled_cross_entropy(hidden, decoder.table, decoder.bias, labels, samples)
-    else:
-        losses = softmax_cross_entropy(hidden, decoder.table, decoder.bias, labels)
-    weight = tf.cast(tf.size(losses), tf.float32)
-    loss = tf.math.divide_no_nan(tf.reduce_sum(losses), weight)
-    if not training:
-        return make_spec(mode, hparams, loss=loss, weight=weight, metrics=_metrics(losses, labels))
-    if "examples" in schema:
-        hparams = hparams.for_examples(schema["examples"])
-    return make_spec(mode, hparams, loss=loss, weight=weight)
+    def directions(self) -> dict[str, Direction]:
+        return {"perplexity": "min", "loss": "min"}
+
+    def summarise(self, results: Mapping[str, Any], data: Evaluation) -> Json:
+        counts = {name: int(results[name]) for name in ("tokens", "unknown_tokens")}
+        return super().summarise(results, data) | counts
 
 
-def _read_on(
-    decoder: Decoder, features: Mapping[str, tf.Tensor], streams: int, training: bool
-) -> tf.Tensor:
+def _read_on(decoder: Decoder, streams: int, training: bool) -> tf.Tensor:
     """Reads each stream's window from the state that its last one left."""
+    features = decoder.features
     ids = features["ids"][:, :-1]
     if not decoder.state_size:
         return decoder.read(ids, tf.zeros([tf.shape(ids)[0], 0]))[0]
@@ -66,12 +86,7 @@ def _read_on(
 
 
 def _metrics(losses: tf.Tensor, labels: tf.Tensor) -> dict[str, Any]:
-    totals = tf.compat.v1.Variable(
-        lambda: tf.zeros([3], tf.float64),
-        trainable=False,
-        collections=[tf.compat.v1.GraphKeys.LOCAL_VARIABLES],
-        name="totals",
-    )
+    totals = running_total("totals", [3])
     each = (losses, tf.ones_like(labels), tf.equal(labels, UNKNOWN_ID))
     update = totals.assign_add([tf.reduce_sum(tf.cast(one, tf.float64)) for one in each]).op
     loss, tokens, unknown = tf.unstack(tf.convert_to_tensor(totals))

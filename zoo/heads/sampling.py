@@ -6,6 +6,7 @@ from typing import cast
 
 from zoo.base.errors import ZooError
 
+GENERATE = "generate"  # the signature
 MOST_TOKENS = 10_000
 _INT32 = 2**31 - 1
 

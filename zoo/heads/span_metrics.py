@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.sources.tagged.tag_set import TagSet
+from zoo.heads.head import running_total
 
 
 def spelled(states: tf.Tensor, tag_set: TagSet) -> tf.Tensor:
@@ -48,10 +49,5 @@ def span_metrics(
 
 
 def _tally(name: str, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Operation]:
-    total = tf.compat.v1.Variable(
-        lambda: tf.zeros(counts.shape, tf.float64),
-        trainable=False,
-        collections=[tf.compat.v1.GraphKeys.LOCAL_VARIABLES],
-        name=name,
-    )
+    total = running_total(name, counts.shape)
     return tf.convert_to_tensor(total), total.assign_add(counts).op

@@ -4,11 +4,10 @@ import dataclasses
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import tensorflow as tf
 
-from input_fns import number_bins
+from input_fns.features.number import Bins, piecewise_linear
 from zoo.kernels import bins, library
 from zoo.kernels.product import matmul
 from zoo.layers.dense import dense_weights
@@ -22,7 +21,7 @@ class Columns:
     """The parts are never joined, so a gradient is found only for those that need one."""
 
     parts: Sequence[tf.Tensor]  # each [B, width]
-    number_bins: Sequence[Any] = ()  # of the first part, if that is piecewise-linear numbers
+    number_bins: Sequence[Bins] = ()  # of the first part, if that is piecewise-linear numbers
 
     def dense(self, units: int, name: str, *, bias: bool) -> tf.Tensor:
         widths, dtype = [part.shape[-1] for part in self.parts], self.parts[0].dtype
@@ -33,11 +32,11 @@ class Columns:
 
     def _first(self, x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | None) -> tf.Tensor:
         fitted = self.number_bins
-        sizes = [len(column["means"]) for column in fitted]
-        sizes += [1 for column in fitted if column["has_missing"]]
+        sizes = [len(column.means) for column in fitted]
+        sizes += [1 for column in fitted if column.has_missing]
         if not library.suit(x) or sum(sizes) <= _WORTHWHILE_BINS * len(sizes):
             return matmul(x, kernel, bias)
         extremes = tf.constant([[-math.inf] * len(fitted), [math.inf] * len(fitted)])
-        empty, full = tf.unstack(number_bins.encode(extremes, list(fitted)))
+        empty, full = tf.unstack(piecewise_linear(extremes, fitted))
         y = bins.product(x, empty, full, sizes, kernel)
         return y if bias is None else tf.nn.bias_add(y, bias)

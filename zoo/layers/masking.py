@@ -3,11 +3,10 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import tensorflow as tf
 
-from input_fns.tokenizers.wordpiece.words import SPECIAL_PIECES
+from input_fns.tokenizers.wordpiece.tokenizer import PieceVocabulary
 from zoo.layers.packing import Packing
 from zoo.layers.randomness import step_key
 
@@ -37,7 +36,7 @@ class Places:
 
 
 def hide(
-    features: Mapping[str, tf.Tensor], pieces: Mapping[str, Any], rate: float, training: bool
+    features: Mapping[str, tf.Tensor], pieces: PieceVocabulary, rate: float, training: bool
 ) -> tuple[tf.Tensor, Places]:
     """The changed ids, and the places chosen: new at each step, or else fixed by the text alone."""
     ids = features["ids"]
@@ -49,7 +48,7 @@ def hide(
         draws = tf.gather(fixed, (features["key"][:, tf.newaxis] + tf.range(steps)) % _FIXED_DRAWS)
     priority, treatment, other = tf.unstack(draws, axis=2)
 
-    special = [pieces[f"{role}_id"] for role in SPECIAL_PIECES]
+    special = [pieces.pad_id, pieces.unknown_id, pieces.cls_id, pieces.sep_id, pieces.mask_id]
     ordinary = tf.reduce_all(tf.not_equal(ids[..., tf.newaxis], special), axis=2)
     ordinary &= tf.sequence_mask(features["length"], steps)
     available = tf.reduce_sum(tf.cast(ordinary, tf.float32), axis=1)
@@ -58,16 +57,16 @@ def hide(
     order = tf.argsort(tf.where(ordinary, priority, 2.0))
     chosen = tf.argsort(order) < count[:, tf.newaxis]
 
-    random = tf.cast(other * pieces["vocab_size"], tf.int32) % pieces["vocab_size"]
-    changed = tf.where(treatment < 0.8, pieces["mask_id"], tf.where(treatment < 0.9, random, ids))
+    random = tf.cast(other * pieces.vocab_size, tf.int32) % pieces.vocab_size
+    changed = tf.where(treatment < 0.8, pieces.mask_id, tf.where(treatment < 0.9, random, ids))
     most = math.ceil(rate * ids.shape[1]) if ids.shape[1] else tf.reduce_max(count)
     hidden = tf.ensure_shape(tf.where(chosen, changed, ids), ids.shape)
     return hidden, Places.first(order, count, most)
 
 
-def masks_in(ids: tf.Tensor, pieces: Mapping[str, Any]) -> Places:
+def masks_in(ids: tf.Tensor, pieces: PieceVocabulary) -> Places:
     """Where the texts say [MASK], from left to right."""
-    is_mask = tf.cast(tf.equal(ids, pieces["mask_id"]), tf.int32)
+    is_mask = tf.cast(tf.equal(ids, pieces.mask_id), tf.int32)
     count = tf.reduce_sum(is_mask, axis=1)
     order = tf.argsort(-is_mask, stable=True)
     return Places.first(order, count, tf.maximum(1, tf.reduce_max(count)))

@@ -1,1 +1,156 @@
-"""One file per model: its hparams, their named sets and its model_fn."""
+"""The models, by name: each file here, which defines `MODEL`, and the user's own.
+
+Importing this does not import TensorFlow.
+"""
+
+import ast
+import dataclasses
+import importlib
+import pathlib
+import pkgutil
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from input_fns.sources.source import ColumnSpec, ReaderOptions
+from zoo.base.errors import ZooError, nearest
+from zoo.hparams import HParams
+
+if TYPE_CHECKING:
+    from input_fns.schema import DataSpec
+    from zoo.heads.head import Direction
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Model:
+    """All that other code may know of a model. None of it branches on the model's name."""
+
+    summary: str
+    model_fn: Callable[..., Any]
+    hparams: type[HParams]
+    hparams_sets: Mapping[str, Mapping[str, Any]]  # each holds what differs from the defaults
+    data: "DataSpec"
+    # With no --data: a TFDS set, and the sample to take when that cannot be had.
+    default_data: str | None = None
+    offline_data: str | None = None
+    convolutions: bool = False  # whether it gains from oneDNN; see `has_convolutions`
+    static_shapes: bool = False  # as a TPU needs
+    # By a switch among the hparams: the op of its own that XLA has no kernel for.
+    xla_lacks: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    signatures: tuple[str, ...] = ()  # of its export, beside those for predicting
+    # Which way the metrics of a user's own model_fn improve. Otherwise the head says.
+    metrics: Mapping[str, "Direction"] = dataclasses.field(default_factory=dict)
+
+    @property
+    def is_users_own(self) -> bool:
+        return self.data.input_fn is not None
+
+    def columns(self, options: ReaderOptions) -> ColumnSpec:
+        return dataclasses.replace(self.data.columns(options), models_for=_models_for)
+
+    def hparams_set(self, name: str) -> Mapping[str, Any]:
+        sets = {"default": {}, **self.hparams_sets}
+        if name not in sets:
+            raise ZooError(
+                f"unknown hparams set {name!r}; the nearest is {nearest(name, sets)!r} "
+                f"(all: {', '.join(sets)})"
+            )
+        return sets[name]
+
+
+_users_own: dict[str, Model] = {}
+
+
+def register(
+    name: str,
+    model_fn: Callable[..., Any],
+    input_fn: Callable[[str], Any],
+    *,
+    hparams: type[HParams] = HParams,
+    hparams_sets: Mapping[str, Mapping[str, Any]] | None = None,
+    metrics: Mapping[str, "Direction"] | None = None,
+) -> None:
+    """Adds a model of your own, for `--user_module`; docs/own-models.md has the contract.
+
+    `input_fn(data)` returns a dataset of single examples. `metrics` says of each evaluation metric
+    whether "min" or "max" is best, and its first chooses the best checkpoint.
+    """
+    if name in _built_in() or not re.fullmatch(r"[\w-]+", name):
+        raise ZooError(f"cannot register {name!r}: choose a new name, of letters, digits, _ and -")
+    if not (isinstance(hparams, type) and issubclass(hparams, HParams)):
+        raise ZooError(f"the hparams of {name} must be a dataclass that extends zoo.HParams")
+    if "__dataclass_fields__" not in vars(hparams):
+        raise ZooError(f"put @dataclasses.dataclass(frozen=True) above class {hparams.__name__}")
+    for metric, direction in (metrics or {}).items():
+        if direction not in ("min", "max"):
+            raise ZooError(f'the metric {metric} must be "min" or "max", not {direction!r}')
+    from input_fns import format1
+
+    _users_own[name] = Model(
+        summary="from --user_module",
+        model_fn=model_fn,
+        hparams=hparams,
+        hparams_sets=hparams_sets or {},
+        data=dataclasses.replace(format1.spec_of("tensor"), input_fn=input_fn),
+        metrics={**(metrics or {}), "loss": "min"},
+    )
+
+
+def _built_in() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+
+
+def names() -> list[str]:
+    return [*_built_in(), *_users_own]
+
+
+def check_name(name: str) -> None:
+    """Answers at once, since it imports no model."""
+    if name not in names():
+        raise ZooError(
+            f"unknown model {name!r}; the nearest is {nearest(name, names())!r} "
+            f"(all: {', '.join(names())})"
+        )
+
+
+def get(name: str, user_module: str | None = None) -> Model:
+    """`user_module` is where a run says that its model came from."""
+    if user_module and name not in names():
+        # A run folder is data, so opening one never runs the code that it names.
+        raise ZooError(
+            f"the model {name} comes from a module of yours; add "
+            f"--user_module={shlex.quote(user_module)}"
+        )
+    check_name(name)
+    if name in _users_own:
+        return _users_own[name]
+    model: Model = importlib.import_module(f"{__name__}.{name}").MODEL
+    return model
+
+
+def those_that(holds: Callable[[Model], bool]) -> str:
+    """The names of some built-in models, for advice."""
+    *others, last = [name for name in _built_in() if holds(get(name))] or ["another model"]
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def _models_for(kind: str, columns: int = 1, labelled: bool = True) -> str:
+    def takes(model: Model) -> bool:
+        wanted = model.data.columns(ReaderOptions())
+        has_room = columns <= (wanted.at_most or columns)
+        return kind in wanted.kinds and has_room and labelled == bool(wanted.label_kind)
+
+    return those_that(takes)
+
+
+def has_convolutions(name: str) -> bool:
+    """Reads the model's file without running it: TensorFlow must be told before it is imported.
+
+    A user's own model may have any op.
+    """
+    if name not in _built_in():
+        return True
+    nodes = ast.walk(ast.parse(pathlib.Path(__file__).with_name(f"{name}.py").read_bytes()))
+    stated = (one for one in nodes if isinstance(one, ast.keyword) and one.arg == "convolutions")
+    return any(ast.literal_eval(one.value) for one in stated)

@@ -1,19 +1,20 @@
 """BERT (Devlin et al., 2019) as a classifier of texts or pairs, new or pretrained."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 import tensorflow as tf
 
-from input_fns.sources.source import Wants
+from input_fns.features.wordpiece import WordPieces
+from input_fns.schema import DataSpec, Schema
+from input_fns.store.shards import Tensors
 from zoo.backbones.bert import EncoderHParams, encode, named_sizes, start_from_pretrained
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
-from zoo.heads.classifier import classify
+from zoo.bridge.estimator import ModeKeys
+from zoo.heads.head import EMBED, Hidden
+from zoo.heads.model_fn import with_head
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.precision import compute_dtype
-from zoo.registry import Model
+from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,18 +22,13 @@ class BertHParams(EncoderHParams):
     default_epochs: float = 3.0
 
 
-def model_fn(
-    features: Mapping[str, tf.Tensor],
-    labels: tf.Tensor | None,
-    mode: str,
-    params: Mapping[str, Any],
-) -> EstimatorSpec:
-    hparams, schema = params["hparams"], params["schema"]
+def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) -> Hidden:
     training, serving = mode == ModeKeys.TRAIN, mode == ModeKeys.PREDICT
+    pieces = schema.feature(WordPieces)
     encoded = encode(
         features["ids"],
         features["length"],
-        schema,
+        pieces,
         hparams.bert_sizes(),
         training,
         dtype=compute_dtype(hparams, training),
@@ -45,19 +41,22 @@ def model_fn(
     pooled = tf.tanh(dense(first, first.shape[-1], "pooler"))
     pooled = dropout(pooled, hparams.dropout, training, "pooler")
     if training:
-        start_from_pretrained(schema, "pooler")
-    if not serving:
-        return classify(pooled, labels, mode, params)
-    embed = PredictOutput({"embedding": encoded.sentence_embedding(features["length"])})
-    return classify(pooled, labels, mode, params, {"embed": embed})
+        start_from_pretrained(pieces, "pooler")
+    embedding = encoded.sentence_embedding(features["length"]) if serving else None
+    return Hidden(pooled, embedding=embedding)
 
+
+DATA = DataSpec((WordPieces,), at_most=2)
+model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="a text column, or a pair of them; can start from a Hugging Face checkpoint",
     model_fn=model_fn,
     hparams=BertHParams,
     hparams_sets=named_sizes(tiny=3e-4, mini=1e-4, small=1e-4, medium=5e-5, base=3e-5),
-    wants=Wants(("text",), at_most=2, modality="wordpiece"),
+    data=DATA,
     default_data="tfds:trec",
     offline_data="sample:phrases",
+    static_shapes=True,
+    signatures=(EMBED,),
 )

@@ -4,23 +4,25 @@ As in RoBERTa (Liu et al., 2019), the masks are new at each step, and no next se
 """
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 import tensorflow as tf
 
-from input_fns.schema import Schema
-from input_fns.sources.source import Wants
-from zoo.backbones.bert import Encoded, EncoderHParams, encode, named_sizes, start_from_pretrained
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
-from zoo.heads.masked_words import fill_in, score_hidden
+from input_fns.features.masked_text import MaskedText
+from input_fns.schema import DataSpec, Schema
+from input_fns.store.shards import Tensors
+from input_fns.targets.masked_pieces import MaskedPieces
+from zoo.backbones.bert import EncoderHParams, encode, named_sizes, start_from_pretrained
+from zoo.bridge.estimator import ModeKeys
+from zoo.heads.head import EMBED
+from zoo.heads.masked_pieces import HiddenPieces
+from zoo.heads.model_fn import with_head
 from zoo.layers.dense import dense
 from zoo.layers.layer_norm import layer_norm
-from zoo.layers.masking import Places, hide, masks_in
+from zoo.layers.masking import hide, masks_in
 from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import ACTIVATIONS
 from zoo.layers.variables import constant, variable
-from zoo.registry import Model
+from zoo.models import Model
 
 _EVALUATION_RATE = 0.15  # whatever mask_rate is, so that runs compare
 
@@ -37,20 +39,19 @@ class BertMlmHParams(EncoderHParams):
         self._require_fraction("mask_rate")
 
 
-def network(
-    ids: tf.Tensor,
-    length: tf.Tensor,
-    places: Places,
-    schema: Schema,
-    hparams: BertMlmHParams,
-    training: bool,
-) -> tuple[tf.Tensor, tf.Variable, Encoded]:
-    """[M, hidden] at `places`, and the pieces' bias. The word table turns them into logits."""
-    sizes = hparams.bert_sizes().settled(schema)
+def network(features: Tensors, schema: Schema, hparams: BertMlmHParams, mode: str) -> HiddenPieces:
+    training, serving = mode == ModeKeys.TRAIN, mode == ModeKeys.PREDICT
+    pieces, ids, length = schema.feature(MaskedText), features["ids"], features["length"]
+    if serving:
+        shown, places = ids, masks_in(ids, pieces.fitted.wordpiece)
+    else:
+        rate = hparams.mask_rate if training else _EVALUATION_RATE
+        shown, places = hide(features, pieces.fitted.wordpiece, rate, training)
+    sizes = hparams.bert_sizes().settled(pieces)
     encoded = encode(
-        ids,
+        shown,
         length,
-        schema,
+        pieces,
         sizes,
         training,
         dtype=compute_dtype(hparams, training),
@@ -58,40 +59,26 @@ def network(
         attention_dropout=hparams.attention_dropout,
     )
     with tf.compat.v1.variable_scope("masked"):
-        x = dense(places.take(encoded.padded()), sizes.hidden_size, "transform")
+        x = dense(places.take(encoded.padded()), sizes.hidden_size, "transform")  # [M, hidden]
         x = layer_norm(ACTIVATIONS[sizes.activation](x), sizes.epsilon, "norm")
         bias = variable("bias", encoded.word_table.shape[:1], constant(0.0))
     if training:
-        start_from_pretrained(schema, "masked")
-    return x, bias, encoded
+        start_from_pretrained(pieces, "masked")
+    embedding = encoded.sentence_embedding(length) if serving else None
+    return HiddenPieces(x, places, ids, encoded.word_table, bias, embedding=embedding)
 
 
-def model_fn(
-    features: Mapping[str, tf.Tensor],
-    labels: tf.Tensor | None,
-    mode: str,
-    params: Mapping[str, Any],
-) -> EstimatorSpec:
-    hparams, schema, training = params["hparams"], params["schema"], mode == ModeKeys.TRAIN
-    ids, length, pieces = features["ids"], features["length"], schema["fitted"]["wordpiece"]
-    if mode == ModeKeys.PREDICT:
-        places = masks_in(ids, pieces)
-        x, bias, encoded = network(ids, length, places, schema, hparams, training)
-        embed = PredictOutput({"embedding": encoded.sentence_embedding(length)})
-        return fill_in(x, encoded.word_table, bias, places, params, {"embed": embed})
-    rate = hparams.mask_rate if training else _EVALUATION_RATE
-    shown, places = hide(features, pieces, rate, training)
-    x, bias, encoded = network(shown, length, places, schema, hparams, training)
-    return score_hidden(x, encoded.word_table, bias, places.take(ids), places, mode, params)
-
+DATA = DataSpec((MaskedText,), MaskedPieces)
+model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="plain text, to pretrain an encoder that bert can start from",
     model_fn=model_fn,
     hparams=BertMlmHParams,
     hparams_sets=named_sizes(tiny=1e-3, mini=5e-4, small=3e-4, medium=2e-4, base=1e-4),
-    wants=Wants(("corpus",), modality="masked_text"),
+    data=DATA,
     default_data="tfds:tiny_shakespeare",
     offline_data="sample:prose",
-    metrics={"perplexity": "min", "loss": "min"},
+    static_shapes=True,
+    signatures=(EMBED,),
 )

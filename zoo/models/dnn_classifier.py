@@ -1,15 +1,18 @@
 """A feed-forward network for tables: embedded categories and piecewise-linear numbers."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import tensorflow as tf
 
-from input_fns.schema import Schema
-from input_fns.sources.source import Wants
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys
-from zoo.heads.classifier import classify
+from input_fns.features.category import Categories
+from input_fns.features.feature import TableFeature
+from input_fns.features.number import Bins, Numbers
+from input_fns.schema import DataSpec, Schema
+from input_fns.store.shards import Tensors
+from zoo.bridge.estimator import ModeKeys
+from zoo.heads.head import Hidden
+from zoo.heads.model_fn import with_head
 from zoo.hparams import HParams
 from zoo.layers.columns import Columns
 from zoo.layers.dropout import drop_ids
@@ -17,7 +20,7 @@ from zoo.layers.embedding import embedding
 from zoo.layers.hidden import hidden_layers
 from zoo.layers.precision import compute_dtype
 from zoo.layers.variables import normal
-from zoo.registry import Model
+from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,39 +46,35 @@ class DnnClassifierHParams(HParams):
         self._require_batch_statistics(self.batch_norm)
 
 
-def network(
-    features: Mapping[str, tf.Tensor], schema: Schema, hparams: DnnClassifierHParams, training: bool
+def embed_categories(
+    ids: tf.Tensor, vocab_size: int, hparams: DnnClassifierHParams, training: bool
 ) -> tf.Tensor:
-    dtype = compute_dtype(hparams, training)
-    parts = []
-    if "numbers" in features:
-        numbers = tf.cast(features["numbers"], dtype)  # [B, bins]
-        parts.append(numbers)
-    if "categories" in features:
-        ids = features["categories"]  # [B, columns]
-        columns, size = ids.shape[1], hparams.embedding_size
-        ids = drop_ids(ids, tf.range(columns), hparams.category_dropout, training, "embedding")
-        shape = (schema["fitted"]["vocab_size"], size)
-        vectors = embedding(ids, shape, normal(0.1), dtype, "embedding")
-        parts.append(tf.reshape(vectors, [-1, columns * size]))
-    return hidden_layers(
-        Columns(parts, schema["fitted"].get("number_bins", ())),
-        hparams.hidden,
-        hparams,
-        training,
-        normalise=hparams.batch_norm,
-    )
+    """[B, columns] -> [B, columns * size]."""
+    columns, size, dtype = ids.shape[1], hparams.embedding_size, compute_dtype(hparams, training)
+    ids = drop_ids(ids, tf.range(columns), hparams.category_dropout, training, "embedding")
+    vectors = embedding(ids, (vocab_size, size), normal(0.1), dtype, "embedding")
+    return tf.reshape(vectors, [-1, columns * size])
 
 
-def model_fn(
-    features: Mapping[str, tf.Tensor],
-    labels: tf.Tensor | None,
-    mode: str,
-    params: Mapping[str, Any],
-) -> EstimatorSpec:
-    hidden = network(features, params["schema"], params["hparams"], mode == ModeKeys.TRAIN)
-    return classify(hidden, labels, mode, params)
+def network(features: Tensors, schema: Schema, hparams: DnnClassifierHParams, mode: str) -> Hidden:
+    training = mode == ModeKeys.TRAIN
+    dtype, parts = compute_dtype(hparams, training), []
+    bins: Sequence[Bins] = ()
+    if Numbers.key in features:
+        parts.append(tf.cast(features[Numbers.key], dtype))  # [B, bins]
+        bins = schema.feature(Numbers).fitted.number_bins
+    if Categories.key in features:
+        size = schema.feature(Categories).fitted.vocab_size
+        parts.append(embed_categories(features[Categories.key], size, hparams, training))
+    for one in schema.features:
+        if isinstance(one, TableFeature) and not isinstance(one, Numbers | Categories):
+            parts.append(tf.cast(features[one.key], dtype))  # [B, size]
+    x = Columns(parts, bins)
+    return Hidden(hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm))
 
+
+DATA = DataSpec((Numbers, Categories, TableFeature))
+model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="tables: CSV, TSV, JSON Lines, Parquet or TFRecord",
@@ -85,7 +84,7 @@ MODEL = Model(
         "tiny": {"hidden": [32], "embedding_size": 4},
         "large": {"hidden": [1024, 512, 256], "batch_norm": True, "batch_size": 1024},
     },
-    wants=Wants(("number", "category")),
+    data=DATA,
     default_data="tfds:penguins/simple",
     offline_data="sample:wine",
 )

@@ -1,15 +1,16 @@
 """A stacked bidirectional GRU over words or numeric sequences, pooled over time."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 import tensorflow as tf
 
-from input_fns.schema import Schema
-from input_fns.sources.source import Wants
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys
-from zoo.heads.classifier import classify
+from input_fns.features.sequence import NumericSequence
+from input_fns.features.text import Text
+from input_fns.schema import DataSpec, Schema
+from input_fns.store.shards import Tensors
+from zoo.bridge.estimator import ModeKeys
+from zoo.heads.head import Hidden
+from zoo.heads.model_fn import with_head
 from zoo.hparams import WordHParams
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words, embedding
@@ -19,7 +20,7 @@ from zoo.layers.pooling import Pooling, pool
 from zoo.layers.precision import compute_dtype
 from zoo.layers.recurrent import bidirectional_gru
 from zoo.layers.variables import normal
-from zoo.registry import Model
+from zoo.models import Model
 
 _SHAPE_SIZE = 16
 
@@ -52,33 +53,29 @@ class GruClassifierHParams(WordHParams):
 
 
 def embed_text(
-    features: Mapping[str, tf.Tensor], schema: Schema, hparams: GruClassifierHParams, training: bool
+    features: Tensors, text: Text, hparams: GruClassifierHParams, training: bool
 ) -> tf.Tensor:
     """[N, size]. A word's affixes and shape say something even when the word is unknown."""
-    fitted, dtype = schema["fitted"], compute_dtype(hparams, training)
-    words, affixes, shapes = (
-        Packing.without_padding(features[name], features["length"]).pack(features[name])
-        for name in ("words", "affixes", "shapes")
-    )
-    words = embed_words(words, schema, hparams, training, deviation=0.1)
-    table = (fitted["affix_count"], hparams.affix_size)
+    fitted, dtype = text.fitted, compute_dtype(hparams, training)
+    packing = Packing.without_padding(features["words"], features["length"])
+    words, affixes, shapes = (packing.pack(features[n]) for n in ("words", "affixes", "shapes"))
+    words = embed_words(words, text, hparams, training)
+    table = (fitted.affix_count, hparams.affix_size)
     affixes = embedding(affixes, table, normal(0.1), dtype, "word_affixes")
-    table = (fitted["shape_count"], _SHAPE_SIZE)
+    table = (fitted.shape_count, _SHAPE_SIZE)
     shapes = embedding(shapes, table, normal(0.1), dtype, "word_shapes")
     x = tf.concat([words, tf.reshape(affixes, [-1, 2 * hparams.affix_size])], axis=1)
     return tf.concat([dropout(x, hparams.embedding_dropout, training, "embedding"), shapes], axis=1)
 
 
-def network(
-    features: Mapping[str, tf.Tensor], schema: Schema, hparams: GruClassifierHParams, training: bool
-) -> tf.Tensor:
-    dtype, length = compute_dtype(hparams, training), features["length"]
+def network(features: Tensors, schema: Schema, hparams: GruClassifierHParams, mode: str) -> Hidden:
+    training, length = mode == ModeKeys.TRAIN, features["length"]
+    dtype = compute_dtype(hparams, training)
     if "words" in features:
-        x = embed_text(features, schema, hparams, training)
+        x = embed_text(features, schema.feature(Text), hparams, training)
     else:
-        x = tf.cast(
-            Packing.without_padding(features["sequence"], length).pack(features["sequence"]), dtype
-        )  # [N, channels]
+        steps = features["sequence"]
+        x = tf.cast(Packing.without_padding(steps, length).pack(steps), dtype)  # [N, channels]
     for number, units in enumerate(hparams.units, start=1):
         name = f"gru{number}"
         x = bidirectional_gru(x, length, units, name)
@@ -88,18 +85,11 @@ def network(
         )
         x *= tf.gather(masks, sequence_of_rows(length))
     x = pool(x, length, hparams.pooling)
-    return hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm)
+    return Hidden(hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm))
 
 
-def model_fn(
-    features: Mapping[str, tf.Tensor],
-    labels: tf.Tensor | None,
-    mode: str,
-    params: Mapping[str, Any],
-) -> EstimatorSpec:
-    hidden = network(features, params["schema"], params["hparams"], mode == ModeKeys.TRAIN)
-    return classify(hidden, labels, mode, params)
-
+DATA = DataSpec((Text, NumericSequence), at_most=1)
+model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="a text column, or numeric sequences (.ts, JSON Lines, Parquet)",
@@ -114,7 +104,7 @@ MODEL = Model(
             "embedding_dropout": 0.3,
         },
     },
-    wants=Wants(("text", "sequence"), at_most=1),
+    data=DATA,
     default_data="tfds:trec",
     offline_data="sample:phrases",
 )

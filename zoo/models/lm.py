@@ -4,19 +4,22 @@ B: streams    T: steps of a window    E: embedding size    H: hidden size
 """
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import tensorflow as tf
 
 from hooks import signals
-from input_fns.schema import Schema
-from input_fns.sources.source import Wants
+from input_fns.features.stream import Stream
+from input_fns.schema import DataSpec, Schema
+from input_fns.store.shards import Tensors
+from input_fns.targets.next_token import NextToken
 from zoo.base.errors import ZooError
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys
+from zoo.bridge.estimator import ModeKeys
 from zoo.heads.decoder import Decoder
-from zoo.heads.next_token import predict_next_token
-from zoo.hparams import Decay, HParams, Optimizer
+from zoo.heads.model_fn import with_head
+from zoo.heads.next_token import NextTokenHParams
+from zoo.heads.sampling import GENERATE
+from zoo.hparams import Decay, Optimizer
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.lstm import Lstm
@@ -24,20 +27,19 @@ from zoo.layers.packing import Packing
 from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import Transformer
 from zoo.layers.variables import normal, variable
-from zoo.registry import Model
+from zoo.models import Model
 
 _Result = tuple[tf.Tensor, tf.Tensor]  # hidden [B * T, H], and the state after it
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class LmHParams(HParams):
+class LmHParams(NextTokenHParams):
     architecture: Literal["lstm", "transformer"] = "lstm"
     layers: int = 2
     hidden_size: int = 200
     heads: int = 4
     embedding_size: int | None = None  # None: hidden_size
     tie_embeddings: bool = True  # Press and Wolf, 2017
-    softmax_samples: int = 2048  # of a vocabulary at least twice that size; 0 never samples
 
     level: Literal["word", "char"] = "word"
     max_length: int = 35  # the window
@@ -58,12 +60,8 @@ class LmHParams(HParams):
         super().__post_init__()
         self._require_positive("layers", "hidden_size", "heads", "embedding_size")
         self._require_positive("max_length", "vocab_size", "min_count")
-        if self.softmax_samples < 0:
-            raise ZooError(f"softmax_samples must be 0 or more, not {self.softmax_samples}")
         if self.architecture == "transformer" and self.hidden_size % self.heads:
             raise ZooError(f"heads={self.heads} must divide hidden_size={self.hidden_size}")
-        if self.label_smoothing or self.class_weights:
-            raise ZooError("lm has no classes: leave label_smoothing and class_weights unset")
 
 
 def lstm(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> _Result:
@@ -97,10 +95,11 @@ def transformer(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bo
     return stack(x if x.shape[-1] == size else dense(x, size, "widening"), packing, training), state
 
 
-def network(schema: Schema, hparams: LmHParams, training: bool) -> Decoder:
+def network(features: Tensors, schema: Schema, hparams: LmHParams, mode: str) -> Decoder:
+    training, stream = mode == ModeKeys.TRAIN, schema.feature(Stream)
     # The windows are the data's, which after a warm start are those of the earlier run.
-    hparams = dataclasses.replace(hparams, max_length=schema["encoding"]["max_length"])
-    words = schema["fitted"]["vocab_size"]
+    hparams = dataclasses.replace(hparams, max_length=stream.settings.max_length)
+    words = stream.fitted.vocab_size
     is_lstm = hparams.architecture == "lstm"
     size = hparams.embedding_size or hparams.hidden_size
     table = output = variable("embedding/table", [words, size], normal(0.05))
@@ -120,22 +119,13 @@ def network(schema: Schema, hparams: LmHParams, training: bool) -> Decoder:
             return x, state
 
     state_size = 2 * hparams.layers * hparams.hidden_size if is_lstm else 0
-    return Decoder(
-        read=read, state_size=state_size, window=hparams.max_length, table=output, bias=bias
-    )
-
-
-def model_fn(
-    features: Mapping[str, tf.Tensor],
-    labels: tf.Tensor | None,
-    mode: str,
-    params: Mapping[str, Any],
-) -> EstimatorSpec:
-    decoder = network(params["schema"], params["hparams"], mode == ModeKeys.TRAIN)
-    return predict_next_token(decoder, features, mode, params)
+    return Decoder(features, read, state_size, hparams.max_length, output, bias)
 
 
 _CHARACTERS = {"level": "char", "max_length": 64, "dropout": 0.05}
+
+DATA = DataSpec((Stream,), NextToken)
+model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="plain text, to score and to continue",
@@ -172,8 +162,8 @@ MODEL = Model(
             "learning_rate": 2e-3,
         },
     },
-    wants=Wants(("corpus",), modality="stream"),
+    data=DATA,
     default_data="tfds:tiny_shakespeare",
     offline_data="sample:prose",
-    metrics={"perplexity": "min", "loss": "min"},
+    signatures=(GENERATE,),
 )

@@ -1,22 +1,24 @@
 """The classic MNIST network: two convolutions with pooling, a dense layer, dropout."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import tensorflow as tf
 
-from input_fns.sources.source import Wants
+from input_fns.features.image import Image
+from input_fns.schema import DataSpec, Schema
+from input_fns.store.shards import Tensors
 from zoo.base.errors import ZooError
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys
-from zoo.heads.classifier import classify
+from zoo.bridge.estimator import ModeKeys
+from zoo.heads.head import Hidden
+from zoo.heads.model_fn import with_head
 from zoo.hparams import Decay, HParams
 from zoo.layers.activation import relu
 from zoo.layers.augmentation import augment
 from zoo.layers.convolution import pooled_convolution
 from zoo.layers.hidden import hidden_layers
 from zoo.layers.precision import compute_dtype
-from zoo.registry import Model
+from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -58,7 +60,8 @@ class MnistCnnHParams(HParams):
         return dataclasses.replace(hparams, decay_steps=max(3000, usual_run))
 
 
-def network(images: tf.Tensor, hparams: MnistCnnHParams, training: bool) -> tf.Tensor:
+def network(features: Tensors, schema: Schema, hparams: MnistCnnHParams, mode: str) -> Hidden:
+    images, training = features["image"], mode == ModeKeys.TRAIN
     if training and hparams.augment:
         images = augment(
             images,
@@ -75,18 +78,11 @@ def network(images: tf.Tensor, hparams: MnistCnnHParams, training: bool) -> tf.T
         x = pooled_convolution(x, *sizes, training, name, is_first=number == 1, coarse=is_noisy)
         x = relu(x, name)  # it commutes with pooling, which leaves it a quarter of the values
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
-    return hidden_layers(x, hparams.hidden, hparams, training)
+    return Hidden(hidden_layers(x, hparams.hidden, hparams, training))
 
 
-def model_fn(
-    features: Mapping[str, tf.Tensor],
-    labels: tf.Tensor | None,
-    mode: str,
-    params: Mapping[str, Any],
-) -> EstimatorSpec:
-    hidden = network(features["image"], params["hparams"], mode == ModeKeys.TRAIN)
-    return classify(hidden, labels, mode, params)
-
+DATA = DataSpec((Image,), at_most=1)
+model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="images: IDX files, or one folder for each class",
@@ -97,7 +93,10 @@ MODEL = Model(
         "photos": {"filters": [32, 64, 128], "kernel_size": 3, "hidden": [256], "augment": True,
                    "flip": True, "default_epochs": 30},
     },
-    wants=Wants(("image",), at_most=1),
+    data=DATA,
     default_data="tfds:mnist",
     offline_data="sample:digits",
+    convolutions=True,
+    static_shapes=True,
+    xla_lacks={"augment": "image transform"},
 )  # fmt: skip

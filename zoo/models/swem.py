@@ -1,22 +1,23 @@
 """Simple word-embedding models (Shen et al., 2018): a text is its pooled word vectors."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import tensorflow as tf
 
-from input_fns.schema import Schema
-from input_fns.sources.source import Wants
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys
-from zoo.heads.classifier import classify
+from input_fns.features.text import Text
+from input_fns.schema import DataSpec, Schema
+from input_fns.store.shards import Tensors
+from zoo.bridge.estimator import ModeKeys
+from zoo.heads.head import Hidden
+from zoo.heads.model_fn import with_head
 from zoo.hparams import WordHParams
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words
 from zoo.layers.hidden import hidden_layers
 from zoo.layers.packing import Packing
 from zoo.layers.pooling import Pooling, pool
-from zoo.registry import Model
+from zoo.models import Model
 
 Combination = Literal["concat", "product", "difference", "all"]
 
@@ -40,31 +41,24 @@ class SwemHParams(WordHParams):
         self._require_positive("hidden")
 
 
-def network(
-    features: Mapping[str, tf.Tensor], schema: Schema, hparams: SwemHParams, training: bool
-) -> tf.Tensor:
-    length = features["length"]
-    words = Packing.without_padding(features["words"], length).pack(features["words"])
-    is_pair = "pair_words" in features
+def network(features: Tensors, schema: Schema, hparams: SwemHParams, mode: str) -> Hidden:
+    def real_words(prefix: str) -> tf.Tensor:
+        padded = features[f"{prefix}words"]
+        return Packing.without_padding(padded, features[f"{prefix}length"]).pack(padded)
+
+    training, is_pair = mode == ModeKeys.TRAIN, "pair_words" in features
+    words, length = real_words(""), features["length"]
     if is_pair:
         # Both texts go through the one embedding, as a batch of twice the size.
-        words = tf.concat(
-            [
-                words,
-                Packing.without_padding(features["pair_words"], features["pair_length"]).pack(
-                    features["pair_words"]
-                ),
-            ],
-            0,
-        )
+        words = tf.concat([words, real_words("pair_")], axis=0)
         length = tf.concat([length, features["pair_length"]], axis=0)
-    vectors = embed_words(words, schema, hparams, training, deviation=0.1)  # [N, size]
+    vectors = embed_words(words, schema.feature(Text), hparams, training)  # [N, size]
     x = pool(vectors, length, hparams.pooling)
     if is_pair:
         u, v = tf.split(x, 2)
         x = combined(u, v, hparams.combine)
     x = dropout(x, hparams.dropout, training, "pooled")
-    return hidden_layers(x, hparams.hidden, hparams, training)
+    return Hidden(hidden_layers(x, hparams.hidden, hparams, training))
 
 
 def combined(u: tf.Tensor, v: tf.Tensor, how: Combination) -> tf.Tensor:
@@ -72,22 +66,15 @@ def combined(u: tf.Tensor, v: tf.Tensor, how: Combination) -> tf.Tensor:
     return tf.concat([x for name in parts if how in (name, "all") for x in parts[name]], axis=1)
 
 
-def model_fn(
-    features: Mapping[str, tf.Tensor],
-    labels: tf.Tensor | None,
-    mode: str,
-    params: Mapping[str, Any],
-) -> EstimatorSpec:
-    hidden = network(features, params["schema"], params["hparams"], mode == ModeKeys.TRAIN)
-    return classify(hidden, labels, mode, params)
-
+DATA = DataSpec((Text,), at_most=2)
+model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="a text column, or a pair of them",
     model_fn=model_fn,
     hparams=SwemHParams,
     hparams_sets={"tiny": {"embedding_size": 32, "hidden": [32], "learning_rate": 5e-3}},
-    wants=Wants(("text",), at_most=2),
+    data=DATA,
     default_data="tfds:trec",
     offline_data="sample:phrases",
 )

@@ -2,17 +2,21 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import tensorflow as tf
 
-from input_fns.modalities.text import UNKNOWN_ID
-from input_fns.schema import Schema
-from input_fns.sources.source import Wants
+from input_fns.features.text import UNKNOWN_ID
+from input_fns.features.token_pieces import TokenPieces
+from input_fns.features.tokens import Tokens
+from input_fns.schema import DataSpec, Schema
+from input_fns.store.shards import Tensors
+from input_fns.targets.tags import Tags
 from zoo.backbones import bert
 from zoo.base.errors import ZooError
-from zoo.bridge.estimator import EstimatorSpec, ModeKeys
-from zoo.heads.tagger import tag
+from zoo.bridge.estimator import ModeKeys
+from zoo.heads.model_fn import with_head
+from zoo.heads.tags import HiddenTokens, TagHParams
 from zoo.hparams import VariableGroup, WordHParams
 from zoo.layers.dense import dense
 from zoo.layers.dropout import drop_ids, dropout
@@ -22,18 +26,15 @@ from zoo.layers.packing import Packing
 from zoo.layers.precision import compute_dtype
 from zoo.layers.spelling import embed_spellings
 from zoo.layers.variables import normal
-from zoo.registry import Model
-
-Features = Mapping[str, tf.Tensor]
+from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TaggerHParams(WordHParams):
+class TaggerHParams(WordHParams, TagHParams):
     encoder: Literal["bilstm", "bert"] = "bilstm"
-    crf: bool = True
     projection: int | None = None  # a tanh layer of this size after the encoder
     column_size: int = 32  # the embedding of each further column
-    column_dropout: float = 0.05  # the share of sentences that are trained without such a column
+    column_dropout: float = 0.05  # the fraction of sentences that are trained without such a column
     max_word_length: int = 20  # in characters, or BERT's pieces
 
     units: tuple[int, ...] = (128,)  # of each layer, in each direction
@@ -73,6 +74,15 @@ class TaggerHParams(WordHParams):
         for fault in filter(faults.get, faults):
             raise ZooError(fault)
 
+    def for_examples(self, examples: int) -> "TaggerHParams":
+        """BERT's variables learn at a rate of their own."""
+        hparams = super().for_examples(examples)
+        if self.encoder != "bert":
+            return hparams
+        factor = self.bert_learning_rate / self.learning_rate
+        own = VariableGroup(pattern=bert.SCOPE, learning_rate_factor=factor)
+        return dataclasses.replace(hparams, groups=(*self.groups, own))
+
     def bert_sizes(self) -> bert.BertSizes:
         size = self.hidden_size
         return bert.BertSizes(
@@ -81,10 +91,14 @@ class TaggerHParams(WordHParams):
 
 
 def embed_columns(
-    features: Features, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
+    features: Tensors,
+    packing: Packing,
+    sizes: Mapping[str, int],
+    hparams: TaggerHParams,
+    training: bool,
 ) -> list[tf.Tensor]:
     dtype, embedded = compute_dtype(hparams, training), []
-    for name, entries in schema["fitted"]["column_sizes"].items():
+    for name, entries in sizes.items():
         kept = drop_ids(tf.ones_like(features["length"]), 0, hparams.column_dropout, training, name)
         ids = packing.pack(tf.where(kept[:, tf.newaxis] > 0, features[name], UNKNOWN_ID))
         embedded.append(embedding(ids, (entries, hparams.column_size), normal(0.5), dtype, name))
@@ -92,16 +106,17 @@ def embed_columns(
 
 
 def bilstm(
-    features: Features, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
+    features: Tensors, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
 ) -> tf.Tensor:
-    sizes = (schema["fitted"]["alphabet_size"], hparams.character_size, hparams.character_filters)
+    tokens = schema.feature(Tokens)
+    sizes = (tokens.fitted.alphabet_size, hparams.character_size, hparams.character_filters)
     dtype = compute_dtype(hparams, training)
     spellings = embed_spellings(features["characters"], *sizes, dtype, "spelling")  # [U, filters]
     parts = [
-        embed_words(packing.pack(features["words"]), schema, hparams, training, deviation=0.1),
+        embed_words(packing.pack(features["words"]), tokens, hparams, training),
         # Indices [1, N, 1] give a dense gradient, as the layer below needs.
         tf.gather_nd(spellings, tf.reshape(packing.pack(features["spellings"]), [1, -1, 1]))[0],
-        *embed_columns(features, packing, schema, hparams, training),
+        *embed_columns(features, packing, tokens.fitted.column_sizes, hparams, training),
     ]
     x = tf.concat(parts, axis=1)
     for number, units in enumerate(hparams.units, start=1):
@@ -111,13 +126,14 @@ def bilstm(
 
 
 def by_bert(
-    features: Features, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
+    features: Tensors, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
 ) -> tf.Tensor:
     """A token is represented by its first piece."""
+    pieces = schema.feature(TokenPieces)
     encoded = bert.encode(
         features["pieces"],
         features["piece_count"],
-        schema,
+        pieces,
         hparams.bert_sizes(),
         training,
         dtype=compute_dtype(hparams, training),
@@ -125,28 +141,25 @@ def by_bert(
         attention_dropout=hparams.bert_dropout,
     )
     x = tf.gather_nd(encoded.padded(), packing.pack(features["first_pieces"]))
-    return tf.concat([x, *embed_columns(features, packing, schema, hparams, training)], axis=1)
+    columns = embed_columns(features, packing, pieces.fitted.column_sizes, hparams, training)
+    return tf.concat([x, *columns], axis=1)
 
 
-def model_fn(
-    features: Features, labels: tf.Tensor | None, mode: str, params: Mapping[str, Any]
-) -> EstimatorSpec:
-    hparams: TaggerHParams = params["hparams"]
+def network(features: Tensors, schema: Schema, hparams: TaggerHParams, mode: str) -> HiddenTokens:
     training, length = mode == ModeKeys.TRAIN, features["length"]
     encoder, per_token = (
         (by_bert, "first_pieces") if hparams.encoder == "bert" else (bilstm, "words")
     )
     packing = Packing.of(features[per_token], length)
-    x = encoder(features, packing, params["schema"], hparams, training)  # [N real tokens, units]
+    x = encoder(features, packing, schema, hparams, training)  # [N real tokens, units]
     x = dropout(x, hparams.dropout, training, "encoder")
     if hparams.projection:
         x = tf.tanh(dense(x, hparams.projection, "projection"))
-    if hparams.encoder == "bert":
-        factor = hparams.bert_learning_rate / hparams.learning_rate
-        groups = (*hparams.groups, VariableGroup(pattern="bert", learning_rate_factor=factor))
-        params = {**params, "hparams": dataclasses.replace(hparams, groups=groups)}
-    return tag(x, packing, length, labels, mode, params, use_crf=hparams.crf)
+    return HiddenTokens(x, packing, length)
 
+
+DATA = DataSpec((Tokens, TokenPieces), Tags)
+model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="tagged tokens: CoNLL columns, CoNLL-U, JSON Lines",
@@ -174,8 +187,7 @@ MODEL = Model(
             "default_epochs": 3,
         },
     },
-    wants=Wants(("tokens",), modality="tokens"),
+    data=DATA,
     default_data="tfds:conll2003",
     offline_data="sample:entities",
-    metrics={"f1": "max", "accuracy": "max", "precision": "max", "recall": "max", "loss": "min"},
 )

@@ -8,12 +8,12 @@ import numpy as np
 from hooks.journal import Record
 from zoo.display.markup import Markup, section, tag
 from zoo.display.plots import BLUE, ORANGE, PALE_BLUE, PALETTE, Line, fan_chart, line_chart
-from zoo.reporting.run import Run
+from zoo.reporting.records import Records
 
 _MOST_LAYERS = 12
 
 
-def curves(run: Run) -> Markup | None:
+def curves(run: Records) -> Markup | None:
     def trained(key: str, name: str = "", colour: str = BLUE) -> Line:
         return _line(run.summaries, key, name, colour)
 
@@ -31,7 +31,7 @@ def curves(run: Run) -> Markup | None:
         trained("gradient_norm/before_clipping", "before clipping", ORANGE),
         trained("gradient_norm/after_clipping", "after clipping"),
     ]
-    shares = [
+    fractions = [
         trained("steps/clipped_share", "steps clipped", ORANGE),
         trained("steps/skipped_share", "steps skipped", PALETTE[4]),
         trained("speed/input_wait_share", "time waiting for input"),
@@ -44,7 +44,7 @@ def curves(run: Run) -> Markup | None:
         line_chart("Learning rate", [trained("learning_rate")]),
         line_chart("Gradient norm", norms, log=True),
         line_chart("Examples a second", [trained("speed/examples_per_second")]),
-        line_chart("Clipping, skipping and waiting", shares, share=True),
+        line_chart("Clipping, skipping and waiting", fractions, percent=True),
     ]
     return section("Curves", "By step.", tag("div", charts, class_="grid")) if any(charts) else None
 
@@ -68,7 +68,7 @@ def _score_charts(evaluations: Sequence[Record]) -> list[Markup | None]:
     ]
 
 
-def layers(run: Run) -> Markup | None:
+def layers(run: Records) -> Markup | None:
     if not run.inspections:
         return None
     variables = run.inspections[-1]["variables"]
@@ -86,7 +86,7 @@ def layers(run: Run) -> Markup | None:
     zeros = _layer_lines(run, "activations", list(run.inspections[-1]["activations"]), "zero_share")
     charts += [
         line_chart("Update size over weight size", ratios, log=True),
-        line_chart("Activations that are zero", zeros, share=True),
+        line_chart("Activations that are zero", zeros, percent=True),
     ]
     note = (
         "The size of each layer's non-zero gradient values before clipping, by step: the median, "
@@ -105,7 +105,7 @@ def _line(records: Sequence[Record], key: str, name: str, colour: str, dots: boo
     return Line(name, [record["step"] for record in having], values, colour, dots)
 
 
-def _layer_lines(run: Run, group: str, names: list[str], key: str) -> list[Line]:
+def _layer_lines(run: Records, group: str, names: list[str], key: str) -> list[Line]:
     return [
         _line(
             [{"step": each["step"], **each[group].get(name, {})} for each in run.inspections],

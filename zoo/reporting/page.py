@@ -10,27 +10,26 @@ import tensorflow as tf
 
 from hooks.files import replacing
 from zoo.display.markup import Markup, section, shortened, table, tag
-from zoo.reporting.classes import classes, mistakes
 from zoo.reporting.curves import curves, layers
-from zoo.reporting.run import Run, read_run
+from zoo.reporting.records import Records, read_records
+from zoo.storage.folder import RunFolder
 
 # The page has no script and fetches nothing; this has the browser hold it to that.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_SHARES = ("accuracy", "f1", "precision", "recall")
-_UNITS = {"tokens": "sentences", "stream": "sequences", "masked_text": "texts"}
+_PERCENTAGES = ("accuracy", "f1", "precision", "recall")
 _NAMES = {"macro_f1": "macro F1", "f1": "F1", "auc": "AUC"}
 
 
 def write_report(model_dir: str | os.PathLike[str]) -> str:
     """Writes report.html from whatever the run has recorded so far, and returns its path."""
-    page = _page(read_run(os.fspath(model_dir)))
-    path = os.path.join(model_dir, "report.html")
+    folder = RunFolder(os.fspath(model_dir))
+    page, path = _page(read_records(folder)), folder.path("report.html")
     with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "wb") as file:
         file.write(page.encode())
     return path
 
 
-def _page(run: Run) -> str:
+def _page(run: Records) -> str:
     title = f"{run.config['model']} on {run.config['data']['name']}"
     css = importlib.resources.files(__package__).joinpath("page.css").read_text("utf-8")
     head = tag(
@@ -42,17 +41,18 @@ def _page(run: Run) -> str:
         tag("title", title),
         tag("style", Markup(css)),
     )
-    parts = [part(run) for part in (_findings, curves, layers, classes, mistakes, _settings)]
+    answers = run.head.report_sections(run.best or {}, run.mistakes)
+    parts = [_findings(run), curves(run), layers(run), *answers, _settings(run)]
     body = tag("body", _header(run, title), parts, _reproduce(run))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
 
-def _header(run: Run, title: str) -> Markup:
+def _header(run: Records, title: str) -> Markup:
     facts = []
     if steps := [record["step"] for record in (*run.summaries, *run.evaluations)]:
         facts.append(f"{max(steps):,} steps")
-    if examples := run.config.get("schema", {}).get("examples"):
-        facts.append(f"{examples:,} training {_UNITS.get(run.modality, 'examples')}")
+    if run.examples:
+        facts.append(f"{run.examples:,} training {run.head.unit}")
     if run.parameters:
         facts.append(f"{sum(row['count'] for row in run.parameters):,} parameters")
     heading = [tag("h1", shortened(title, 120)), tag("p", " · ".join(facts), class_="note")]
@@ -79,12 +79,12 @@ def _name(metric: str) -> str:
 
 
 def _score(name: str, value: float) -> str:
-    if name.partition(":")[0] in _SHARES and 0 <= value <= 1:
+    if name.partition(":")[0] in _PERCENTAGES and 0 <= value <= 1:
         return f"{value:.2%}"
     return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:#.4g}"
 
 
-def _findings(run: Run) -> Markup:
+def _findings(run: Records) -> Markup:
     cards = [
         tag(
             "div",
@@ -105,7 +105,7 @@ def _findings(run: Run) -> Markup:
     return section("Findings", None if cards else "No step has been recorded yet.", cards)
 
 
-def _settings(run: Run) -> Markup:
+def _settings(run: Records) -> Markup:
     hparams = {**run.config["hparams"], "seed": run.config.get("seed")}
     rows = [
         tag("p", tag("span", name), tag("code", shortened(_plain(value), 200)))
@@ -130,7 +130,7 @@ def _plain(value: Any) -> str:
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
 
 
-def _reproduce(run: Run) -> Markup:
+def _reproduce(run: Records) -> Markup:
     versions = ", ".join(f"{k} {v}" for k, v in run.config.get("versions", {}).items())
     command = tag("pre", shlex.join(run.config.get("command", [])), class_="card")
     return section("Reproduce", None, command, tag("p", versions, class_="note"))

@@ -9,18 +9,9 @@ import os
 import platform
 from collections.abc import Sequence
 
+from zoo import models
 from zoo.kernels import build
 
-# These spend their steps in zoo.kernels, or in ops whose shapes keep changing.
-_WITHOUT_CONVOLUTIONS = (
-    "bert",
-    "bert_mlm",
-    "dnn_classifier",
-    "gru_classifier",
-    "lm",
-    "swem",
-    "tagger",
-)
 _OWN_POOLS = "TF_OVERRIDE_GLOBAL_THREADPOOL"  # or a process's first session sizes every other's
 _FEW_CORES = 4
 
@@ -32,7 +23,8 @@ _MEBIBYTE = 1 << 20
 def before_import(model: str, hparams: Sequence[str]) -> None:
     """`hparams` is their text, since parsing it takes the model, and so TensorFlow."""
     build.start()  # the first time, compiling then takes the other core during the import
-    if model in _WITHOUT_CONVOLUTIONS:
+    # Such a model spends its steps in zoo.kernels, or in ops whose shapes keep changing.
+    if not models.has_convolutions(model):
         os.environ.setdefault(_OWN_POOLS, "true")
         if not any(map(_asks_for_bfloat16, hparams)):
             os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # it compiles for every shape
@@ -52,7 +44,7 @@ def threads_beside_kernels(model: str) -> dict[str, int]:
     They share their work among the cores themselves, so TensorFlow's threads would only compete.
     """
     threads = {}
-    if model in _WITHOUT_CONVOLUTIONS and "TF_NUM_INTEROP_THREADS" not in os.environ:
+    if not models.has_convolutions(model) and "TF_NUM_INTEROP_THREADS" not in os.environ:
         threads["inter_op_parallelism_threads"] = -1  # ops run in the caller's thread
         is_free = (
             os.environ.get(_OWN_POOLS) == "true" and "TF_NUM_INTRAOP_THREADS" not in os.environ

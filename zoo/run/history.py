@@ -6,15 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from zoo.base.errors import ZooError, nearest
-from zoo.registry import Direction, Model
+from zoo.heads.head import Direction
 from zoo.storage.folder import METRICS, RunFolder
-from zoo.tasks import Task
 
 _log = logging.getLogger(__name__)
 
 
-def choose_metric(name: str | None, model: Model, task: Task) -> str:
-    known, per_class = task.metrics(model.metrics), task.metrics_per_class()
+def choose_metric(name: str | None, known: list[str], per_class: list[str]) -> str:
     name = name or known[0]
     if name not in known + per_class:
         raise ZooError(

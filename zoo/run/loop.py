@@ -28,7 +28,7 @@ class Loop(StepHook):
     def __init__(self, prepared: Prepared, on_evaluation: Listener, stop: StopRequest) -> None:
         super().__init__()
         self._run, self._plan = prepared.run, prepared.plan
-        self._validation = prepared.validation
+        self._validation = prepared.feed.validation
         self.scorer = Scorer(self._run, self._validation)
         self._on_evaluation = on_evaluation
         self._stop = stop

@@ -8,59 +8,54 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from input_fns import batches
+from input_fns import batches, format1
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
-from input_fns.sources.source import ReaderOptions
-from zoo import registry
+from zoo import models
 from zoo.base.errors import ZooError
-from zoo.bridge.estimator import Estimator, RunConfig
+from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig
 from zoo.bridge.run_config import run_config
+from zoo.exports import saved_model
+from zoo.heads.head import Head
 from zoo.hparams import HParams, parsing
+from zoo.kernels import library
 from zoo.run.history import History
-from zoo.storage.checkpoints import Checkpoints
-from zoo.storage.folder import BEST, SCHEMA, RunFolder
-from zoo.tasks import Task, task_of
-
-Which = Literal["best", "latest"]
-Weights = Literal["averaged", "raw"]
+from zoo.storage import versions
+from zoo.storage.checkpoints import Checkpoint, Checkpoints, Weights, Which
+from zoo.storage.folder import BEST, EXPORTS, SCHEMA, RunFolder, stored_schema
 
 _TRIES = 5
 
 _log = logging.getLogger(__name__)
 
 
-@dataclasses.dataclass(frozen=True)
-class Checkpoint:
-    prefix: str
-    step: int
-
-
 class Run:
     def __init__(self, model_dir: str) -> None:
         self.folder = RunFolder(model_dir)
         self.config = self.folder.read_config()
-        self.schema: Schema = self.config["schema"].copy()
-        self.schema["directory"] = self.folder.path(SCHEMA)
         self.checkpoints = Checkpoints(self.folder.root)
         self.best_checkpoints = Checkpoints(self.folder.path(BEST))
 
     @functools.cached_property
-    def model(self) -> registry.Model:
-        return registry.get(self.config["model"], self.config["user_module"])
+    def model(self) -> models.Model:
+        return models.get(self.config["model"], self.config["user_module"])
 
     @functools.cached_property
     def hparams(self) -> HParams:
         return parsing.build(self.model.hparams, self.config["hparams"])
 
     @functools.cached_property
-    def task(self) -> Task:
-        return task_of(self.schema)
+    def schema(self) -> Schema:
+        return Schema.from_json(stored_schema(self.config), self.folder.path(SCHEMA))
+
+    @functools.cached_property
+    def head(self) -> Head:
+        return Head.of(self.schema)
 
     def history(self) -> History:
         return History(self.folder, self.config["best_metric"], self.config["best_direction"])
@@ -115,21 +110,40 @@ class Run:
             **placement,
         )
 
-    def estimator(
-        self, model_dir: str, weights: Weights = "averaged", **placement: Any
-    ) -> Estimator:
-        """`placement` is for the `RunConfig`. Without it, the Estimator uses one local device."""
-        hparams = self.hparams
+    def params(self, weights: Weights = "averaged") -> dict[str, Any]:
+        """For the model_fn. A user's own gets the public form of the schema."""
+        hparams, schema = self.hparams, self.schema
         if weights == "raw":
             hparams = dataclasses.replace(hparams, ema_decay=0.0)
-        config = self.estimator_config(model_dir, **placement)
-        model_fn = self.model.model_fn
+        plain = format1.flatten(schema) if self.model.is_users_own else schema.to_json()
+        return {"hparams": hparams, "schema": {**plain, "directory": schema.directory}}
+
+    def estimator(
+        self,
+        model_dir: str,
+        weights: Weights = "averaged",
+        *,
+        fused_kernels: bool = False,
+        **placement: Any,
+    ) -> Estimator:
+        """`placement` is for the `RunConfig`. Without it, the Estimator uses one local device.
+
+        With `fused_kernels` it may only train: their ops are not for an export.
+        """
+        config, model_fn = self.estimator_config(model_dir, **placement), self.model.model_fn
         takes_params = "params" in inspect.signature(model_fn).parameters
-        params = {"hparams": hparams, "schema": self.schema} if takes_params else None
-        return Estimator(model_fn, config=config, params=params)
+        stock = Estimator(
+            model_fn, config=config, params=self.params(weights) if takes_params else None
+        )
+
+        def fused(features: Any, labels: Any, mode: str, config: RunConfig) -> EstimatorSpec:
+            library.allow()
+            return stock.model_fn(features, labels, mode, config)
+
+        return Estimator(fused, config=config) if fused_kernels else stock
 
     def evaluation_input_fn(self, data: Evaluation) -> batches.InputFn:
-        batch_size = self.task.evaluation_batch_size(self.hparams.batch_size)
+        batch_size = self.schema.evaluation_batch_size(self.hparams.batch_size)
         return batches.evaluation_input_fn(data.shards, self.schema, batch_size=batch_size)
 
     def evaluate(
@@ -139,7 +153,7 @@ class Run:
         with tempfile.TemporaryDirectory() as scratch:
             estimator = self.estimator(self.folder.root if record else scratch, weights)
             results = estimator.evaluate(self.evaluation_input_fn(data), checkpoint_path=prefix)
-        return self.task.summarise(results, data)
+        return self.head.summarise(results, data)
 
     def mistakes(self, data: Evaluation, prefix: str) -> list[dict[str, Any]] | None:
         def predict(names: Sequence[str]) -> Iterator[Mapping[str, np.ndarray]]:
@@ -151,13 +165,22 @@ class Run:
                     yield_single_examples=False,
                 )
 
-        return self.task.mistakes(data, predict)
+        return self.head.mistakes(data, predict)
 
+    def find_export(self, step: int | None, weights: Weights = "averaged") -> str | None:
+        return versions.find(self.folder.path(EXPORTS), step, weights)
 
-def options_for_later_data(trained_with: dict[str, Any], given: ReaderOptions) -> ReaderOptions:
-    """Adds the run's reader flags that say what data means; readers remember a file's form."""
-    return dataclasses.replace(
-        given,
-        label_map={**trained_with["label_map"], **given.label_map},
-        tfds_data_dir=given.tfds_data_dir or trained_with["tfds_data_dir"],
-    )
+    def export(
+        self, checkpoint: Checkpoint, weights: Weights = "averaged", base: str | None = None
+    ) -> str:
+        """Adds a version to `base`, or else to the run's export/, and returns its folder."""
+        origin = {
+            "model": self.config["model"],
+            "user_module": self.config["user_module"] if self.model.is_users_own else None,
+            "step": checkpoint.step,
+            "weights": weights,
+            "reader_options": self.config["reader_options"],
+        }
+        estimator_in = functools.partial(self.estimator, weights=weights)
+        base = base or self.folder.path(EXPORTS)
+        return saved_model.export(base, estimator_in, checkpoint.prefix, self.schema, origin)

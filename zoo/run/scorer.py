@@ -32,7 +32,7 @@ class Scorer:
             writer = tf.compat.v1.summary.FileWriterCache.get(run.folder.path("eval"))
         writer.add_summary(tf.compat.v1.Summary(value=scalars), results["global_step"])
         writer.flush()
-        return run.task.summarise(results, self._data)
+        return run.head.summarise(results, self._data)
 
     def close(self) -> None:
         if "_graph" in vars(self):

@@ -9,15 +9,15 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 import hooks
-from input_fns.batches import InputFn, Turn, training_input_fn
+from input_fns.batches import InputFn
 from zoo import reporting
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator
-from zoo.exports import saved_model
 from zoo.kernels import library
 from zoo.run import cpu_settings
+from zoo.run.feed import open_training_data
 from zoo.run.loop import Listener, Loop
-from zoo.run.preparation import Prepared, open_training_data, set_up
+from zoo.run.preparation import Prepared, set_up
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.run.stopping import Stopped, StopRequest
@@ -57,12 +57,12 @@ def train(request: TrainRequest, trainer: Trainer | None = None) -> Outcome:
         best = _optimise(request, prepared, trainer or Trainer())
         run = prepared.run
         checkpoint = run.checkpoint("best")
-        export = saved_model.find(run, checkpoint.step)
+        export = run.find_export(checkpoint.step)
         if export is None or not folder.has(MISTAKES):
-            found = run.mistakes(prepared.validation, checkpoint.prefix)
+            found = run.mistakes(prepared.feed.validation, checkpoint.prefix)
             if found is not None:
                 folder.write_json(MISTAKES, found)
-        export = export or saved_model.export(run, checkpoint)
+        export = export or run.export(checkpoint)
         return Outcome(folder.root, data.spec, best, export, reporting.write_report(folder.root))
 
 
@@ -85,37 +85,18 @@ def starting_hooks(run: Run, step: int) -> list[Hook]:
     return [WarmStartHook(Run(donor), run)] if donor else []
 
 
-def input_from(prepared: Prepared, step: int, turn: Turn | None = None) -> InputFn:
-    run, hparams = prepared.run, prepared.run.hparams
-    return training_input_fn(
-        prepared.training,
-        run.schema,
-        batch_size=hparams.batch_size,
-        seed=run.config["seed"],
-        shuffle=hparams.shuffle,
-        start=step * hparams.batch_size * hparams.accumulate_steps,
-        turn=turn,
-    )
-
-
-def train_tuned(estimator: Estimator, batches: InputFn, run_hooks: Sequence[Hook]) -> None:
-    """`Estimator.train`, with what makes it faster on a CPU."""
-
-    def input_fn(input_context: tf.distribute.InputContext | None = None) -> tf.data.Dataset:
-        library.allow()  # Estimator calls this in the model_fn's graph, and before it
-        return batches(input_context)
-
-    cpu_settings.keep_freed_memory()
-    estimator.train(input_fn, hooks=list(run_hooks))
-
-
 def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placement: Any) -> None:
     """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
     run = prepared.run
     if not placement and run.hparams.precision == "float32" and library.is_usable():
         placement = {"session_config": _beside_kernels(run.config["model"])}
-    estimator = run.estimator(run.folder.root, **placement)
-    train_tuned(estimator, input_from(prepared, step), run_hooks)
+    estimator = run.estimator(run.folder.root, fused_kernels=True, **placement)
+    fit(estimator, prepared.feed.input_fn(run, step), run_hooks)
+
+
+def fit(estimator: Estimator, input_fn: InputFn, run_hooks: Sequence[Hook]) -> None:
+    cpu_settings.keep_freed_memory()
+    estimator.train(input_fn, list(run_hooks))
 
 
 def _beside_kernels(model: str) -> tf.compat.v1.ConfigProto:
@@ -176,6 +157,6 @@ def _announce(prepared: Prepared, step: int) -> None:
         run.folder.root,
         f" from step {step:,}" if step else "",
         f"{prepared.plan.train_steps:,}",
-        f"{prepared.training.examples:,}",
-        f"{prepared.validation.shards.examples:,}",
+        f"{prepared.feed.training.examples:,}",
+        f"{prepared.feed.validation.shards.examples:,}",
     )

@@ -4,13 +4,17 @@ import dataclasses
 import logging
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
+from input_fns.encoding import Encoding
+from input_fns.features.feature import Feature
+from input_fns.features.wordpiece import PieceFeature
 from input_fns.schema import Schema
-from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
+from input_fns.tokenizers.wordpiece.fitting import WEIGHTS, FittedPieces
+from zoo.backbones import bert
 from zoo.base.errors import ZooError
 from zoo.run.run import Run
 from zoo.train_op.averaging import saved_averages
@@ -22,81 +26,66 @@ _OF_PIECES = ("pretrained", "vocab_size", "min_count", "lowercase")
 _log = logging.getLogger(__name__)
 
 
-def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: Mapping[str, Any]) -> Schema:
+def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: Encoding) -> Schema:
     """The weights mean something only with the vocabularies and scaling that they learnt with."""
-    theirs, encoder = donor.schema, _encoder_of(donor)
-    are_taggers = draft["modality"] == theirs["modality"] == "tokens"
-    if encoder and _reads_pieces(draft) and not are_taggers:
-        _refuse_other_encoding(draft, donor, defaults, _OF_PIECES)
-        return {**draft, "inherited": encoder}
-    ours, wanted = draft["layout"]["inputs"], theirs["layout"]["inputs"]
-    if _signature(draft) != _signature(theirs):
-        raise ZooError(
-            f"{donor.folder.root}: learnt from {', '.join(_signature(theirs))}, and {spec} has "
-            f"{', '.join(_signature(draft))}; a warm start needs the same inputs"
+    theirs = {feature.name: _as_learnt(feature, donor) for feature in donor.schema.features}
+
+    def refuse_other_settings(ours: Feature, other: Feature, names: Iterable[str]) -> None:
+        for name in names:
+            value = getattr(other.settings, name)
+            if getattr(ours.settings, name) not in (value, getattr(defaults, name)):
+                raise ZooError(
+                    f"a warm start reads its input as {donor.folder.root} did, with "
+                    f"{name}={value}; leave that hparam out"
+                )
+
+    pieces, encoder = draft.find(PieceFeature), donor.schema.find(PieceFeature)
+    # Any model with such an encoder can take it over, unless it has columns of its own as well.
+    if pieces and encoder and not pieces.kind == encoder.kind == "tokens":
+        refuse_other_settings(pieces, encoder, _OF_PIECES)
+        fitted = theirs[encoder.name].fitted
+        inherited = FittedPieces(fitted.wordpiece, fitted.architecture)
+        return dataclasses.replace(
+            draft, features=[dataclasses.replace(pieces, inherited=inherited)]
         )
-    if draft["modality"] == "table":
-        by_name = {column["name"]: column for column in ours}
-        ours = [by_name[column["name"]] for column in wanted]
-    inputs = [{**one, "shape": other["shape"]} for one, other in zip(ours, wanted, strict=True)]
-    _refuse_other_encoding(draft, donor, defaults, theirs["encoding"])
-    fitted = {name: value for name, value in theirs["fitted"].items() if name != "weights"}
-    return {
-        **draft,
-        "layout": {**draft["layout"], "inputs": inputs},
-        "encoding": theirs["encoding"],
-        "fitted": fitted | encoder,
-    }
+
+    if (here := _described(draft)) != (there := _described(donor.schema)):
+        raise ZooError(
+            f"{donor.folder.root}: learnt from {there}, and {spec} has {here}; a warm start needs "
+            "the same inputs"
+        )
+    columns, wanted = draft.layout.inputs, donor.schema.layout.inputs
+    if draft.features[0].goes_by_name:
+        by_name = {column.name: column for column in columns}
+        columns = tuple(by_name[column.name] for column in wanted)
+    pairs = zip(columns, wanted, strict=True)
+    inputs = tuple(dataclasses.replace(ours, shape=other.shape) for ours, other in pairs)
+    layout = dataclasses.replace(draft.layout, inputs=inputs)
+    for feature in draft.features:
+        refuse_other_settings(feature, theirs[feature.name], vars(defaults))
+    features = [dataclasses.replace(feature, layout=layout) for feature in theirs.values()]
+    return Schema(layout, features, draft.target)
 
 
-def _encoder_of(donor: Run) -> dict[str, Any]:
-    """A BERT encoder's vocabulary and sizes, which any model with such an encoder can take over."""
-    if "wordpiece" not in donor.schema["fitted"]:
-        return {}
+def _as_learnt(feature: Feature, donor: Run) -> Feature:
+    """An encoder keeps the donor's sizes, and the donor's weights replace the pretrained ones."""
+    if not isinstance(feature, PieceFeature):
+        return feature
     hparams: Any = donor.hparams
-    sizes = dataclasses.asdict(hparams.bert_sizes().settled(donor.schema))
-    return {"wordpiece": donor.schema["fitted"]["wordpiece"], "architecture": sizes}
+    sizes = dataclasses.asdict(hparams.bert_sizes().settled(feature))
+    fitted = dataclasses.replace(feature.fitted, architecture=sizes, weights=None)
+    return dataclasses.replace(feature, fitted=fitted)
 
 
-def _reads_pieces(schema: Schema) -> bool:
-    if schema["modality"] == "tokens":
-        return bool(schema["encoding"]["encoder"] == "bert")
-    return schema["modality"] in ("wordpiece", "masked_text")
-
-
-def _refuse_other_encoding(
-    draft: Schema, donor: Run, defaults: Mapping[str, Any], names: Iterable[str]
-) -> None:
-    for name in names:
-        value = donor.schema["encoding"][name]
-        if draft["encoding"][name] not in (value, defaults[name]):
-            raise ZooError(
-                f"a warm start reads its input as {donor.folder.root} did, with {name}={value}; "
-                "leave that hparam out"
-            )
-
-
-def _signature(schema: Schema) -> list[str]:
-    columns = schema["layout"]["inputs"]
-    if schema["modality"] == "table":
-        return sorted(f"{column['name']} ({column['kind']})" for column in columns)
-    if schema["modality"] == "sequence":
-        return [f"sequences of {columns[0]['shape'][0]} channels"]
-    if schema["modality"] == "tensor":
-        return [f"{column['name']} {column['shape']}" for column in columns]
-    texts = "pairs of texts" if len(columns) == 2 else "texts"
-    if schema["modality"] == "tokens":
-        texts = f"tagged sentences (further columns: {len(columns) - 1})"
-    if _reads_pieces(schema):
-        return [f"{texts} as word pieces"]
-    return [texts if schema["modality"] in ("text", "tokens") else f"{schema['modality']}s"]
+def _described(schema: Schema) -> str:
+    return ", ".join(sorted(words for feature in schema.features for words in feature.describe()))
 
 
 def copy_vocabularies(donor: Run, directory: str) -> None:
-    source = donor.schema["directory"]
+    source = donor.schema.directory
     tf.io.gfile.makedirs(directory)
     for name in tf.io.gfile.listdir(source):
-        if not name.startswith(WEIGHTS):  # the donor's own weights replace the pretrained ones
+        if not name.startswith(WEIGHTS):
             tf.io.gfile.copy(os.path.join(source, name), os.path.join(directory, name), True)
 
 
@@ -109,7 +98,7 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
     def __init__(self, donor: Run, run: Run) -> None:
         self._donor = donor
         self._hparams = run.hparams
-        self._has_same_labels = run.schema["labels"] == donor.schema["labels"]
+        self._has_same_labels = run.schema.target.labels == donor.schema.target.labels
 
     def begin(self) -> None:
         checkpoint = self._donor.checkpoint("best")
@@ -148,4 +137,6 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
 
 def _briefly(names: Iterable[str]) -> str:
     """An encoder has hundreds of variables, so each of its layers is named once."""
-    return ", ".join(dict.fromkeys(re.sub(r"^(bert/\w+)/.*", r"\1", name) for name in names))
+    return ", ".join(
+        dict.fromkeys(re.sub(rf"^({bert.SCOPE}/\w+)/.*", r"\1", name) for name in names)
+    )

@@ -1,1 +1,1 @@
-"""Exports, and predicting with them."""
+"""Answers with an export: in this process, or as a server."""

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import tensorflow as tf
 
+from hooks.files import replacing
 from input_fns import files
 from zoo.base.errors import ZooError
 from zoo.storage.folder import is_local
@@ -59,17 +60,12 @@ def write(path: str, batches: Batches) -> int:
                 columns |= {name: None for row in batch for name in row}
             held.write(json_lines(batch))
         held.seek(0)
-        try:
-            with tf.io.gfile.GFile(temporary, "w") as file:
-                file.write("")  # a GFile opens at its first write
-                if is_csv and count:
-                    _write_csv(file, sorted(columns, key=lambda name: name != "id"), held)
-                while text := held.read(1 << 20):
-                    file.write(text)
-            tf.io.gfile.rename(temporary, path, overwrite=True)
-        finally:
-            if tf.io.gfile.exists(temporary):
-                tf.io.gfile.remove(temporary)
+        with replacing(path, temporary), tf.io.gfile.GFile(temporary, "w") as file:
+            file.write("")  # a GFile opens at its first write
+            if is_csv and count:
+                _write_csv(file, sorted(columns, key=lambda name: name != "id"), held)
+            while text := held.read(1 << 20):
+                file.write(text)
     return count
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.base.errors import ZooError
-
-DEFAULT_SIGNATURE = "serving_default"
+from zoo.display.json_values import by_row, to_json
+from zoo.heads.head import DEFAULT_SIGNATURE
 
 Arrays = Mapping[str, np.ndarray]
 Specs = Mapping[str, tf.TensorSpec]
@@ -114,26 +114,6 @@ def as_example(features: Any, where: str = "the example") -> tf.train.Example:
                 "write a float as 1.0, and leave a missing feature out"
             )
     return example
-
-
-def to_json(name: str, values: np.ndarray) -> Any:
-    if values.dtype == np.float32:
-        # Through a string, each is the shortest decimal that is the same float32.
-        return values.astype(str).astype(np.float64).tolist()
-    if values.dtype != object:
-        return values.tolist()
-
-    def written(value: bytes | str) -> Any:
-        data = tf.compat.as_bytes(value)
-        if name.endswith("_bytes"):
-            return {"b64": base64.b64encode(data).decode()}
-        return data.decode(errors="replace")
-
-    return np.array([written(v) for v in values.flat], object).reshape(values.shape).tolist()
-
-
-def by_row(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _filled_list(request: Mapping[str, Any], key: str) -> list[Any]:

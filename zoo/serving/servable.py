@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.errors import cause_of
 from input_fns.sources.images import libjpeg
 from zoo.base.errors import ZooError
 from zoo.storage import versions
@@ -30,7 +30,7 @@ class Servable:
                 loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], version)
         except (OSError, RuntimeError, ValueError, IndexError, tf.errors.OpError) as error:
             raise ZooError(
-                f"{version}: cannot be loaded ({_cause(error)}); copy the whole export again, or "
+                f"{version}: cannot be loaded ({cause_of(error)}); copy the whole export again, or "
                 "make another"
             ) from error
         self.signatures: Mapping[str, Any] = dict(loaded.signature_def)
@@ -57,7 +57,7 @@ class Servable:
             with libjpeg.caught_warnings() if self._decodes_jpeg else contextlib.nullcontext():
                 outputs = self._session.run(fetches, feeds)
         except _BAD_INPUT as error:
-            raise ZooError(f"the model refused this input: {_cause(error)}") from error
+            raise ZooError(f"the model refused this input: {cause_of(error)}") from error
         return {
             name: np.asarray(value, object if isinstance(value, bytes) else None)
             for name, value in outputs.items()
@@ -72,13 +72,3 @@ def _specs(signature: Any) -> dict[str, tf.TensorSpec] | None:
         name: tf.TensorSpec(tf.TensorShape(one.tensor_shape), one.dtype)
         for name, one in signature.inputs.items()
     }
-
-
-def _cause(error: BaseException) -> str:
-    """The kernel's own words, without the stack traces that Python's session adds."""
-    while error.__context__ is not None and isinstance(error.__context__, tf.errors.OpError):
-        error = error.__context__
-    lines = str(getattr(error, "message", error)).strip().splitlines() or [type(error).__name__]
-    # A failure on several branches starts with "2 root error(s) found."
-    line = next((line for line in lines if "root error" not in line), lines[0])
-    return re.sub(r"^\s*\(\d+\) \w+: |\{\{.*?\}\} ?", "", line).strip().rstrip(".")[:300]

@@ -14,6 +14,7 @@ from google.protobuf import json_format
 from werkzeug import exceptions
 
 from zoo.base.errors import ZooError
+from zoo.display.json_values import to_json
 from zoo.serving import rest
 from zoo.serving.servable import Servable
 
@@ -120,8 +121,8 @@ def _predict(servable: Servable, request: dict[str, Any]) -> dict[str, Any]:
 def _classify(servable: Servable, request: dict[str, Any]) -> dict[str, Any]:
     outputs = _on_examples(servable, request, "classify")
     shape = next(iter(outputs.values())).shape
-    classes = rest.to_json("classes", outputs.get("classes", np.full(shape, b"", object)))
-    scores = rest.to_json("scores", outputs.get("scores", np.zeros(shape)))
+    classes = to_json("classes", outputs.get("classes", np.full(shape, b"", object)))
+    scores = to_json("scores", outputs.get("scores", np.zeros(shape)))
     if len(shape) != 2 or np.shape(classes) != np.shape(scores):
         raise ZooError("to :classify, classes and scores must have the shape [batch, classes]")
     pairs = zip(classes, scores, strict=True)
@@ -132,7 +133,7 @@ def _regress(servable: Servable, request: dict[str, Any]) -> dict[str, Any]:
     values = _on_examples(servable, request, "regress")["outputs"]
     if values.size != len(request["examples"]):
         raise ZooError("to :regress, the output must have one number for each example")
-    return {"results": rest.to_json("outputs", values.ravel())}
+    return {"results": to_json("outputs", values.ravel())}
 
 
 def _on_examples(servable: Servable, request: dict[str, Any], verb: str) -> rest.Arrays:

@@ -1,18 +1,30 @@
 """A folder of checkpoints. A checkpoint's index file is written last, and marks it complete."""
 
+import dataclasses
 import errno
 import logging
 import os
 import re
+from typing import Literal
 
 import tensorflow as tf
 
-from zoo.storage.folder import replacing, write_whole
+from hooks.files import replacing
+from zoo.storage.folder import write_whole
+
+Which = Literal["best", "latest"]
+Weights = Literal["averaged", "raw"]
 
 _STEM = "model.ckpt"
 _FILE = re.compile(rf"{re.escape(_STEM)}-(\d+)\.(index|data-\d+-of-\d+)(\.tmp|\.tempstate\d+)?")
 
 _log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    prefix: str
+    step: int
 
 
 class Checkpoints:
@@ -73,7 +85,8 @@ class Checkpoints:
         tf.io.gfile.makedirs(self.directory)
         for found, name in other._files():
             if found == step and not _is_unfinished(name):
-                with replacing(os.path.join(self.directory, name)) as temporary:
+                path = os.path.join(self.directory, name)
+                with replacing(path, f"{path}.tmp") as temporary:
                     tf.io.gfile.copy(os.path.join(other.directory, name), temporary, overwrite=True)
 
     def adopt(self, prefix: str) -> int:

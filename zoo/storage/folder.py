@@ -4,15 +4,17 @@ import contextlib
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
 
+from hooks.files import replacing
+from input_fns import format1
 from input_fns.files import suggest_path
 from zoo.base.errors import ZooError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 CONFIG = "config.json"
 METRICS = "metrics.json"
@@ -103,23 +105,17 @@ class RunFolder:
             pass  # some network file systems have no locks
 
 
+def stored_schema(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema of a config.json or a zoo.json in today's format. The file stays as it is."""
+    schema: dict[str, Any] = stored["schema"]
+    return format1.upgrade(schema) if stored["format_version"] == 1 else schema
+
+
 def is_local(path: str) -> bool:
     return "://" not in path
 
 
 def write_whole(path: str, content: str) -> None:
     """A reader sees the old file or the new one, and never a part."""
-    with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "w") as file:
+    with replacing(path, f"{path}.tmp") as temporary, tf.io.gfile.GFile(temporary, "w") as file:
         file.write(content)
-
-
-@contextlib.contextmanager
-def replacing(path: str) -> Iterator[str]:
-    """Gives a temporary name to write to, which then takes the place of `path`."""
-    temporary = f"{path}.tmp"
-    try:
-        yield temporary
-        tf.io.gfile.rename(temporary, path, overwrite=True)
-    finally:
-        if tf.io.gfile.exists(temporary):
-            tf.io.gfile.remove(temporary)

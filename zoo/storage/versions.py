@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import shlex
 from typing import Any
 
 import tensorflow as tf
 
 from zoo.base.errors import ZooError
-from zoo.storage.folder import CONFIG, FORMAT_VERSION
+from zoo.storage.folder import CONFIG, FORMAT_VERSION, is_local
 
 # TF Serving loads a version once this file is there, so an object store gets it last.
 GRAPH = "saved_model.pb"
@@ -70,3 +71,22 @@ def read_description(version: str) -> dict[str, Any]:
             "upgrade it"
         )
     return description
+
+
+def find(base: str, step: int | None, weights: str) -> str | None:
+    """The newest version that has these weights."""
+    for version in numbered(base).values():
+        if has(version, GRAPH) and has(version, DESCRIPTION):
+            description = read_description(version)
+            if (description["step"], description["weights"]) == (step, weights):
+                return version
+    return None
+
+
+def curl_command(version: str, url: str) -> str | None:
+    """Sends the export's example request. None where curl could not read that."""
+    if not (is_local(version) and has(version, EXAMPLE_REQUEST)):
+        return None
+    return shlex.join(
+        ["curl", "-d", f"@{os.path.join(version, EXAMPLE_REQUEST)}", f"{url}:predict"]
+    )

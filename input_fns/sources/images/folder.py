@@ -14,7 +14,7 @@ from input_fns.sources.images import classes, vetting
 from input_fns.sources.images.layout import INPUT, image_layout, renamed, require_images
 from input_fns.sources.images.listing import Entry
 from input_fns.sources.images.picture import Picture
-from input_fns.sources.source import Layout, ReaderOptions, Rows, Source, Wants
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
 
 MAX_FILE_BYTES = 512 << 20
 STDIN = "-"
@@ -48,8 +48,8 @@ class ImageFiles(Source):
             total.update(json.dumps([classes.label_of(image), content]).encode())
         return total.hexdigest()
 
-    def survey(self, wants: Wants) -> Layout:
-        require_images(wants, self._spec)
+    def survey(self, wanted: ColumnSpec) -> Layout:
+        require_images(wanted, self._spec)
         images = self._images(labelled=True)
         sizes = collections.Counter(self._verdict(labelled=True).sizes)
         height, width = max(sizes, key=lambda size: (sizes[size], size))

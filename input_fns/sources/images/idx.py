@@ -15,7 +15,7 @@ from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources.images.formats import MAX_PIXELS
 from input_fns.sources.images.layout import INPUT, image_layout, renamed, require_images
-from input_fns.sources.source import Layout, Part, ReaderOptions, Rows, Source, Wants
+from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
 
 _NAME = re.compile(r"(?:idx\d[-_.]?(?:ubyte|int)?|ubyte)(?: ?\(\d+\))?(?:\.gz|\.bin)?$", re.I)
 _PART_NAMES = {"train": re.compile("train"), "test": re.compile("t10k|test")}
@@ -71,8 +71,8 @@ class IdxSource(Source):
     def fingerprint(self) -> str:
         return files.digest(filter(None, [self._images, self._labels]))
 
-    def survey(self, wants: Wants) -> Layout:
-        require_images(wants, self._images)
+    def survey(self, wanted: ColumnSpec) -> Layout:
+        require_images(wanted, self._images)
         with files.open_unzipped(self._images) as file:
             count, *shape = _image_dimensions(file, self._images)
         height, width, channels = shape

@@ -4,14 +4,14 @@ import collections
 from collections.abc import Iterable
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Column, Layout, ReaderOptions, Wants
+from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions
 
 INPUT = "image"
 
 
-def require_images(wants: Wants, where: str) -> None:
-    if "image" not in wants.kinds:
-        kinds = " or ".join(wants.kinds)
+def require_images(wanted: ColumnSpec, where: str) -> None:
+    if "image" not in wanted.kinds:
+        kinds = " or ".join(wanted.kinds)
         raise DataError(
             f"{where}: holds images, but this model learns from {kinds} columns; "
             "choose an image model"

@@ -8,7 +8,7 @@ import numpy as np
 from input_fns.sources.images.layout import INPUT, image_layout, renamed, require_images
 from input_fns.sources.samples import bundled
 from input_fns.sources.samples.sample import Sample, rows_of
-from input_fns.sources.source import Layout, Part, ReaderOptions, Rows, Wants
+from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows
 
 
 class Digits(Sample):
@@ -28,8 +28,8 @@ class Digits(Sample):
     def fingerprint(self) -> str:
         return hashlib.sha256(self._pixels.tobytes() + self._classes.tobytes()).hexdigest()
 
-    def survey(self, wants: Wants) -> Layout:
-        require_images(wants, "sample:digits")
+    def survey(self, wanted: ColumnSpec) -> Layout:
+        require_images(wanted, "sample:digits")
         return image_layout(self._pixels.shape[1:], self._labels)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:

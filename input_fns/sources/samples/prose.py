@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from input_fns.errors import DataError
 from input_fns.sources import corpus
 from input_fns.sources.samples.sample import Sample, pick
-from input_fns.sources.source import Layout, Part, ReaderOptions, Rows, Wants
+from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows
 
 _SENTENCES = 3_000
 # Who, their pronoun, where they work, what they do there, and to what.
@@ -54,9 +54,10 @@ class Prose(Sample):
     def fingerprint(self) -> str:
         return hashlib.sha256("\n".join(self._lines).encode()).hexdigest()
 
-    def survey(self, wants: Wants) -> Layout:
-        if "corpus" not in wants.kinds:
-            raise DataError("sample:prose: has no labels; it is for lm and bert_mlm")
+    def survey(self, wanted: ColumnSpec) -> Layout:
+        if wanted.label_kind is not None:
+            models = wanted.models_for("text", labelled=False)
+            raise DataError(f"sample:prose: has no labels; it is for {models}")
         return corpus.layout_of(self.name, [corpus.as_rows(self._lines)])
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:

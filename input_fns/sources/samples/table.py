@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from input_fns.sources import tables
 from input_fns.sources.samples.sample import Sample, rows_of
-from input_fns.sources.source import Layout, Part, ReaderOptions, Rows, Wants
+from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows
 
 
 class TableSample(Sample):
@@ -29,8 +29,8 @@ class TableSample(Sample):
     def fingerprint(self) -> str:
         return hashlib.sha256(json.dumps(self._batch.to_pydict()).encode()).hexdigest()
 
-    def survey(self, wants: Wants) -> Layout:
-        return self._table.survey(wants)
+    def survey(self, wanted: ColumnSpec) -> Layout:
+        return self._table.survey(wanted)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
         return self._table.read(layout, labelled=labelled)

@@ -4,13 +4,12 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Layout, ReaderOptions
+from input_fns.sources.source import FileStyle, Layout, ReaderOptions
 from input_fns.sources.tables import limits
 from input_fns.sources.tables.names import Names
 
@@ -27,8 +26,8 @@ class Request:
     warn: Callable[[str], None]
 
     @property
-    def memo(self) -> Mapping[str, Any]:
-        return self.trained.memo if self.trained else {}
+    def trained_style(self) -> FileStyle:
+        return self.trained.style if self.trained else FileStyle()
 
     @property
     def suffix(self) -> str:
@@ -53,7 +52,7 @@ class Chunk:
     unit: str = "line"
     sparse: bool = False  # whether a column that is absent is merely missing in these rows
     decimal: str | None = None  # the file's decimal mark, where it is known
-    memo: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    style: FileStyle = dataclasses.field(default_factory=FileStyle)
 
     def __post_init__(self) -> None:
         check_width(self.file, len(self.columns))
@@ -104,12 +103,16 @@ def _leaves(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         yield name, array
 
 
-def typed_chunks(file: str, batches: Iterator[pa.RecordBatch], **facts: Any) -> Iterator[Chunk]:
+def typed_chunks(
+    file: str, batches: Iterator[pa.RecordBatch], decimal: str | None
+) -> Iterator[Chunk]:
     """Arrow batches as chunks of bounded size, with their rows numbered from 1."""
     first = 1
     for batch in batches:
         step = max(1, len(batch) * limits.BLOCK_BYTES // max(1, batch.nbytes))
         for start in range(0, len(batch), step):
             part = batch.slice(start, step)
-            yield Chunk(file, flat_columns(part), first + np.arange(len(part)), "row", **facts)
+            yield Chunk(
+                file, flat_columns(part), first + np.arange(len(part)), "row", decimal=decimal
+            )
             first += len(part)

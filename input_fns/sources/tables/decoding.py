@@ -86,7 +86,7 @@ class _Decoder:
             if self._encoding:
                 cause = f"is not valid {self._encoding}; name the file's encoding with --encoding"
                 raise self._request.error(at, cause) from error
-        inherited = self._request.memo.get("encoding")
+        inherited = self._request.trained_style.encoding
         if inherited and not codecs.lookup(inherited).name.startswith("utf"):
             self._encoding = inherited
             self._decoder = codecs.getincrementaldecoder(inherited)()

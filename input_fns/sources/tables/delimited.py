@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from input_fns.errors import DataError
+from input_fns.sources.source import FileStyle
 from input_fns.sources.tables import (
     cells,
     decoding,
@@ -39,24 +40,25 @@ def read(request: Request) -> Iterator[Chunk]:
         found = header.find(request, table, known)
     if not found.row:
         headerless.warn_of_skipped_data(request, table)
-    memo = {"format": "csv", "delimiter": table.delimiter, "header": found.names}
-    memo |= {"column_names": [] if found.row and not request.options.column_names else found.names}
+    names = tuple(found.names)
+    given = () if found.row and not request.options.column_names else names
+    style = FileStyle(delimiter=table.delimiter, header=names, column_names=given)
     decimal = request.options.decimal
     for columns, lines in Parser(request, table, found).parse():
         decimal = decimal or numbers.decimal_mark(columns.values())
         mark = decimal or _customary_decimal(request, table)
-        yield Chunk(request.name, columns, lines, decimal=mark, memo=memo)
+        yield Chunk(request.name, columns, lines, decimal=mark, style=style)
 
 
 def _customary_decimal(request: Request, table: Dialect) -> str | None:
-    if request.memo.get("delimiter") == table.delimiter and request.memo.get("decimal"):
-        return str(request.memo["decimal"])
+    if request.trained_style.delimiter == table.delimiter and request.trained_style.decimal:
+        return request.trained_style.decimal
     return "." if table.delimiter == "," else None
 
 
 def _with_inherited_skip(request: Request, known: set[str]) -> Request:
     """Training's --skip_rows holds for a later file only if that file's header comes next."""
-    skip = request.memo.get("skip_rows")
+    skip = request.trained_style.skip_rows
     if not skip or request.options.skip_rows is not None:
         return request
     options = dataclasses.replace(request.options, skip_rows=skip)
@@ -81,7 +83,7 @@ def _is_plain_text(request: Request, head: decoding.Block, table: Dialect, known
         is_prose = b" " in head.data.partition(b"\n")[0] and table.delimiter != "\t"
         terse = not is_prose and table.regularity == 1
         return not (all_known or terse)
-    names = request.memo.get("column_names")
+    names = request.trained_style.column_names
     if not names:
         return not named_a_table and not (row and dialect.matches(row, known) > 1)
     assert request.trained

@@ -76,7 +76,7 @@ def detect(request: Request, head: decoding.Block, known: Collection[str]) -> Di
         return parse(head, _SPELLINGS.get(given.lower(), given))
     if declared := re.match(rb'"?sep=(.)"?\n', head.data):
         return parse(head, declared[1].decode())
-    names = request.options.column_names or request.memo.get("column_names", ())
+    names = request.options.column_names or request.trained_style.column_names
 
     def score(dialect: Dialect) -> tuple[float, ...]:
         named = (matches(row, known) for row in dialect.rows[:30] if len(row.cells) > 1)
@@ -84,7 +84,7 @@ def detect(request: Request, head: decoding.Block, known: Collection[str]) -> Di
         return max(named, default=0), even > 0.5 and dialect.width == len(names), round(even, 1)
 
     usual = ["\t", ";", "|", ","]
-    inherited = request.memo.get("delimiter")
+    inherited = request.trained_style.delimiter
     if inherited and inherited not in (" ", UNIT_SEPARATOR, *usual):
         usual.insert(0, inherited)
     present = [mark for mark in usual if mark.encode() in head.data]

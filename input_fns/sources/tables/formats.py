@@ -50,7 +50,7 @@ _NOT_READ = (
     (rb"\x89HDF", "an HDF5 file", _EXPORT),
     (rb"\x80[\x02-\x05]", "a pickle", _EXPORT),
     (rb"%PDF-", "a PDF document", "pass a table such as a CSV file"),
-    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", "use a model for images, such as mnist_cnn"),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", "use a model for images (zoo lists them)"),
     (rb"version https://git-lfs", "a Git LFS pointer", "fetch the data with git lfs pull"),
 )
 # A length of under 2**32 bytes, its checksum, and the first tag of an Example.

@@ -23,9 +23,9 @@ def known_names(request: Request) -> set[str]:
     options = request.options
     roles = [options.label_column, options.text_column, options.pair_column, options.id_column]
     names = [*roles, *options.ignore_columns, *options.column_names, *options.column_types]
-    names += [*LABEL_NAMES, "text", *request.memo.get("header", ())]
+    names += [*LABEL_NAMES, "text", *request.trained_style.header]
     if request.trained:
-        names += [request.trained.label_column, *request.memo.get("sources", ())]
+        names += [request.trained.label_column, *request.trained.split_columns]
         names += [column.name for column in request.trained.inputs]
         if request.trained.inputs[0].kind == "text":
             names.append("text_pair")
@@ -59,7 +59,7 @@ def find_row(request: Request, table: Dialect, known: Collection[str]) -> Row | 
 
 def _may_be_data(request: Request, row: Row, table: Dialect) -> bool:
     """Where a file needs no header, one expected name in a row may be a text or a category."""
-    names = request.options.column_names or request.memo.get("column_names", ())
+    names = request.options.column_names or request.trained_style.column_names
     if not names or len(row.cells) == 1 == table.width:
         return False
     label = headerless.label_index(request, names)

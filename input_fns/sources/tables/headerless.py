@@ -14,7 +14,7 @@ from input_fns.sources.tables.names import LABEL_NAMES, Names, counted, listed, 
 def given_names(request: Request, table: Dialect) -> list[str]:
     """The names from --column_names, or from training where they fit, with or without the label."""
     typed = request.options.column_names
-    names = [name.strip() for name in typed or request.memo.get("column_names", ())]
+    names = [name.strip() for name in typed or request.trained_style.column_names]
     if not names:
         return []
     width = table.width
@@ -100,7 +100,7 @@ def label_index(request: Request, names: Sequence[str]) -> int | None:
 
 def suggested_names(request: Request, table: Dialect) -> list[str]:
     width = table.width
-    trained = list(request.memo.get("header", ()))
+    trained = list(request.trained_style.header)
     if request.trained:
         unlabelled = [name for name in trained if name != request.trained.label_column]
         for names in (trained, unlabelled):

@@ -30,8 +30,7 @@ def read(request: Request) -> Iterator[Chunk]:
     decimal = request.options.decimal
     for columns, lines in _by_line(request) if by_line else _by_object(request):
         decimal = decimal or numbers.decimal_mark(columns.values())
-        memo = {"format": "jsonl"}
-        yield Chunk(request.name, columns, lines, sparse=True, decimal=decimal, memo=memo)
+        yield Chunk(request.name, columns, lines, sparse=True, decimal=decimal)
 
 
 def _by_line(request: Request) -> Iterator[_Part]:

@@ -4,9 +4,9 @@ import dataclasses
 import re
 from collections.abc import Mapping
 
+from input_fns.sources.source import ColumnSpec
 from input_fns.sources.tables.profile import TOO_LARGE, Profile, read_as_missing
 
-DECLARABLE = ("number", "category", "text", "sequence", "date", "date_dmy", "date_mdy")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key)|id[\W_].*|index|idx|row_?(number|num|no)?"
     r"|unnamed\W*_?\d+|__index_level_\d+__)|.*[a-z](Id|ID)"
@@ -23,6 +23,7 @@ class Candidates:
     profiles: Mapping[str, Profile]
     declared: Mapping[str, str]
     warnings: list[str]
+    wanted: ColumnSpec
 
     def kind(self, name: str) -> str:
         return self.declared.get(name) or infer(self.profiles[name])

@@ -14,8 +14,7 @@ _MAX_BATCH_ROWS = 16_384
 
 
 def read(request: Request) -> Iterator[Chunk]:
-    facts = {"decimal": request.options.decimal, "memo": {"format": "parquet"}}
-    return typed_chunks(request.name, _batches(request), **facts)
+    return typed_chunks(request.name, _batches(request), request.options.decimal)
 
 
 def _batches(request: Request) -> Iterator[pa.RecordBatch]:

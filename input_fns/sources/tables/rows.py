@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Column, Layout, ReaderOptions, Rows
+from input_fns.sources.source import Column, Layout, ReaderOptions, Rows, SplitColumn
 from input_fns.sources.tables import cells, dates, labels, numbers, sequences
 from input_fns.sources.tables.chunk import Chunk
 from input_fns.sources.tables.names import LABEL_NAMES, Names, listed, shown, type_flag
@@ -18,10 +18,7 @@ from input_fns.sources.tables.profile import TOO_LARGE, Tally, read_as_missing
 class Converter:
     def __init__(self, layout: Layout, options: ReaderOptions, warn: Callable[[str], None]) -> None:
         self._layout, self._options, self._warn = layout, options, warn
-        self._sources: Mapping[str, Any] = layout.memo.get("sources", {})
-        self._source_of = {
-            part: n for n, facts in self._sources.items() for part in facts["inputs"]
-        }
+        self._origins = layout.origins()
         self._faults: dict[tuple[str, str], Tally] = collections.defaultdict(Tally)
         self._unlabelled = Tally()
         self._present: set[str] = set()
@@ -56,7 +53,7 @@ class Converter:
         matched: dict[str, str | None] = {}
         typed = (self._options.text_column, self._options.pair_column)
         for index, column in enumerate(self._layout.inputs):
-            names = [column.name, self._source_of.get(column.name, column.name)]
+            names = [column.name, self._origins[column.name]]
             if column.kind in ("text", "sequence"):
                 # Also by the name of the export's input.
                 names.append("text_pair" if index else column.kind)
@@ -64,7 +61,7 @@ class Converter:
             matched[column.name] = chunk.names.find(*names)
             if matched[column.name] is not None:
                 self._present.add(column.name)
-        absent = [self._source_of.get(n, n) for n, found in matched.items() if found is None]
+        absent = [self._origins[n] for n, found in matched.items() if found is None]
         if absent and (not chunk.sparse or (chunk.columns and not self._present)):
             advice = ""
             if self._layout.inputs[0].kind in ("text", "sequence"):
@@ -101,7 +98,8 @@ class Converter:
             return label
         if label.lower() in ("true", "false"):  # which every format spells in its own way
             return next((name for name in known if name.lower() == label.lower()), label)
-        return "" if label in self._layout.memo.get("no_labels", ()) else label
+        is_missing = label in self._layout.missing_labels if known else cells.is_missing(label)
+        return "" if is_missing else label
 
     def _ids(self, chunk: Chunk) -> list[str] | None:
         wanted = self._options.id_column or self._layout.id_column
@@ -121,17 +119,17 @@ class Converter:
     def _inputs(self, chunk: Chunk, matched: Mapping[str, str | None]) -> dict[str, Any]:
         inputs: dict[str, Any] = {}
         for column in self._layout.inputs:
-            name, source = matched[column.name], self._source_of.get(column.name)
+            name, origin = matched[column.name], self._origins[column.name]
             if column.name in inputs:
                 continue
             if name is None:
                 blank = chunk.with_columns({column.name: pa.nulls(len(chunk))})
                 inputs[column.name] = self._convert(blank, column.name, column)
-            elif source is not None and name == chunk.names.find(source):
-                facts = self._sources[source]
-                split = self._date_parts if facts["kind"] == "date" else self._list_items
+            elif origin != column.name and name == chunk.names.find(origin):
+                facts = self._layout.split_columns[origin]
+                split = self._date_parts if facts.kind == "date" else self._list_items
                 parts = np.ascontiguousarray(split(chunk, name, facts).T, np.float32)
-                inputs.update(zip(facts["inputs"], parts, strict=False))
+                inputs.update(zip(facts.inputs, parts, strict=False))
             else:
                 inputs[column.name] = self._convert(chunk, name, column)
         return inputs
@@ -142,7 +140,7 @@ class Converter:
         if column.kind == "sequence":
             found = self._sequences(chunk, name, column.shape[0])
             return np.split(found.steps, np.cumsum(found.lengths)[:-1])
-        if column.kind == "text" and self._layout.memo.get("as_written"):
+        if column.is_verbatim:
             return cells.as_written(self._strings(chunk, name).to_pylist())
         if column.kind == "text":
             return cells.to_numpy(cells.tidy(self._strings(chunk, name)))
@@ -162,8 +160,7 @@ class Converter:
         for row in np.flatnonzero(parsed.doubtful)[:1]:
             raise numbers.doubt(chunk.where(row), name, str(array[row]))
         if parsed.stray.any():
-            expected = column.name in self._layout.memo.get("has_words", ())
-            if np.isnan(parsed.values).all() and parsed.stray.sum() > 2 and not expected:
+            if np.isnan(parsed.values).all() and parsed.stray.sum() > 2 and not column.has_words:
                 raise _other_kind(chunk, name, "numbers", parsed.stray)
             self._faults[name, "is not a number"].add(chunk, name, parsed.stray)
         too_large = np.abs(parsed.values) > numbers.FLOAT32_MAX
@@ -176,8 +173,8 @@ class Converter:
         steps = np.where(np.abs(found.steps) > numbers.FLOAT32_MAX, np.nan, found.steps)
         return sequences.Sequences(steps.astype(np.float32), found.lengths)
 
-    def _list_items(self, chunk: Chunk, name: str, facts: Mapping[str, Any]) -> np.ndarray:
-        found, size = self._sequences(chunk, name, None), len(facts["inputs"])
+    def _list_items(self, chunk: Chunk, name: str, facts: SplitColumn) -> np.ndarray:
+        found, size = self._sequences(chunk, name, None), len(facts.inputs)
         sizes = found.lengths * found.steps.shape[1]
         for row in np.flatnonzero((sizes != size) & (sizes > 0))[:1]:
             cause = f"{shown(name)} has {sizes[row]:,} numbers, but had {size:,} in training"
@@ -186,11 +183,11 @@ class Converter:
         items[sizes > 0] = found.steps.reshape(-1, size)
         return items
 
-    def _date_parts(self, chunk: Chunk, name: str, facts: Mapping[str, Any]) -> np.ndarray:
+    def _date_parts(self, chunk: Chunk, name: str, facts: SplitColumn) -> np.ndarray:
         distinct, indices = cells.encode(self._strings(chunk, name))
         declared = {chunk.names.find(n): kind for n, kind in self._options.column_types.items()}
         order = self._date_orders.get((chunk.file, name))
-        order = order or declared.get(name, "").partition("_")[2] or facts["order"]
+        order = order or declared.get(name, "").partition("_")[2] or facts.order
         found = dates.parse(distinct, order)
         self._date_orders[chunk.file, name] = found.order or order
         for row in np.flatnonzero(found.doubtful[indices])[:1]:

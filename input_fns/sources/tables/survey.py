@@ -1,13 +1,13 @@
 """One pass over training data, to find its layout."""
 
 import collections
+import dataclasses
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Layout, ReaderOptions, Wants
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions
 from input_fns.sources.tables import cells, labels
 from input_fns.sources.tables.chunk import Chunk, check_width
 from input_fns.sources.tables.names import LABEL_NAMES, Names, flag, listed, shown
@@ -17,12 +17,14 @@ from input_fns.sources.tables.text_inputs import TextInputs
 
 _DISTINCT_VALUES = 10_000
 _SAMPLED_ROWS = 1_000
+_ANY_LABEL = "label"  # stands for every label that is no class, since those need no counting
 _NARROW = 100  # tables with more columns than this get smaller caps, so as to need no more memory
 
 
 class Survey:
-    def __init__(self, source: str, options: ReaderOptions, wants: Wants) -> None:
-        self._source, self._options, self._wants = source, options, wants
+    def __init__(self, source: str, options: ReaderOptions, wanted: ColumnSpec) -> None:
+        self._source, self._options, self._wanted = source, options, wanted
+        self._has_classes = wanted.label_kind == "classes"
         self._first: Chunk | None = None
         self._label = ""
         self._counts: collections.Counter[str] = collections.Counter()
@@ -48,6 +50,8 @@ class Survey:
         self._decimal = self._decimal or chunk.decimal
         label = self._label if self._label in chunk.columns else None
         found, indices = labels.read(chunk, label, self._options.label_map)
+        if not self._has_classes:
+            found = ["" if cells.is_missing(cell) else _ANY_LABEL for cell in found]
         seen = self._counts.total()
         sizes = np.bincount(indices, minlength=len(found)).tolist()
         for index, (name, size) in enumerate(zip(found, sizes, strict=True)):
@@ -60,8 +64,8 @@ class Survey:
         # Row n is sampled with a chance of k/n: all of a small file, and the whole length of a
         # large one, which may be sorted by label.
         scale = min(1, _NARROW / max(1, len(chunk.columns)))
-        chance = max(50, _SAMPLED_ROWS * scale) / (seen + 1 + np.arange(len(chunk)))
-        sampled = np.flatnonzero(self._random.random(len(chunk)) < chance)
+        probability = max(50, _SAMPLED_ROWS * scale) / (seen + 1 + np.arange(len(chunk)))
+        sampled = np.flatnonzero(self._random.random(len(chunk)) < probability)
         ignored = {chunk.names.find(name) for name in self._options.ignore_columns}
         for name in chunk.columns:
             if name not in self._profiles:
@@ -108,9 +112,13 @@ class Survey:
             roles[role] = find(role, wanted) if wanted else None
             if role != "id_column" and roles[role] in ignored:
                 raise DataError(f"--{role} and --ignore_columns both name {shown(wanted)}")
-            if role != "id_column" and wanted and "text" not in self._wants.kinds:
-                raise DataError(f"--{role} is for models that learn from text, such as swem")
+            if role != "id_column" and wanted and "text" not in self._wanted.kinds:
+                models = self._wanted.models_for("text")
+                raise DataError(f"--{role} is for models that learn from text, such as {models}")
         declared = {find("column_types", name): k for name, k in options.column_types.items()}
+        for name, kind in declared.items():
+            if kind == self._wanted.label_kind and name != self._label:
+                raise DataError(f"--column_types: {kind} is for the label, not {shown(name)}")
         return roles, ignored, declared
 
     def _layout(self, first: Chunk, warnings: list[str]) -> Layout:
@@ -127,32 +135,32 @@ class Survey:
                 f"pass {flag('label_column', rival)}"
             )
         is_category = declared.get(self._label) == "category"
-        warnings += labels.check(self._source, self._label, self._counts, declared=is_category)
+        if self._has_classes or not self._counts:
+            warnings += labels.check(self._source, self._label, self._counts, declared=is_category)
 
         text, pair = roles["text_column"], roles["pair_column"]
         unused = ({self._label, roles["id_column"]} | ignored) - {text, pair}
         profiles = {name: p for name, p in self._profiles.items() if name not in unused}
-        table = TableInputs(self._source, surveyed, profiles, declared, warnings)
-        if "number" in self._wants.kinds:
+        table = TableInputs(self._source, surveyed, profiles, declared, warnings, self._wanted)
+        if "number" in self._wanted.kinds:
             inputs = table.choose(np.unique(self._sampled_labels, return_inverse=True)[1])
         else:
-            texts = TextInputs(self._source, surveyed, profiles, declared, warnings)
-            inputs = texts.choose(self._wants, text, pair)
-        memo: dict[str, Any] = {
-            **first.memo,
-            "decimal": self._decimal,
-            "encoding": self._options.encoding,
-            "skip_rows": self._options.skip_rows,
-            "sources": table.sources,
-            "no_labels": no_labels[1:],
-            "has_words": [name for name, p in profiles.items() if p.words.count and p.numbers],
-        }
+            texts = TextInputs(self._source, surveyed, profiles, declared, warnings, self._wanted)
+            inputs = texts.choose(text, pair)
+        style = dataclasses.replace(
+            first.style,
+            decimal=self._decimal,
+            encoding=self._options.encoding,
+            skip_rows=self._options.skip_rows,
+        )
         return Layout(
             inputs=tuple(inputs),
             label_column=self._label,
-            label_counts=dict(sorted(self._counts.items())),
+            label_counts=dict(sorted(self._counts.items())) if self._has_classes else {},
             rows=self._counts.total(),
             id_column=roles["id_column"],
             warnings=tuple(dict.fromkeys(warnings)),
-            memo=memo,
+            style=style,
+            split_columns=table.split_columns,
+            missing_labels=tuple(no_labels[1:]),
         )

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from input_fns import files
 from input_fns.errors import DataError
-from input_fns.sources.source import Layout, ReaderOptions, Rows, Source, Wants
-from input_fns.sources.tables import discovery, formats, kinds
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
+from input_fns.sources.tables import discovery, formats
 from input_fns.sources.tables.chunk import Chunk, Request, typed_chunks
 from input_fns.sources.tables.names import shown
 from input_fns.sources.tables.rows import Converter
@@ -83,10 +83,10 @@ class _Table(Source):
     def fingerprint(self) -> str:
         return self._fingerprint()
 
-    def survey(self, wants: Wants) -> Layout:
+    def survey(self, wanted: ColumnSpec) -> Layout:
         warnings: list[str] = []
         chunks = self._chunks(None, True, warnings.append)
-        self._surveyed = Survey(self._shown_as, self._options, wants).run(chunks, warnings)
+        self._surveyed = Survey(self._shown_as, self._options, wanted).run(chunks, warnings)
         return self._surveyed
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
@@ -120,12 +120,6 @@ def checked(options: ReaderOptions) -> ReaderOptions:
         except (LookupError, UnicodeError) as error:
             cause = "which is no known encoding; try utf-8, utf-16, cp1252 or shift_jis"
             raise DataError(f"--encoding is {shown(options.encoding)}, {cause}") from error
-    for name, kind in options.column_types.items():
-        if kind not in kinds.DECLARABLE:
-            raise DataError(
-                f"--column_types gives {shown(name)} the type {shown(kind)}, "
-                f"but the types are {', '.join(kinds.DECLARABLE)}"
-            )
     delimiter = options.delimiter
     if delimiter is None and format_ == "tsv":
         delimiter = "\t"

@@ -1,12 +1,11 @@
 """The inputs of a model that learns from numbers and categories."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Column
+from input_fns.sources.source import Column, SplitColumn
 from input_fns.sources.tables import dates, kinds, leaks, numbers
 from input_fns.sources.tables.chunk import check_width
 from input_fns.sources.tables.kinds import Candidates
@@ -16,8 +15,7 @@ from input_fns.sources.tables.profile import Profile, read_as_missing
 
 @dataclasses.dataclass
 class TableInputs(Candidates):
-    # The columns that become several inputs: {"inputs": names, "kind": ..., "order": ...}.
-    sources: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    split_columns: dict[str, SplitColumn] = dataclasses.field(default_factory=dict)
 
     def choose(self, sampled_labels: np.ndarray) -> list[Column]:
         inputs: list[Column] = []
@@ -49,13 +47,14 @@ class TableInputs(Candidates):
             return None if name.startswith("unnamed_") else "has no values, and is left out"
         if kind == "text":
             return (
-                "is free text, and is left out; swem and gru_classifier learn from text, "
+                f"is free text, and is left out; {self.wanted.models_for('text')} reads text, "
                 f"and {type_flag(name, 'category')} keeps it here"
             )
         if kind == "sequence" and profile.list_fault:
             return f"is left out ({profile.list_fault})"
         if kind == "sequence" and len(profile.lengths) != 1:
-            return "holds lists of unequal length, and is left out; gru_classifier reads those"
+            models = self.wanted.models_for("sequence")
+            return f"holds lists of unequal length, and is left out; {models} reads those"
         if kind == "date" and profile.doubtful_dates.count and not profile.date_order:
             return (
                 f"is left out, as {shown(profile.doubtful_dates.cell)} may have the day or the "
@@ -77,16 +76,16 @@ class TableInputs(Candidates):
 
     def _table_inputs(self, profile: Profile) -> list[Column]:
         name, kind = profile.name, self.kind(profile.name)
-        if kind == "category":
-            self._warn_if_nearly_numeric(profile)
-            return [Column(name, "category", self.rows - profile.categories, profile.distinct)]
         if kind == "number":
             return [self._number(profile)]
+        if kind in self.wanted.kinds:
+            self._warn_if_nearly_numeric(profile)
+            return [Column(name, kind, self.rows - profile.categories, profile.distinct)]
         if kind == "sequence":
             self.warn_of_large_numbers(profile)
             size = max(profile.lengths) * (profile.channels or 1)
             check_width(self.source, size)
-            return self._derived(name, {"kind": "list"}, list(map(str, range(size))), profile.lists)
+            return self._split(name, "list", list(map(str, range(size))), profile.lists)
         if not profile.dates:
             raise DataError(f"{self.source}: column {shown(name)} holds no dates like 2024-01-31")
         order = kind.partition("_")[2] or profile.date_order
@@ -95,10 +94,10 @@ class TableInputs(Candidates):
         if others := profile.words.count + profile.numbers - profile.dates:
             note += f"; {counted(others, 'other cell')} will be read as missing"
         self.warnings.append(note)
-        return self._derived(name, {"kind": "date", "order": order}, list(parts), profile.dates)
+        return self._split(name, "date", list(parts), profile.dates, order)
 
-    def _derived(
-        self, name: str, facts: dict[str, Any], parts: list[str], present: int
+    def _split(
+        self, name: str, kind: str, parts: list[str], present: int, order: str | None = None
     ) -> list[Column]:
         names = [f"{name}.{part}" for part in parts]
         for clash in sorted(self.profiles.keys() & names)[:1]:
@@ -106,7 +105,7 @@ class TableInputs(Candidates):
                 f"{self.source}: column {shown(name)} gives an input with the name of column "
                 f"{shown(clash)}; rename one, or pass {flag('ignore_columns', clash)}"
             )
-        self.sources[name] = {**facts, "inputs": names}
+        self.split_columns[name] = SplitColumn(kind, tuple(names), order)
         return [Column(part, "number", max(0, self.rows - present)) for part in names]
 
     def _number(self, profile: Profile) -> Column:
@@ -126,7 +125,7 @@ class TableInputs(Candidates):
         self.warn_of_large_numbers(profile)
         distinct = None if profile.distinct_numbers.capped else profile.distinct_numbers.found
         missing = self.rows - profile.numbers + profile.too_large.count
-        return Column(name, "number", missing, distinct)
+        return Column(name, "number", missing, distinct, has_words=bool(profile.words.count))
 
     def _warn_if_nearly_numeric(self, profile: Profile) -> None:
         name, words = profile.name, profile.words

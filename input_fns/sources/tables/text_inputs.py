@@ -1,20 +1,21 @@
 """The inputs of a model that learns from a text, a pair of texts or a sequence."""
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Column, Kind, Wants
+from input_fns.sources.source import Column
 from input_fns.sources.tables.kinds import Candidates
 from input_fns.sources.tables.names import Names, flag, listed, shown
 
 
 class TextInputs(Candidates):
-    def choose(self, wants: Wants, text: str | None, pair: str | None) -> list[Column]:
+    def choose(self, text: str | None, pair: str | None) -> list[Column]:
         """One text or sequence, or a pair of texts."""
-        takes_pairs = wants.at_most != 1
+        takes_pairs = self.wanted.at_most != 1
         if pair and not takes_pairs:
-            raise DataError("--pair_column is for models that take two texts, such as swem")
+            models = self.wanted.models_for("text", columns=2)
+            raise DataError(f"--pair_column is for models that take two texts, such as {models}")
         if text and text == pair:
             raise DataError(f"--text_column and --pair_column both name {shown(text)}")
-        names = [text] if text else self._candidates(wants, pair)
+        names = [text] if text else self._candidates(pair)
         if len(names) == 2 and takes_pairs and not pair and all(map(self._is_prose, names)):
             names.sort(key=lambda name: name == "text_pair")
             self.warnings.append(
@@ -22,7 +23,7 @@ class TextInputs(Candidates):
                 f"to use only one, pass {flag('text_column', names[0])}"
             )
         elif len(names) > 1:
-            usual = Names(names).find(*wants.kinds)
+            usual = Names(names).find(*self.wanted.kinds)
             if usual is None:
                 second = " (and a second with --pair_column)" if takes_pairs and not pair else ""
                 raise DataError(
@@ -35,9 +36,10 @@ class TextInputs(Candidates):
         elif not text and self.kind(names[0]) == "category" and self._repeats(names[0]):
             self.warnings.append(
                 f"column {shown(names[0])} is the input, though it holds only a few different "
-                "texts; dnn_classifier learns from all the columns of a table"
+                f"texts; {self.wanted.models_for('category')} learns from all the columns of a "
+                "table"
             )
-        return [self._text_input(name, wants) for name in [*names, *filter(None, [pair])]]
+        return [self._text_input(name) for name in [*names, *filter(None, [pair])]]
 
     def _repeats(self, name: str) -> bool:
         return self.profiles[name].distinct_share <= 0.05
@@ -47,9 +49,9 @@ class TextInputs(Candidates):
         wordy = profile.mean_words >= 3 and profile.words.count > profile.numbers
         return self.declared.get(name) == "text" or (wordy and self.kind(name) != "date")
 
-    def _candidates(self, wants: Wants, pair: str | None) -> list[str]:
+    def _candidates(self, pair: str | None) -> list[str]:
         free = [name for name in self.profiles if name != pair]
-        declared = [name for name in free if self.declared.get(name) in wants.kinds]
+        declared = [name for name in free if self.declared.get(name) in self.wanted.kinds]
         free = [name for name in free if name not in self.declared]
         lists = [name for name in free if self.kind(name) == "sequence"]
         words = [name for name in free if self.kind(name) in ("text", "category")]
@@ -58,20 +60,22 @@ class TextInputs(Candidates):
         prose = [name for name in free if name == named or (name in words and self._is_prose(name))]
         # Long names of a few categories are not texts, where there is a real one.
         varied = [n for n in prose if n == named or not self._repeats(n)]
-        clear = (varied or prose) + (lists if "sequence" in wants.kinds else [])
+        clear = (varied or prose) + (lists if "sequence" in self.wanted.kinds else [])
         found = declared or clear or words
         if not found:
-            advice = "dnn_classifier learns from tables of numbers and categories"
+            advice = (
+                f"{self.wanted.models_for('category')} learns from tables of numbers and categories"
+            )
             if lists:
-                advice = "gru_classifier learns from sequences of numbers"
-            wanted = " or ".join(wants.kinds)
+                advice = f"{self.wanted.models_for('sequence')} learns from sequences of numbers"
+            wanted = " or ".join(self.wanted.kinds)
             raise DataError(f"{self.source}: has no {wanted} column beside the label; {advice}")
         return found
 
-    def _text_input(self, name: str, wants: Wants) -> Column:
+    def _text_input(self, name: str) -> Column:
         profile = self.profiles[name]
-        kind: Kind = "sequence" if self.kind(name) == "sequence" else "text"
-        if profile.unreadable or kind not in wants.kinds:
+        kind = "sequence" if self.kind(name) == "sequence" else "text"
+        if profile.unreadable or kind not in self.wanted.kinds:
             raise DataError(f"{self.source}: column {shown(name)} does not hold text")
         if kind == "text":
             if not profile.filled:

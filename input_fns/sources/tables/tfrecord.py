@@ -85,8 +85,7 @@ def _chunk(request: Request, batch: list[bytes], first: int) -> Chunk:
             lists[name][row] = values
     columns = {name: _column(lists[name], kinds[name]) for name in sorted(lists)}
     places = first + np.arange(len(batch))
-    memo = {"format": "tfrecord"}
-    return Chunk(request.name, columns, places, "record", True, request.options.decimal, memo)
+    return Chunk(request.name, columns, places, "record", True, request.options.decimal)
 
 
 def _column(lists: list[Any], kind: str) -> pa.Array:

@@ -37,7 +37,7 @@ def read(request: Request) -> Iterator[Chunk]:
             channels = channels or (int(declared) if declared.isdecimal() else 0)
             channels = channels or max(1, len(fields[0]) - has_label)
             columns = _columns(request, fields, places, channels, has_label)
-            yield Chunk(request.name, columns, places, memo={"format": "ts"})
+            yield Chunk(request.name, columns, places)
 
 
 def _columns(

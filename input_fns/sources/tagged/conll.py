@@ -69,7 +69,7 @@ def _is_header(cells: Sequence[str], request: Request) -> bool:
     names, options = Names(cells), request.options
     tokens = [*roles.TOKEN_NAMES, *filter(None, [options.text_column])]
     tags = [*roles.TAG_NAMES, *filter(None, [options.label_column])]
-    if request.trained and cells == request.memo.get("columns"):
+    if request.trained and tuple(cells) == request.trained_style.header:
         return True
     return bool(names.find(*tokens) and names.find(*(t for t in tags if roles.position(t) is None)))
 
@@ -114,7 +114,7 @@ def _names(
 def names_as_trained(layout: Layout, width: int, labelled: bool) -> Sequence[str] | None:
     """A later file has the columns of the training file, or just those that the model takes."""
     label, inputs = layout.label_column, [column.name for column in layout.inputs]
-    whole = layout.memo.get("columns") or [*inputs, label]
+    whole = list(layout.style.header) or [*inputs, label]
     choices = [whole, [*inputs, label], [inputs[0], label]]
     if not labelled:
         choices[1:1] = [[name for name in whole if name != label], inputs, inputs[:1]]

@@ -76,7 +76,8 @@ def _has_columns(request: Request, head: Sequence[str]) -> bool:
     names = conll.names_as_trained(layout, dialect.width, labelled=False)
     if dialect.width == 1 or names is None:
         return dialect.width == 1 or dialect.span_column is not None
-    usual = {**layout.memo["usual_values"], layout.label_column: layout.label_counts}
+    usual = {one.name: one.usual_values for one in layout.inputs if one.usual_values}
+    usual[layout.label_column] = tuple(layout.label_counts)
     known = [
         cell in usual[name] or (name == layout.label_column and schemes.fits(cell))
         for row in rows

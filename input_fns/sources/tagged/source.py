@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 from input_fns.errors import DataError
 from input_fns.sources import unseen_labels
-from input_fns.sources.source import Layout, ReaderOptions, Rows, Source, Wants
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
 from input_fns.sources.tables.names import Names, counted, listed, shown
 from input_fns.sources.tagged import roles, schemes
 from input_fns.sources.tagged.roles import Roles
 from input_fns.sources.tagged.sentence import MOST_TOKENS, TOO_LONG, Sentence
-from input_fns.sources.tagged.survey import Survey
+from input_fns.sources.tagged.survey import TagSurvey
 from input_fns.sources.tagged.tag_set import TagSet
 
 Warn = Callable[[str], None]
@@ -43,13 +43,13 @@ class Tagged(Source):
     def fingerprint(self) -> str:
         return self._fingerprint()
 
-    def survey(self, wants: Wants) -> Layout:
+    def survey(self, wanted: ColumnSpec) -> Layout:
         warnings: list[str] = []
         sentences = iter(self._sentences(None, True, warnings.append))
         if (first := next(sentences, None)) is None:
             raise DataError(f"{self._where}: has no sentences; check that it is the right file")
         found = roles.in_training(first, self._options)
-        survey = Survey(self._where, first, found, self._options)
+        survey = TagSurvey(self._where, first, found, self._options)
         for sentence in itertools.chain([first], sentences):
             survey.add(sentence, *self._example(sentence, found, self._options.id_column)[:2])
         return survey.layout(warnings)
@@ -153,5 +153,5 @@ def _rows(block: list[_Example], layout: Layout, labelled: bool) -> Rows:
     return Rows(
         columns,
         ids=[one or "" for one in ids] if has_ids else None,
-        tags=list(tags) if labelled else None,
+        labels=list(tags) if labelled else None,
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from input_fns.errors import DataError
 from input_fns.sources import label_map
-from input_fns.sources.source import Column, Layout, ReaderOptions
+from input_fns.sources.source import Column, FileStyle, Layout, ReaderOptions, Tagging
 from input_fns.sources.tables.names import counted, listed, shown, type_flag
 from input_fns.sources.tagged import schemes
 from input_fns.sources.tagged.roles import Roles
@@ -17,7 +17,7 @@ _MOST_COUNTED = 200_000  # different values of a column
 _FEW_VALUES = 200  # a column of these is told from words by them
 
 
-class Survey:
+class TagSurvey:
     def __init__(self, where: str, first: Sentence, roles: Roles, options: ReaderOptions) -> None:
         self._where, self._first, self._roles, self._options = where, first, roles, options
         self._rows = 0
@@ -59,22 +59,20 @@ class Survey:
         self._require_few(4 * len(types) if parts else len(types))
         inputs = self._inputs()
         values = dict(zip(self._roles.inputs, self._values, strict=True))
-        few = [one.name for one in inputs[1:] if len(values[one.name]) <= _FEW_VALUES]
+        few = [one.name for one in inputs if one.usual_values is not None]
         leaks = [
             f"{self._where}: {shown(name)} alone tells the tag; if it is no input, name it in "
             "--ignore_columns"
             for name in few
             if None not in values[name].values() and tags.total() > 20 * len(values[name])
         ]
-        memo = {
-            "scheme": scheme,
-            "separator": max((part[1] for part in parts), default=""),
-            "types": types,
-            "types_of_long_spans": sorted(self._long_types) if parts else [],
-            "columns": list(self._first.columns) if self._first.format == "conll" else None,
-            "usual_values": {name: sorted(values[name]) for name in few},
-            "encoding": self._options.encoding,
-        }
+        tagging = Tagging(
+            scheme=scheme,
+            separator=max((part[1] for part in parts), default=""),
+            types=tuple(types),
+            types_of_long_spans=tuple(sorted(self._long_types)) if parts else (),
+        )
+        header = tuple(self._first.columns) if self._first.format == "conll" else ()
         return Layout(
             inputs=inputs,
             label_column=label,
@@ -82,7 +80,8 @@ class Survey:
             rows=self._rows,
             id_column=self._options.id_column,
             warnings=(*warnings, *self._doubts(scheme), *leaks, *self._left_out()),
-            memo=memo,
+            style=FileStyle(header=header, encoding=self._options.encoding),
+            tagging=tagging,
         )
 
     def _require_few(self, states: int) -> None:
@@ -95,11 +94,15 @@ class Survey:
 
     def _inputs(self) -> tuple[Column, ...]:
         """A column that says nothing is none: one that is all `_`, or that numbers the tokens."""
-        counts = zip(self._roles.inputs, map(len, self._values), strict=True)
         return tuple(
-            Column(str(name), "tokens", distinct=count if count < _MOST_COUNTED else None)
-            for index, (name, count) in enumerate(counts)
-            if index == 0 or (count > 1 and name != "position")
+            Column(
+                str(name),
+                "tokens",
+                distinct=len(values) if len(values) < _MOST_COUNTED else None,
+                usual_values=tuple(sorted(values)) if at and len(values) <= _FEW_VALUES else None,
+            )
+            for at, (name, values) in enumerate(zip(self._roles.inputs, self._values, strict=True))
+            if at == 0 or (len(values) > 1 and name != "position")
         )
 
     def _doubts(self, scheme: str) -> list[str]:

@@ -17,11 +17,11 @@ FIRST, INNER, LAST, ONLY = range(4)
 
 class TagSet:
     def __init__(self, layout: Layout) -> None:
-        self.scheme: str = layout.memo["scheme"]
+        tagging = layout.tagging
+        assert tagging is not None
+        self.scheme, self.types, self._separator = tagging.scheme, tagging.types, tagging.separator
         self.has_spans = self.scheme != schemes.PLAIN
-        self.types: list[str] = layout.memo["types"]
         self._numbers = {name: number for number, name in enumerate(self.types)}
-        self._separator: str = layout.memo["separator"]
         numbers = np.arange(len(self.types) + 1, dtype=np.int32)
         # By state, the unseen type's included: its type (-1 outside), and its place in a span.
         if self.has_spans:
@@ -33,7 +33,7 @@ class TagSet:
         self.closes = np.isin(self._role, (LAST, ONLY))
         self.size = int(np.sum(self.type_of < len(self.types)))  # the model's own states
         # A type whose spans were never longer than a token is never given a longer one.
-        longer = [self._numbers[name] for name in layout.memo["types_of_long_spans"]]
+        longer = [self._numbers[name] for name in tagging.types_of_long_spans]
         is_known = self.type_of < len(self.types)
         self.possible = is_known & ((self._role == ONLY) | np.isin(self.type_of, longer))
 

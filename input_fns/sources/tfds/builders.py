@@ -12,9 +12,8 @@ from tensorflow_datasets.core import naming, read_only_builder, registered
 from tensorflow_datasets.core.utils import file_utils, gcs_utils
 
 from input_fns import files
-from input_fns.errors import DataError
+from input_fns.errors import DataError, DownloadError, cause_of
 from input_fns.sources.tfds import download
-from input_fns.sources.tfds.errors import Unavailable, first_line
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ def prepared_builder(name: str, data_dir: str | None) -> Any:
     except Exception as error:  # TFDS has no error type of its own for damaged files
         raise DataError(
             f"tfds:{name}: its files in {_folder(data_dir)} cannot be read "
-            f"({first_line(error)}); delete them to have them prepared again"
+            f"({cause_of(error)}); delete them to have them prepared again"
         ) from error
     builder = _from_code(name, parsed.name, arguments, data_dir)
     if not builder.is_prepared():
@@ -76,7 +75,7 @@ def _from_code(name: str, base: str, arguments: dict[str, Any], data_dir: str | 
             f"tfds:{name}: {folder} holds no such config or version; {nearest(config or '', there)}"
         ) from error
     except Exception as error:
-        raise DataError(f"tfds:{name}: TFDS cannot load it ({first_line(error)})") from error
+        raise DataError(f"tfds:{name}: TFDS cannot load it ({cause_of(error)})") from error
     configs = builder_class.builder_configs
     if config and config not in configs:
         advice = nearest(config, configs) if configs else f"write tfds:{base}"
@@ -86,12 +85,12 @@ def _from_code(name: str, base: str, arguments: dict[str, Any], data_dir: str | 
     try:
         return builder_class(data_dir=data_dir, **arguments)
     except Exception as error:
-        raise DataError(f"tfds:{name}: {first_line(error)}") from error
+        raise DataError(f"tfds:{name}: {cause_of(error)}") from error
 
 
 def _require_online(name: str, folder: str) -> None:
     if files.is_offline():
-        raise Unavailable(f"tfds:{name} is not in {folder}, and ZOO_OFFLINE is set")
+        raise DownloadError(f"tfds:{name} is not in {folder}, and ZOO_OFFLINE is set")
 
 
 def _download(name: str, builder: Any, folder: str) -> None:
@@ -101,6 +100,6 @@ def _download(name: str, builder: Any, folder: str) -> None:
     try:
         download.prepare(builder)
     except ConnectionError as error:
-        raise Unavailable(f"{missing}, and its download failed ({first_line(error)})") from error
+        raise DownloadError(f"{missing}, and its download failed ({cause_of(error)})") from error
     except Exception as error:  # a builder runs code of its own, and may want any package
-        raise Unavailable(f"{missing}, and cannot be prepared ({first_line(error)})") from error
+        raise DownloadError(f"{missing}, and cannot be prepared ({cause_of(error)})") from error

@@ -12,14 +12,14 @@ import tensorflow_datasets as tfds
 
 from input_fns.errors import DataError
 from input_fns.sources import tables
-from input_fns.sources.source import ReaderOptions, Source, Wants
+from input_fns.sources.source import ColumnSpec, ReaderOptions, Source
 from input_fns.sources.tfds.split import Split
 
 _BATCH_ROWS = 512
 MAX_VECTOR = 4096  # each element becomes a column
 
 
-def as_table(split: Split, options: ReaderOptions, wants: Wants) -> Source:
+def as_table(split: Split, options: ReaderOptions, wanted: ColumnSpec) -> Source:
     label = split.label(options.label_column)
     asked = (options.text_column, options.pair_column, options.id_column)
     named = [split.feature_named(name) for name in asked if name]
@@ -28,17 +28,17 @@ def as_table(split: Split, options: ReaderOptions, wants: Wants) -> Source:
         inputs = list(split.features)
     ignored = {name.lower() for name in options.ignore_columns}
     inputs = [name for name in inputs if name != label and name.lower() not in ignored]
-    unusable = [name for name in inputs if not _is_usable(split.features[name], wants)]
+    unusable = [name for name in inputs if not _is_usable(split.features[name], wanted)]
     if len(unusable) == len(inputs):
         raise DataError(
-            f"{split.where}: this model learns from {' or '.join(wants.kinds)} columns, and cannot "
-            f"take {', '.join(unusable) or 'a label alone'}; choose another model"
+            f"{split.where}: this model learns from {' or '.join(wanted.kinds)} columns, and "
+            f"cannot take {', '.join(unusable) or 'a label alone'}; choose another model"
         )
     if unusable:
         logging.getLogger(__name__).warning(
             "%s: left out, as this model cannot take them: %s", split.where, ", ".join(unusable)
         )
-    if split.features[label].shape != () or not _is_usable(split.features[label], wants):
+    if split.features[label].shape != () or not _is_usable(split.features[label], wanted):
         raise DataError(f"{split.where}: {label} is not one class per example; set --label_column")
     names = list(dict.fromkeys([*(name for name in inputs if name not in unusable), *named, label]))
 
@@ -46,7 +46,7 @@ def as_table(split: Split, options: ReaderOptions, wants: Wants) -> Source:
         for batch in split.batches(names, _BATCH_ROWS):
             columns: dict[str, pa.Array] = {}
             for name in names:
-                columns |= _columns(split, name, batch[name], wants)
+                columns |= _columns(split, name, batch[name], wanted)
             yield pa.RecordBatch.from_pydict(_join_channels(columns))
 
     # Ignored features are not even read; what is left may name one element of a vector.
@@ -65,7 +65,7 @@ def _is_text(feature: Any) -> bool:
     return np.dtype(feature.np_dtype).kind in "OSU"
 
 
-def _is_usable(feature: Any, wants: Wants) -> bool:
+def _is_usable(feature: Any, wanted: ColumnSpec) -> bool:
     leaf = feature.feature if isinstance(feature, tfds.features.Sequence) else feature
     if not isinstance(leaf, tfds.features.Tensor) or isinstance(leaf, tfds.features.Audio):
         return False
@@ -73,14 +73,14 @@ def _is_usable(feature: Any, wants: Wants) -> bool:
     if shape == ():
         return True
     if _is_text(feature):
-        return len(shape) == 1 and "text" in wants.kinds  # tokens
-    if "sequence" in wants.kinds:
+        return len(shape) == 1 and "text" in wanted.kinds  # tokens
+    if "sequence" in wanted.kinds:
         is_numeric = not isinstance(leaf, tfds.features.ClassLabel)
         return is_numeric and len(shape) <= 2 and None not in shape[1:]
-    return "number" in wants.kinds and len(shape) == 1 and 0 < (shape[0] or 0) <= MAX_VECTOR
+    return "number" in wanted.kinds and len(shape) == 1 and 0 < (shape[0] or 0) <= MAX_VECTOR
 
 
-def _columns(split: Split, name: str, values: Any, wants: Wants) -> dict[str, pa.Array]:
+def _columns(split: Split, name: str, values: Any, wanted: ColumnSpec) -> dict[str, pa.Array]:
     feature = split.features[name]
     if feature.shape == ():
         if _is_text(feature) or isinstance(feature, tfds.features.ClassLabel):
@@ -89,7 +89,7 @@ def _columns(split: Split, name: str, values: Any, wants: Wants) -> dict[str, pa
     if _is_text(feature):
         texts = [b" ".join(tokens).decode(errors="replace") for tokens in values]
         return {name: pa.array(texts, pa.string())}
-    if "sequence" in wants.kinds:
+    if "sequence" in wanted.kinds:
         channels = feature.shape[1] if len(feature.shape) == 2 else 1
         return {name: _sequences([np.reshape(steps, (-1, channels)) for steps in values])}
     return {f"{name}_{i}": pa.array(column) for i, column in enumerate(np.asarray(values).T)}

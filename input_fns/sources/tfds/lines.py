@@ -6,7 +6,7 @@ import numpy as np
 
 from input_fns.errors import DataError
 from input_fns.sources import corpus
-from input_fns.sources.source import Layout, ReaderOptions, Rows, Source, Wants
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
 from input_fns.sources.tfds.split import Split
 
 _BATCH_ROWS = 256
@@ -21,7 +21,7 @@ class TfdsLines(Source):
     def fingerprint(self) -> str:
         return self._split.fingerprint()
 
-    def survey(self, wants: Wants) -> Layout:
+    def survey(self, wanted: ColumnSpec) -> Layout:
         return corpus.layout_of(self._split.where, self._rows())
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:

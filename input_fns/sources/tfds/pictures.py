@@ -13,7 +13,7 @@ from input_fns.sources.images import vetting
 from input_fns.sources.images.formats import PNG_MAGIC
 from input_fns.sources.images.layout import INPUT, image_layout, renamed
 from input_fns.sources.images.picture import Picture
-from input_fns.sources.source import Layout, ReaderOptions, Rows, Source, Wants
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
 from input_fns.sources.tfds.split import Split
 
 _BATCH_BYTES = 4 << 20
@@ -31,7 +31,7 @@ class TfdsImages(Source):
     def fingerprint(self) -> str:
         return self._split.fingerprint()
 
-    def survey(self, wants: Wants) -> Layout:
+    def survey(self, wanted: ColumnSpec) -> Layout:
         label = self._split.label(self._options.label_column)
         batches = self._split.batches([label], _BATCH_LABELS)
         labels = (name for batch in batches for name in self._labels(label, batch[label]))

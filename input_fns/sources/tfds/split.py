@@ -12,10 +12,9 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from input_fns import files
-from input_fns.errors import DataError
+from input_fns.errors import DataError, cause_of
 from input_fns.sources.source import Part
 from input_fns.sources.tfds.builders import nearest
-from input_fns.sources.tfds.errors import first_line
 
 _TEST_SPLITS = ("test", "validation", "valid", "val", "dev")
 _PROBED_EXAMPLES = 64
@@ -87,7 +86,7 @@ class Split:
                 "prepare it with file_format='tfrecord'"
             ) from error
         except tf.errors.OpError as error:
-            cause = re.sub(r"\{\{.*?\}\} ?| ?\[\[.*| ?\[Op:.*", "", first_line(error))
+            cause = re.sub(r"\{\{.*?\}\} ?| ?\[\[.*| ?\[Op:.*", "", cause_of(error))
             raise DataError(
                 f"{self.where}: its files cannot be read ({cause}); "
                 f"delete {self._builder.data_dir} to have them prepared again"
@@ -137,7 +136,7 @@ class Split:
             count = int(self._builder.info.splits[self.split].num_examples)
         except (ValueError, AssertionError, KeyError) as error:
             raise DataError(
-                f"{self.where}: cannot take {self.split} ({first_line(error)}); "
+                f"{self.where}: cannot take {self.split} ({cause_of(error)}); "
                 "write a slice as train[:10%] or train[100:200]"
             ) from error
         if not count:

@@ -3,17 +3,17 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
+from input_fns.encoding import Encoding
 from input_fns.errors import DataError
-from input_fns.schema import Encoding, Schema
 from input_fns.tokenizers import vocabulary
 from input_fns.tokenizers.wordpiece import learning, pretrained, weights, words
 from input_fns.tokenizers.wordpiece.hub import Repository
-from input_fns.tokenizers.wordpiece.tokenizer import VOCABULARY
+from input_fns.tokenizers.wordpiece.tokenizer import VOCABULARY, PieceVocabulary
 
 WEIGHTS = "pretrained.ckpt"
 
@@ -22,25 +22,16 @@ _MOST_WORDS = 200_000  # that a vocabulary is learnt from
 _log = logging.getLogger(__name__)
 
 
-def fit(schema: Schema, texts: Iterable[tf.Tensor]) -> dict[str, Any]:
-    """Entries for the schema's `fitted`. `texts` are read only if a vocabulary must be learnt.
-
-    wordpiece     what `Tokenizer` needs, and the sizes of the tables that a model must have
-    architecture  the encoder's sizes, if a checkpoint or another run decides them
-    weights       the name of a TensorFlow checkpoint in the schema's directory, if there is one
-    """
-    encoding, directory = Encoding(**schema["encoding"]), schema["directory"]
-    if "inherited" in schema:
-        fitted = schema["inherited"]
-    elif encoding.pretrained:
-        fitted = _from_checkpoint(Repository(encoding.pretrained), directory)
-    else:
-        fitted = _from_texts(texts, encoding, directory)
-    max_length = min(encoding.max_length, fitted["wordpiece"]["positions"])
-    return {**fitted, "wordpiece": {**fitted["wordpiece"], "max_length": max_length}}
+@dataclasses.dataclass(frozen=True)
+class FittedPieces:
+    wordpiece: PieceVocabulary
+    # The encoder's sizes, if a checkpoint or another run decides them.
+    architecture: Mapping[str, Any] | None = None
+    weights: str | None = None  # the name of a TensorFlow checkpoint in the directory
 
 
-def _from_checkpoint(repository: Repository, directory: str) -> dict[str, Any]:
+def from_checkpoint(name: str, directory: str) -> FittedPieces:
+    repository = Repository(name)
     architecture = pretrained.read_architecture(repository)
     pieces, rules = pretrained.read_vocabulary(repository, architecture["vocab_size"])
     weights.convert(repository, architecture, os.path.join(directory, WEIGHTS))
@@ -54,10 +45,10 @@ def _from_checkpoint(repository: Repository, directory: str) -> dict[str, Any]:
         "uncased" if rules.lowercase else "cased",
     )
     described = _write(pieces, rules, architecture.pop("positions"), directory)
-    return {"wordpiece": described, "architecture": architecture, "weights": WEIGHTS}
+    return FittedPieces(described, architecture, WEIGHTS)
 
 
-def _from_texts(texts: Iterable[tf.Tensor], encoding: Encoding, directory: str) -> dict[str, Any]:
+def from_texts(texts: Iterable[tf.Tensor], encoding: Encoding, directory: str) -> FittedPieces:
     if encoding.vocab_size <= len(words.SPECIAL_PIECES):
         raise DataError(f"vocab_size={encoding.vocab_size} holds only the special pieces: raise it")
     rules = words.Rules(lowercase=encoding.lowercase, strip_accents=encoding.lowercase)
@@ -72,16 +63,18 @@ def _from_texts(texts: Iterable[tf.Tensor], encoding: Encoding, directory: str) 
         "starts it from a checkpoint, which usually scores far better.",
         f"{len(pieces):,}",
     )
-    return {"wordpiece": _write(pieces, rules, encoding.max_length, directory)}
+    return FittedPieces(_write(pieces, rules, encoding.max_length, directory))
 
 
-def _write(pieces: list[str], rules: words.Rules, positions: int, directory: str) -> dict[str, Any]:
+def _write(
+    pieces: list[str], rules: words.Rules, positions: int, directory: str
+) -> PieceVocabulary:
     encoded = [piece.encode() for piece in pieces]
     vocabulary.write(os.path.join(directory, VOCABULARY), encoded)
-    return {
-        "rules": dataclasses.asdict(rules),
-        "vocab_size": len(pieces),
-        "positions": positions,
-        "longest_piece": max(map(len, encoded)),
+    return PieceVocabulary(
+        rules=rules,
+        vocab_size=len(pieces),
+        positions=positions,
+        longest_piece=max(map(len, encoded)),
         **{f"{role}_id": pieces.index(piece) for role, piece in words.SPECIAL_PIECES.items()},
-    }
+    )

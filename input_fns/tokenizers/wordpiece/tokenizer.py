@@ -1,11 +1,11 @@
 """WordPiece (Wu et al., 2016) in core TensorFlow ops, so that an export takes raw text."""
 
+import dataclasses
 import os
 from typing import Any
 
 import tensorflow as tf
 
-from input_fns.schema import Schema
 from input_fns.tokenizers import vocabulary
 from input_fns.tokenizers.wordpiece.words import Rules, Splitter, regrouped
 
@@ -14,19 +14,26 @@ CONTINUES = "##"  # starts a piece that does not start a word
 LONGEST_WORD = 100  # in characters; a longer one is unknown
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PieceVocabulary:
+    rules: Rules
+    vocab_size: int
+    positions: int  # that the encoder's table has
+    longest_piece: int  # in bytes
+    pad_id: int
+    unknown_id: int
+    cls_id: int
+    sep_id: int
+    mask_id: int
+    max_length: int = 0  # that this run reads, counting [CLS] and [SEP]
+
+
 class Tokenizer:
     """Makes lookup tables, which a `Dataset.map` may use but not create."""
 
-    def __init__(self, schema: Schema) -> None:
-        fitted, directory = schema["fitted"]["wordpiece"], schema["directory"]
-        self.pad_id: int = fitted["pad_id"]
-        self.unknown_id: int = fitted["unknown_id"]
-        self.cls_id: int = fitted["cls_id"]
-        self.sep_id: int = fitted["sep_id"]
-        self.mask_id: int = fitted["mask_id"]
-        self.max_length: int = fitted["max_length"]  # counting [CLS] and [SEP]
-        self._longest_piece = fitted["longest_piece"]
-        self._split = Splitter(Rules(**fitted["rules"]), directory)
+    def __init__(self, pieces: PieceVocabulary, directory: str) -> None:
+        self.unknown_id, self._longest_piece = pieces.unknown_id, pieces.longest_piece
+        self._split = Splitter(pieces.rules, directory)
         self._ids = vocabulary.table(os.path.join(directory, VOCABULARY), unknown=-1)
 
     def pieces(self, texts: tf.Tensor) -> tf.RaggedTensor:
@@ -76,12 +83,6 @@ class Tokenizer:
         )
         failed = failed[:, tf.newaxis]
         return tf.concat([tf.where(failed, self.unknown_id, -1), tf.where(failed, -1, found)], 1)
-
-
-def names(schema: Schema, ids: tf.Tensor) -> tf.Tensor:
-    """The pieces that have these ids."""
-    table = vocabulary.reverse_table(os.path.join(schema["directory"], VOCABULARY))
-    return table.lookup(tf.cast(ids, tf.int64))
 
 
 def _ragged(padded: tf.Tensor) -> tf.RaggedTensor:

@@ -4,7 +4,7 @@ import pytest
 import zoo as package
 from tests import commands
 from tests.commands import assert_identical, checkpoint, evaluate, read_json, refusal, zoo
-from zoo import registry
+from zoo import models
 
 EXAMPLE = commands.ROOT / "examples" / "own_model.py"
 
@@ -59,7 +59,7 @@ def test_the_example_gets_every_command_and_hook(tmp_path):
     assert error < 0.1
     assert zoo("export", **flags).out.startswith(f"{run}/export/")
 
-    registry._users_own.clear()
+    models._users_own.clear()
     assert f"add --user_module={EXAMPLE}" in refusal("evaluate", model_dir=run, data=data)
     zoo("report", model_dir=run)
     (answer,) = package.load(run).predict([{"millimetres": sizes[0]}])

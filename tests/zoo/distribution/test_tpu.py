@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from tests.commands import checkpoint, read_json, refusal, zoo
-from zoo import registry
+from zoo import models
 from zoo.run import preparation
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
@@ -36,7 +36,7 @@ def trained(request, tmp_path_factory):
     """Two steps in TPUEstimator's CPU mode."""
     flags = {
         "model": request.param,
-        "data": registry.get(request.param).offline_data,
+        "data": models.get(request.param).offline_data,
         "hparams_set": "tiny",
         "hparams": MODELS[request.param],
         "model_dir": tmp_path_factory.mktemp("tpu") / "run",

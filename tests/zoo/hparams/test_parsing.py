@@ -1,6 +1,6 @@
 import pytest
 
-from zoo import registry
+from zoo import models
 from zoo.base.errors import ZooError
 from zoo.hparams import parsing
 from zoo.models.dnn_classifier import DnnClassifierHParams
@@ -67,9 +67,9 @@ def test_a_file_reads_as_people_save_it(content, tmp_path):
     assert read(str(tmp_path / "hparams")) == read("hidden=8,l2=1e-4")
 
 
-@pytest.mark.parametrize("name", registry.names())
+@pytest.mark.parametrize("name", models.names())
 def test_every_named_set_is_valid_and_survives_config_json(name):
-    model = registry.get(name)
+    model = models.get(name)
     for values in [{}, *model.hparams_sets.values()]:
         hparams = parsing.build(model.hparams, values)
         assert parsing.build(model.hparams, parsing.to_json(hparams)) == hparams

@@ -12,7 +12,7 @@ from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.image_classification import mnist
 
 from input_fns.errors import DataError
-from input_fns.sources.tfds import Unavailable, download
+from input_fns.sources.tfds import DownloadError, download
 from tests.input_fns.sources.images.pictures import IMAGES, noise
 from tests.input_fns.sources.images.test_idx import idx
 from tests.input_fns.sources.tfds.sets import opened, read
@@ -124,7 +124,7 @@ def test_a_server_that_hangs_is_given_up_on(tmp_path, mnist_from, monkeypatch, a
     monkeypatch.setattr(download, "STALL_SECONDS", 0.5 if answer is stalls else 60)
     mnist_from(answer)
     with pytest.raises(
-        Unavailable, match=r"download failed \(127\.0\.0\.1.*(sent nothing|timed out)"
+        DownloadError, match=r"download failed \(127\.0\.0\.1.*(sent nothing|timed out)"
     ):
         opened(tmp_path, "mnist", IMAGES)
 
@@ -136,7 +136,7 @@ def test_a_server_that_hangs_is_given_up_on(tmp_path, mnist_from, monkeypatch, a
 def test_a_failure_leaves_nothing_in_the_way(tmp_path, mnist_from, answer, cause):
     before = set(threading.enumerate()), downloader._open_url, downloader.MAX_RETRIES
     mnist_from(answer)
-    with pytest.raises(Unavailable, match=cause):
+    with pytest.raises(DownloadError, match=cause):
         opened(tmp_path, "mnist", IMAGES)
     assert (downloader._open_url, downloader.MAX_RETRIES) == before[1:]
     if answer is not login_page:  # extraction has idle threads of its own
@@ -149,7 +149,7 @@ def test_a_closed_port_is_unavailable(tmp_path, serve, monkeypatch):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         monkeypatch.setattr(mnist.MNIST, "URL", f"http://127.0.0.1:{reserved.getsockname()[1]}/")
-        with pytest.raises(Unavailable, match="Connection refused"):
+        with pytest.raises(DownloadError, match="Connection refused"):
             opened(tmp_path, "mnist", IMAGES)
 
 
@@ -158,7 +158,7 @@ def test_a_name_look_up_that_hangs_is_given_up_on(tmp_path, mnist_from, monkeypa
     mnist_from(whole)
     monkeypatch.setattr(download, "FIRST_BYTES_SECONDS", 0.2)
     monkeypatch.setattr(socket, "getaddrinfo", lambda *args: over.wait() and [])
-    with pytest.raises(Unavailable, match="sent nothing"):
+    with pytest.raises(DownloadError, match="sent nothing"):
         opened(tmp_path, "mnist", IMAGES)
     over.set()
 
@@ -166,7 +166,7 @@ def test_a_name_look_up_that_hangs_is_given_up_on(tmp_path, mnist_from, monkeypa
 def test_offline_no_download_is_tried(tmp_path, mnist_from, monkeypatch, lookups):
     mnist_from(whole)
     monkeypatch.setenv("ZOO_OFFLINE", "1")
-    with pytest.raises(Unavailable, match=f"tfds:mnist is not in {tmp_path}, and ZOO_OFFLINE"):
+    with pytest.raises(DownloadError, match=f"tfds:mnist is not in {tmp_path}, and ZOO_OFFLINE"):
         opened(tmp_path, "mnist", IMAGES)
     assert lookups == []
 

@@ -1,0 +1,175 @@
+"""What it takes to learn from, and to serve, one kind of input column."""
+
+import abc
+import dataclasses
+import functools
+import os
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.encoding import Encoding
+from input_fns.registry import Registered
+from input_fns.sources.source import Column, Layout, Rows
+from input_fns.store.order import Order
+from input_fns.store.shards import Shards, Tensors
+
+Arrays = Mapping[str, np.ndarray]
+Tables = Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Input:
+    """One input of an export."""
+
+    name: str
+    dtype: tf.DType
+    shape: tuple[int | None, ...] = ()  # after the batch dimension
+    column: str | None = None  # where its values are in the user's files
+    missing: str | float | None = None  # what to send for a missing value
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Feature(Registered, abc.ABC):
+    """The layout's columns of one kind. Two paths lead to the model, and they share `encode`.
+
+    training:  Rows -> store -> the cache -> load -> encode -> features
+    serving:   Rows -> request -> the export's inputs -> receive -> encode -> features
+    """
+
+    kind: ClassVar[str]  # of its columns
+    example: ClassVar[Any] = np.array(["example"], object)  # a made-up column of one row
+    goes_by_name: ClassVar[bool] = False  # whether a warm start matches columns by their names
+
+    layout: Layout
+    settings: Encoding
+    directory: str = ""  # for vocabularies
+    fitted: Any = None  # what `fit` returned: JSON, or the dataclass that a subclass annotates
+    inherited: Any = None  # what `fit` takes over from the run of a warm start on other inputs
+
+    @functools.cached_property
+    def columns(self) -> list[Column]:
+        return [column for column in self.layout.inputs if column.kind == self.kind]
+
+    @classmethod
+    def suits(cls, settings: Encoding) -> bool:
+        """Chooses among the features of a model that read the same kind of column."""
+        return True
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.directory, name)
+
+    @abc.abstractmethod
+    def store(self, rows: Rows) -> Tensors:
+        """Dense columns [N, ...] for the cache. They may not depend on anything fitted."""
+
+    def storage_key(self) -> Any:
+        """Whatever `store` depends on besides the layout, as JSON."""
+        return None
+
+    def fit(self, training: Shards) -> Any:
+        """Finds statistics, and writes any vocabulary into the directory."""
+        return None
+
+    def load(self, stored: Tensors) -> Tensors:
+        return stored
+
+    def tables(self) -> Tables:
+        """Lookup tables for `encode`, which a `Dataset.map` may use but not create."""
+        return {}
+
+    @abc.abstractmethod
+    def encode(self, values: Tensors, tables: Tables) -> Tensors:
+        """The model's features."""
+
+    @abc.abstractmethod
+    def inputs(self) -> list[Input]:
+        """The export's inputs."""
+
+    def request(self, rows: Rows) -> Arrays:
+        """A value for each of `inputs`."""
+        return {one.name: rows.inputs[str(one.column)] for one in self.inputs()}
+
+    def example_request(self) -> Arrays:
+        """A batch of one that the export answers. No training row is in it."""
+        return self.request(Rows({column.name: self.example for column in self.columns}))
+
+    def parse_examples(self, serialized: tf.Tensor) -> Tensors:
+        """The export's inputs from `tf.Example`s whose features are named as they are."""
+        features = {
+            one.name: tf.io.FixedLenFeature([], one.dtype, one.missing) for one in self.inputs()
+        }
+        return dict(tf.io.parse_example(serialized, features))
+
+    def receive(self, inputs: Tensors) -> Tensors:
+        return inputs
+
+    def show(self, stored: Mapping[str, Any]) -> Mapping[str, str | bytes]:
+        """One stored example for the report: for each column a text, or a PNG file."""
+        return {}
+
+    @abc.abstractmethod
+    def describe(self) -> list[str]:
+        """Its inputs in words. A warm start needs a run with the same."""
+
+    def order(self) -> Order | None:
+        """How its examples must be batched, if not in the usual way."""
+        return None
+
+    def evaluation_batch_size(self, batch_size: int) -> int:
+        return max(batch_size, 256)
+
+    def with_static_shapes(self, features: Tensors, batch_size: int) -> Tensors:
+        """Padded as XLA needs them."""
+        return features
+
+
+class TableFeature(Feature):
+    """Any number of a table's columns, stored side by side as [N, columns] under `key`.
+
+    A subclass writes `encode`. If that gives floats [B, size] under `key`, then any model for
+    tables takes it, for the columns that `--column_types` declares to be of its kind.
+    """
+
+    key: ClassVar[str]
+    dtype: ClassVar[tf.DType] = tf.string
+    missing: ClassVar[str | float] = ""
+    goes_by_name = True
+
+    def store(self, rows: Rows) -> Tensors:
+        return {self.key: tf.constant(np.stack([rows.inputs[c.name] for c in self.columns], 1))}
+
+    def inputs(self) -> list[Input]:
+        columns: dict[str, Column] = {}
+        for column in self.layout.inputs:
+            columns[input_name(column.name, columns)] = column
+        return [
+            Input(name, self.dtype, column=column.name, missing=self.missing)
+            for name, column in columns.items()
+            if column.kind == self.kind
+        ]
+
+    def receive(self, inputs: Tensors) -> Tensors:
+        return {self.key: tf.stack([inputs[one.name] for one in self.inputs()], axis=1)}
+
+    def show(self, stored: Mapping[str, Any]) -> Mapping[str, str]:
+        cells = zip(self.columns, stored[self.key], strict=True)
+        return {column.name: self.spell(cell) for column, cell in cells}
+
+    def spell(self, cell: Any) -> str:
+        return str(cell.decode())
+
+    def describe(self) -> list[str]:
+        return [f"{column.name} ({self.kind})" for column in self.columns]
+
+
+def input_name(column: str, taken: Collection[str]) -> str:
+    """A name that every TensorFlow client accepts."""
+    name = re.sub(r"[^A-Za-z0-9_]+", "_", column).strip("_")
+    name = name if name[:1].isalpha() else f"column_{name}"
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,68 @@
+"""Images. Features: `image`, float32 [B, height, width, channels] from 0 to 1."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.features.feature import Arrays, Feature, Input, Tables
+from input_fns.sources.images.decode import decode_images, encode_pngs, fit_pixels
+from input_fns.sources.source import Rows
+from input_fns.store.shards import Shards, Tensors
+
+# Unless `image_size` says otherwise, larger images shrink until their longer side is this.
+_LONGEST_SIDE = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class FittedImage:
+    shape: tuple[int, ...] = ()
+
+
+class Image(Feature, name="image"):
+    kind = "image"
+    example = np.arange(0, 256, 4, dtype=np.uint8).reshape(1, 8, 8, 1)
+    fitted: FittedImage
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        height, width, channels = self.columns[0].shape
+        channels = self.settings.channels or channels
+        if side := self.settings.image_size:
+            return side, side, channels
+        scale = min(1.0, _LONGEST_SIDE / max(height, width))
+        return max(1, round(height * scale)), max(1, round(width * scale)), channels
+
+    def store(self, rows: Rows) -> Tensors:
+        images = rows.inputs[self.columns[0].name]
+        if isinstance(images, np.ndarray):
+            return {"pixels": fit_pixels(tf.constant(images), self.shape)}
+        return {"pixels": decode_images(tf.constant(images), self.shape)}
+
+    def storage_key(self) -> Any:
+        return self.shape
+
+    def fit(self, training: Shards) -> FittedImage:
+        return FittedImage(self.shape)
+
+    def inputs(self) -> list[Input]:
+        return [Input("image_bytes", tf.string)]
+
+    def request(self, rows: Rows) -> Arrays:
+        images = rows.inputs[self.columns[0].name]
+        encoded = encode_pngs(images) if isinstance(images, np.ndarray) else images
+        return {"image_bytes": np.array(encoded, dtype=object)}
+
+    def receive(self, inputs: Tensors) -> Tensors:
+        return {"pixels": decode_images(inputs["image_bytes"], self.shape)}
+
+    def encode(self, values: Tensors, tables: Tables) -> Tensors:
+        return {"image": tf.cast(values["pixels"], tf.float32) / 255.0}
+
+    def show(self, stored: Mapping[str, Any]) -> Mapping[str, bytes]:
+        return {self.columns[0].name: encode_pngs(stored["pixels"][np.newaxis])[0]}
+
+    def describe(self) -> list[str]:
+        return ["images"]

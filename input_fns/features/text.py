@@ -1,0 +1,117 @@
+"""A text, or a pair. Features: `words` and `shapes` [B, T], `affixes` [B, T, 2], `length` [B].
+
+The second text of a pair has the same, with `pair_` in front. T is at least 1. The more frequent a
+word, the lower its id.
+"""
+
+import dataclasses
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.features.feature import Feature, Input, Tables
+from input_fns.sources.source import Rows
+from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import vocabulary, word_vectors
+from input_fns.tokenizers import words as tokenizer
+
+UNKNOWN_ID = 1  # 0 pads
+RESERVED = [b"[padding]", b"[unknown]"]  # the tokenizer never gives these
+
+_WORDS = "words.txt"
+_VECTORS = "word_vectors.tensor"
+_PREFIXES = {"text": "", "text_pair": "pair_"}
+
+_log = logging.getLogger(__name__)
+
+
+class TextColumns(Feature):
+    """One text, or a pair, however it is split."""
+
+    kind = "text"
+    example = np.array(["an example text"], object)
+
+    def inputs(self) -> list[Input]:
+        return [
+            Input(name, tf.string, column=column.name, missing="")
+            for name, column in zip(_PREFIXES, self.columns, strict=False)
+        ]
+
+    def store(self, rows: Rows) -> Tensors:
+        return {name: tf.constant(texts, tf.string) for name, texts in self.request(rows).items()}
+
+    def show(self, stored: Mapping[str, Any]) -> Mapping[str, str]:
+        return {str(one.column): stored[one.name].decode()[:2000] for one in self.inputs()}
+
+    def describe(self) -> list[str]:
+        return ["pairs of texts" if len(self.columns) == 2 else "texts"]
+
+
+@dataclasses.dataclass(frozen=True)
+class FittedWords:
+    vocab_size: int = 0
+    vector_size: int | None = None  # of pretrained vectors
+    shape_count: int = tokenizer.SHAPE_COUNT
+    affix_count: int = tokenizer.AFFIX_COUNT
+
+
+class WordFeature(Feature):
+    """It has a vocabulary of words, and perhaps pretrained vectors for them."""
+
+    fitted: FittedWords
+
+    def fit_words(self, frequent: list[bytes]) -> FittedWords:
+        settings, words, vector_size = self.settings, RESERVED + frequent, None
+        if settings.vectors:
+            most = settings.vocab_size + len(RESERVED)
+            words, vectors = word_vectors.read(settings.vectors, words, most, settings.lowercase)
+            tf.io.write_file(self.path(_VECTORS), tf.io.serialize_tensor(vectors))
+            vector_size = vectors.shape[1]
+        vocabulary.write(self.path(_WORDS), words)
+        return FittedWords(len(words), vector_size)
+
+    def pretrained_vectors(self) -> tf.Tensor:
+        """[vocab_size, vector_size], NaN for a word that the user's file lacks."""
+        return tf.io.parse_tensor(tf.io.read_file(self.path(_VECTORS)), tf.float32)
+
+    def tables(self) -> Tables:
+        return {"words": vocabulary.table(self.path(_WORDS), unknown=UNKNOWN_ID)}
+
+
+class Text(TextColumns, WordFeature, name="text"):
+    def fit(self, training: Shards) -> FittedWords:
+        settings = self.settings
+        counter = vocabulary.Counter(settings.vocab_size)
+        overlong = 0
+        for batch in training.batches([one.name for one in self.inputs()]):
+            for texts in batch.values():
+                words = tokenizer.split(texts)
+                overlong += int(np.sum(words.row_lengths() > settings.max_length))
+                kept = words[:, : settings.max_length].flat_values
+                counter.add(tokenizer.fold(kept, settings.lowercase))
+        if overlong:
+            _log.warning(
+                "%s training texts are longer than %d words, and the model reads only their "
+                "start; raise the hparam max_length to read more",
+                f"{overlong:,}",
+                settings.max_length,
+            )
+        return self.fit_words(counter.most_common(settings.min_count, "words"))
+
+    def encode(self, values: Tensors, tables: Tables) -> Tensors:
+        features = {}
+        for name in (one.name for one in self.inputs()):
+            words = tokenizer.split(values[name])[:, : self.settings.max_length]
+            length = tf.cast(words.row_lengths(), tf.int32)
+            padded = [tf.size(length), tf.maximum(1, tf.reduce_max(length))]
+            ids = tables["words"].lookup(tokenizer.fold(words.values, self.settings.lowercase))
+            prefix = _PREFIXES[name]
+            for feature, flat in (("words", ids), ("shapes", tokenizer.shapes(words.values))):
+                features[prefix + feature] = words.with_values(flat).to_tensor(shape=padded)
+            affixes = words.with_values(tokenizer.affixes(words.values))
+            features[prefix + "affixes"] = affixes.to_tensor(shape=[*padded, 2])
+            features[prefix + "length"] = length
+        return features

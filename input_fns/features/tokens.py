@@ -1,0 +1,220 @@
+"""Sentences as lists of tokens, of any length, perhaps with further columns beside the tokens.
+
+Features: `length` [B], `words` [B, T], and `extra1` [B, T] and so on for the further columns;
+`characters` [U, L] of the batch's U different tokens, and `spellings` [B, T], which says which of
+them each token is. T is at least 1.
+"""
+
+import abc
+import dataclasses
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.encoding import Encoding
+from input_fns.features.feature import Arrays, Feature, Input, Tables, input_name
+from input_fns.features.text import RESERVED, UNKNOWN_ID, FittedWords, WordFeature
+from input_fns.sources.source import Rows
+from input_fns.store.order import ByLength, Order
+from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import vocabulary
+from input_fns.tokenizers import words as tokenizer
+
+TOKENS = "tokens"
+
+_CHARACTERS = "characters"
+_MOST_CHARACTERS = 10_000
+
+
+def packed(values: Iterable[str]) -> str:
+    return "".join("\n" + _composed(value).replace("\n", " ") for value in values)
+
+
+def unpacked(stored: bytes) -> list[str]:
+    return stored.decode().split("\n")[1:]
+
+
+class TokenColumns(Feature):
+    """All but how the tokens themselves are encoded."""
+
+    kind = "tokens"
+
+    @property
+    def _names(self) -> list[str]:
+        """Our own names for the columns."""
+        return [TOKENS, *(f"extra{number}" for number in range(1, len(self.columns)))]
+
+    def store(self, rows: Rows) -> Tensors:
+        return {
+            name: tf.constant([packed(values) for values in rows.inputs[column.name]], tf.string)
+            for name, column in zip(self._names, self.columns, strict=True)
+        }
+
+    def fit_columns(self, training: Shards) -> dict[str, int]:
+        """The size of each further column's vocabulary."""
+        most, what = self.settings.vocab_size, "values of a column"
+        return {
+            name: self.write_vocabulary(
+                name, _commonest(stored_values(training, name), most, 1, what)
+            )
+            for name in self._names[1:]
+        }
+
+    def write_vocabulary(self, name: str, entries: list[bytes]) -> int:
+        vocabulary.write(self.path(f"{name}.txt"), RESERVED + entries)
+        return len(RESERVED + entries)
+
+    def vocabulary_table(self, name: str) -> Tables:
+        return {name: vocabulary.table(self.path(f"{name}.txt"), unknown=UNKNOWN_ID)}
+
+    def load(self, stored: Tensors) -> Tensors:
+        split = {name: tf.strings.split(stored[name], "\n") for name in self._names}
+        padded = {name: values.to_tensor()[:, 1:] for name, values in split.items()}
+        return {**padded, "length": tf.cast(split[TOKENS].row_lengths() - 1, tf.int32)}
+
+    def tables(self) -> Tables:
+        tables = dict(super().tables())
+        for name in self._names[1:]:
+            tables |= self.vocabulary_table(name)
+        return tables
+
+    def encode(self, values: Tensors, tables: Tables) -> Tensors:
+        given = tf.shape(values[TOKENS])[1]
+        length, steps = tf.clip_by_value(values["length"], 0, given), tf.maximum(1, given)
+
+        def distinct(name: str) -> tuple[tf.Tensor, tf.Tensor]:
+            """The column's different values, and which of them each of [B, T] is."""
+            column = values[name][:, :steps]
+            column = tf.pad(column, [[0, 0], [0, steps - tf.shape(column)[1]]], constant_values="")
+            strings, which = tf.unique(tf.reshape(column, [-1]))
+            return _tidy(strings), tf.reshape(which, [tf.size(length), steps])
+
+        features = {"length": length}
+        for name in self._names[1:]:
+            strings, which = distinct(name)
+            features[name] = tf.gather(tables[name].lookup(strings), which)
+        return features | self.encode_tokens(*distinct(TOKENS), length, tables)
+
+    @abc.abstractmethod
+    def encode_tokens(
+        self, tokens: tf.Tensor, which: tf.Tensor, length: tf.Tensor, tables: Tables
+    ) -> Tensors:
+        """From the batch's different tokens [U], and which of them each of [B, T] is."""
+
+    def inputs(self) -> list[Input]:
+        first, *others = self.columns
+        inputs = {
+            TOKENS: Input(TOKENS, tf.string, (None,), first.name),
+            "length": Input("length", tf.int32),
+        }
+        for column in others:
+            name = input_name(column.name, inputs)
+            inputs[name] = Input(name, tf.string, (None,), column.name, missing="")
+        return list(inputs.values())
+
+    def request(self, rows: Rows) -> Arrays:
+        length = np.array(list(map(len, rows.inputs[self.columns[0].name])), np.int32)
+        request = {"length": length}
+        for one in self.inputs():
+            if one.column is not None:
+                padded = request[one.name] = np.full((len(length), max(1, *length)), "", object)
+                for row, values in zip(padded, rows.inputs[one.column], strict=True):
+                    row[: len(values)] = list(map(_composed, values))
+        return request
+
+    def example_request(self) -> Arrays:
+        first, *others = (column.name for column in self.columns)
+        tokens = ["An", "example", "sentence"]
+        return self.request(Rows({first: [tokens], **{n: [[""] * len(tokens)] for n in others}}))
+
+    def parse_examples(self, serialized: tf.Tensor) -> Tensors:
+        lists = {one.name: tf.io.RaggedFeature(tf.string) for one in self.inputs() if one.column}
+        parsed = tf.io.parse_example(serialized, lists)
+        length = tf.cast(parsed[TOKENS].row_lengths(), tf.int32)
+        return {**{name: values.to_tensor() for name, values in parsed.items()}, "length": length}
+
+    def receive(self, inputs: Tensors) -> Tensors:
+        given = [inputs[one.name] for one in self.inputs() if one.column is not None]
+        return {**dict(zip(self._names, given, strict=True)), "length": inputs["length"]}
+
+    def describe(self) -> list[str]:
+        return [f"tagged sentences (further columns: {len(self.columns) - 1})"]
+
+    def order(self) -> Order:
+        return ByLength(lengths)
+
+    def evaluation_batch_size(self, batch_size: int) -> int:
+        return 128
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FittedTokens(FittedWords):
+    alphabet_size: int
+    column_sizes: Mapping[str, int]
+
+
+class Tokens(TokenColumns, WordFeature, name="tokens"):
+    fitted: FittedTokens
+
+    @classmethod
+    def suits(cls, settings: Encoding) -> bool:
+        return settings.encoder != "bert"
+
+    def fit(self, training: Shards) -> FittedTokens:
+        settings, sizes = self.settings, self.fit_columns(training)
+        characters = (self._characters(batch).values for batch in stored_values(training, TOKENS))
+        # Those seen once stand in for those never seen.
+        alphabet = _commonest(characters, _MOST_CHARACTERS, 2, _CHARACTERS)
+        words = (tokenizer.fold(one, settings.lowercase) for one in stored_values(training, TOKENS))
+        fitted = self.fit_words(_commonest(words, settings.vocab_size, settings.min_count, "words"))
+        size = self.write_vocabulary(_CHARACTERS, alphabet)
+        return FittedTokens(**vars(fitted), alphabet_size=size, column_sizes=sizes)
+
+    def tables(self) -> Tables:
+        return {**super().tables(), **self.vocabulary_table(_CHARACTERS)}
+
+    def encode_tokens(
+        self, tokens: tf.Tensor, which: tf.Tensor, length: tf.Tensor, tables: Tables
+    ) -> Tensors:
+        words = tables["words"].lookup(tokenizer.fold(tokens, self.settings.lowercase))
+        characters = self._characters(tokens)
+        characters = characters.with_values(tables[_CHARACTERS].lookup(characters.values))
+        return {
+            "words": tf.gather(words, which),
+            "spellings": which,
+            _CHARACTERS: tf.pad(characters.to_tensor(), [[0, 0], [0, 1]]),
+        }
+
+    def _characters(self, tokens: tf.Tensor) -> tf.RaggedTensor:
+        starts = tf.strings.substr(tokens, 0, self.settings.max_word_length, unit="UTF8_CHAR")
+        return tf.strings.unicode_split(starts, "UTF-8")
+
+
+def _composed(value: str) -> str:
+    """Core TensorFlow cannot do this, so a server's clients must."""
+    return unicodedata.normalize("NFC", value)
+
+
+def lengths(stored: Tensors) -> tf.Tensor:
+    joined = tf.strings.regex_replace(stored[TOKENS], "\n", "")
+    return tf.strings.length(stored[TOKENS]) - tf.strings.length(joined)
+
+
+def _tidy(strings: tf.Tensor) -> tf.Tensor:
+    """Valid UTF-8 that fits on a line of a vocabulary."""
+    valid = tf.strings.unicode_transcode(strings, "UTF-8", "UTF-8")
+    return tf.strings.regex_replace(valid, r"\p{Cc}", " ")
+
+
+def stored_values(training: Shards, name: str) -> Iterator[tf.Tensor]:
+    for batch in training.batches([name]):
+        yield _tidy(tf.strings.split(batch[name], "\n")[:, 1:].values)
+
+
+def _commonest(batches: Iterable[tf.Tensor], most: int, min_count: int, what: str) -> list[bytes]:
+    counter = vocabulary.Counter(most)
+    for batch in batches:
+        counter.add(batch)
+    return [one for one in counter.most_common(min_count, what) if one and one not in RESERVED]

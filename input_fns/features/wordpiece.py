@@ -1,0 +1,124 @@
+"""A text, or a pair, as BERT reads it: [CLS] text [SEP] pair [SEP].
+
+Features: `ids` and `segments` [B, T], and `length` [B].
+"""
+
+import dataclasses
+import logging
+from collections.abc import Iterable
+
+import tensorflow as tf
+
+from input_fns.errors import DataError
+from input_fns.features.feature import Feature, Tables
+from input_fns.features.text import TextColumns
+from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import vocabulary
+from input_fns.tokenizers.wordpiece import fitting
+from input_fns.tokenizers.wordpiece.fitting import FittedPieces
+from input_fns.tokenizers.wordpiece.tokenizer import VOCABULARY, Tokenizer
+
+_MOST_PIECES = 8192  # in a batch to evaluate
+
+_log = logging.getLogger(__name__)
+
+
+class PieceFeature(Feature):
+    """It has a vocabulary of word pieces, which is learnt or comes with a checkpoint."""
+
+    fitted: FittedPieces
+
+    def fit_pieces(self, texts: Iterable[tf.Tensor]) -> FittedPieces:
+        """`texts` are read only if a vocabulary must be learnt."""
+        if self.inherited:
+            fitted = self.inherited
+        elif self.settings.pretrained:
+            fitted = fitting.from_checkpoint(self.settings.pretrained, self.directory)
+        else:
+            fitted = fitting.from_texts(texts, self.settings, self.directory)
+        max_length = min(self.settings.max_length, fitted.wordpiece.positions)
+        pieces = dataclasses.replace(fitted.wordpiece, max_length=max_length)
+        return dataclasses.replace(fitted, wordpiece=pieces)
+
+    def tables(self) -> Tables:
+        return {"wordpiece": Tokenizer(self.fitted.wordpiece, self.directory)}
+
+    def spell(self, ids: tf.Tensor) -> tf.Tensor:
+        return vocabulary.reverse_table(self.path(VOCABULARY)).lookup(tf.cast(ids, tf.int64))
+
+
+class WordPieces(TextColumns, PieceFeature, name="wordpiece"):
+    def fit(self, training: Shards) -> FittedPieces:
+        names = [one.name for one in self.inputs()]
+        fitted = self.fit_pieces(batch[name] for batch in training.batches(names) for name in names)
+        if (fitted.architecture or {}).get("segments", 2) < len(names):
+            raise DataError(f"pretrained={self.settings.pretrained}: reads no pairs; pick another")
+        self._warn_of_long_texts(training, names, fitted)
+        return fitted
+
+    def _warn_of_long_texts(self, training: Shards, names: list[str], fitted: FittedPieces) -> None:
+        tokenizer, max_length = (
+            Tokenizer(fitted.wordpiece, self.directory),
+            fitted.wordpiece.max_length,
+        )
+        room, overlong = max_length - len(names) - 1, 0
+        for batch in training.batches(names):
+            may_be_long = sum(map(tf.strings.length, batch.values())) > room
+            pieces = sum(tokenizer.pieces(one[may_be_long]).row_lengths() for one in batch.values())
+            overlong += int(tf.math.count_nonzero(pieces > room))
+        if overlong:
+            can_grow = not fitted.architecture or max_length < fitted.wordpiece.positions
+            _log.warning(
+                "%s training examples are longer than %d pieces, and the model reads only their "
+                "start%s",
+                f"{overlong:,}",
+                max_length,
+                "; raise the hparam max_length to read more" if can_grow else "",
+            )
+
+    @tf.autograph.experimental.do_not_convert  # converting is needless, and takes a second
+    def encode(self, values: Tensors, tables: Tables) -> Tensors:
+        tokenizer, known = tables["wordpiece"], self.fitted.wordpiece
+        texts = [tokenizer.pieces(values[one.name]) for one in self.inputs()]
+        lengths = [tf.cast(text.row_lengths(), tf.int32) for text in texts]
+        lengths = _shortened(lengths, known.max_length - len(texts) - 1)
+        length = 1 + sum(kept + 1 for kept in lengths)
+        steps = tf.range(tf.maximum(1, tf.reduce_max(length)))[tf.newaxis]
+        ids = tf.where(tf.equal(steps, 0), known.cls_id, known.pad_id)
+        start = tf.ones_like(length)[:, tf.newaxis]
+        for text, kept in zip(texts, lengths, strict=True):
+            place, end = steps - start, kept[:, tf.newaxis]
+            inside = (place >= 0) & (place < end)
+            index = tf.cast(text.row_starts(), tf.int32)[:, tf.newaxis] + place
+            found = tf.gather(tf.pad(text.values, [[1, 0]]), tf.where(inside, index + 1, 0))
+            ids = tf.where(inside, found, tf.where(tf.equal(place, end), known.sep_id, ids))
+            start += end + 1
+        is_second = (steps >= lengths[0][:, tf.newaxis] + 2) & (steps < start)
+        return {"ids": ids, "segments": tf.cast(is_second, tf.int32), "length": length}
+
+    def describe(self) -> list[str]:
+        return [f"{texts} as word pieces" for texts in super().describe()]
+
+    def evaluation_batch_size(self, batch_size: int) -> int:
+        """Attention's memory grows with the square of a text's length."""
+        return max(batch_size, min(256, _MOST_PIECES // self.settings.max_length))
+
+    def with_static_shapes(self, features: Tensors, batch_size: int) -> Tensors:
+        """Pads to `max_length`, for XLA. A model that knows T keeps every shape static."""
+        steps = self.fitted.wordpiece.max_length
+        static = {}
+        for name, values in features.items():
+            if values.shape.rank == 2:
+                values = tf.pad(values, [[0, 0], [0, steps - tf.shape(values)[1]]])
+            static[name] = tf.ensure_shape(values, [batch_size, steps][: values.shape.rank])
+        return static
+
+
+def _shortened(lengths: list[tf.Tensor], room: int) -> list[tf.Tensor]:
+    """The longer text of a pair is cut first, and then keeps any odd place."""
+    if len(lengths) == 1:
+        return [tf.minimum(lengths[0], room)]
+    first, second = lengths
+    half = room // 2 + tf.cast(first > second, tf.int32) * (room % 2)
+    first = tf.minimum(first, tf.maximum(half, room - second))
+    return [first, tf.minimum(second, room - first)]

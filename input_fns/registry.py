@@ -1,0 +1,37 @@
+"""Finds a feature, a target or a head by the name that a run folder stores."""
+
+import importlib
+import importlib.util
+from typing import Any, ClassVar
+
+from input_fns.errors import DataError
+
+
+class Registered:
+    """A direct subclass starts a family, which `class Member(Family, name="x")` then joins.
+
+    A built-in member is in the family's package, in the file of its name, and loads on first use.
+    """
+
+    name: ClassVar[str]
+    members: ClassVar[dict[str, Any]]
+    _family: ClassVar[type]
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        super().__init_subclass__()
+        if Registered in cls.__bases__:
+            cls.members, cls._family = {}, cls
+        if name:
+            cls.name, cls.members[name] = name, cls
+
+    @classmethod
+    def named(cls, name: str) -> Any:
+        built_in = f"{cls._family.__module__.rpartition('.')[0]}.{name}"
+        if name not in cls.members and name.isidentifier() and importlib.util.find_spec(built_in):
+            importlib.import_module(built_in)
+        if name not in cls.members:
+            raise DataError(
+                f"the {cls._family.__name__.lower()} {name!r} comes from a module of yours; import "
+                "it, or name it with --user_module"
+            )
+        return cls.members[name]

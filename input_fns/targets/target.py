@@ -1,0 +1,51 @@
+"""What it takes to learn one kind of answer. A head of the same name gives it its meaning."""
+
+import abc
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from input_fns.registry import Registered
+from input_fns.sources.source import Layout, Rows
+from input_fns.store.shards import Shards, Tensors
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Target(Registered, abc.ABC):
+    """Rows -> store -> the cache -> encode -> the labels of a model_fn."""
+
+    # Of its column; None if it needs none. A table gives the cells of any kind but "classes" as
+    # text, where `--column_types` declares the label to be of that kind.
+    kind: ClassVar[str | None]
+
+    layout: Layout
+    labels: Sequence[str] = ()  # the names of any classes or tags, each in the place of its id
+    fitted: Any = None  # what `fit` returned: JSON, or the dataclass that a subclass annotates
+
+    @classmethod
+    def of(cls, layout: Layout) -> "Target":
+        return cls(layout, sorted(layout.label_counts, key=_natural_order))
+
+    def store(self, rows: Rows) -> Tensors:
+        """Dense columns [N, ...] for the cache. They may not depend on anything fitted."""
+        return {}
+
+    def strata(self, rows: Rows) -> np.ndarray | None:
+        """int64 [N]: groups to hold out in proportion. -1 is a label that training lacked."""
+        return None
+
+    def fit(self, training: Shards) -> Any:
+        return None
+
+    @abc.abstractmethod
+    def encode(self, stored: Tensors) -> Any:
+        """A batch's labels."""
+
+
+def _natural_order(label: str) -> tuple[list[Any], str]:
+    """Puts 2 before 10."""
+    parts = re.split(r"([0-9]{1,18})", label)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], label

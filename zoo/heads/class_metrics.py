@@ -1,0 +1,78 @@
+"""Streaming classification metrics. They come from counts, so the batch size cannot matter."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from zoo.heads.head import running_total
+
+MOST_CLASSES_IN_MATRIX = 1000
+UNSEEN = "(not in training)"
+
+# AUC ranks examples by which bin the asinh of their logit margin falls in.
+_AUC_BINS = 1 << 19
+_AUC_RANGE = 8.0
+
+
+def classification_metrics(logits: tf.Tensor, labels: tf.Tensor) -> dict[str, Any]:
+    """Estimator's `eval_metric_ops`. A label of -1 was not in training, and is always wrong."""
+    classes = logits.shape[1]
+    updates = []
+
+    def tally(name: str, size: int, places: tf.Tensor) -> tf.Tensor:
+        counts = running_total(name, [size])
+        updates.append(counts.scatter_add(tf.IndexedSlices(tf.constant(1, tf.float64), places)).op)
+        return tf.convert_to_tensor(counts)
+
+    predicted = tf.argmax(logits, axis=1)
+    true = tf.where(labels < 0, tf.cast(classes, tf.int64), labels)
+    support = tally("support", classes + 1, true)
+    chosen = tally("chosen", classes, predicted)
+    hits = tally("hits", classes, tf.boolean_mask(predicted, tf.equal(predicted, true)))
+    involved = support[:classes] + chosen
+    f1 = tf.math.divide_no_nan(2 * hits, involved)
+    values = {
+        "examples": tf.reduce_sum(support),
+        "accuracy": tf.reduce_sum(hits) / tf.reduce_sum(support),
+        "macro_f1": tf.reduce_sum(f1) / tf.math.count_nonzero(involved, dtype=tf.float64),
+        "class_counts": tf.stack([hits, chosen, support[:classes]], axis=1),
+    }
+    if classes <= MOST_CLASSES_IN_MATRIX:
+        cells = tally("confusion", (classes + 1) * classes, true * classes + predicted)
+        values["confusion_matrix"] = tf.reshape(cells, [classes + 1, classes])
+    if classes == 2:
+        position = (tf.asinh(logits[:, 1] - logits[:, 0]) / _AUC_RANGE + 1) / 2
+        bins = tf.clip_by_value(tf.cast(position * _AUC_BINS, tf.int64), 0, _AUC_BINS - 1)
+        places = tf.boolean_mask(labels * _AUC_BINS + bins, labels >= 0)
+        values["auc"] = _auc(*tf.split(tally("margins", 2 * _AUC_BINS, places), 2))
+    update = tf.group(updates)
+    return {name: (value, update) for name, value in values.items()}
+
+
+def _auc(negatives: tf.Tensor, positives: tf.Tensor) -> tf.Tensor:
+    """How often a positive outranks a negative, a tie counting half; NaN without both."""
+    outranked = tf.cumsum(negatives) - negatives / 2
+    pairs = tf.reduce_sum(negatives) * tf.reduce_sum(positives)
+    return tf.reduce_sum(positives * outranked) / pairs
+
+
+def per_class_scores(counts: Mapping[str, Sequence[int]]) -> dict[str, dict[str, float]]:
+    """From each class's hits, predictions and support.
+
+    As in scikit-learn, the classes are those that occur as a true or a predicted label.
+    """
+    return {
+        label: {
+            "precision": hits / max(chosen, 1),
+            "recall": hits / max(support, 1),
+            "f1": 2 * hits / (chosen + support),
+            "support": support,
+        }
+        for label, (hits, chosen, support) in counts.items()
+        if chosen or support
+    }
+
+
+def per_class_names(labels: Iterable[str]) -> list[str]:
+    return [f"{score}:{label}" for label in labels for score in ("precision", "recall", "f1")]

@@ -1,0 +1,69 @@
+"""Joins a network to the head of its target, as an Estimator `model_fn`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from input_fns import format1
+from input_fns.schema import DataSpec, Schema
+from input_fns.serving import serialized_examples
+from input_fns.store.shards import Tensors
+from zoo.bridge.estimator import ClassificationOutput, EstimatorSpec, ModeKeys, PredictOutput
+from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE, EMBED, Head, Hidden, Signature
+from zoo.train_op.spec import make_spec
+
+# From features, a schema, hparams and a mode to what the head takes.
+Network = Callable[[Tensors, Schema, Any, str], Any]
+
+
+def with_head(network: Network, data: DataSpec) -> Callable[..., EstimatorSpec]:
+    def model_fn(
+        features: Tensors, labels: Any, mode: str, params: Mapping[str, Any]
+    ) -> EstimatorSpec:
+        hparams, given = params["hparams"], params["schema"]
+        stored = given if "features" in given else format1.upgrade(given, data)
+        schema = Schema.from_json(stored, given.get("directory", ""))
+        hidden, head = network(features, schema, hparams, mode), Head.of(schema)
+
+        if mode == ModeKeys.PREDICT:
+            signatures = head.signatures(hidden, hparams)
+            if isinstance(hidden, Hidden) and hidden.embedding is not None:
+                signatures[EMBED] = Signature({"embedding": hidden.embedding})
+            outputs = {
+                name: _FromExamples(**one.outputs) if name == CLASSIFICATION else _Predict(one)
+                for name, one in signatures.items()
+            }
+            predictions = signatures[DEFAULT_SIGNATURE].outputs
+            return make_spec(mode, hparams, predictions=predictions, export_outputs=outputs)
+
+        if mode == ModeKeys.TRAIN and schema.examples:
+            hparams = hparams.for_examples(schema.examples)
+        loss = head.loss(hidden, labels, hparams, mode == ModeKeys.TRAIN)
+        return make_spec(mode, hparams, loss=loss.mean, weight=loss.weight, metrics=loss.metrics)
+
+    # Pickle then finds it in the model's file, as a new process must.
+    model_fn.__module__, model_fn.__qualname__ = network.__module__, "model_fn"
+    return model_fn
+
+
+class _Predict(PredictOutput):
+    """Estimator would give every signature the same inputs."""
+
+    def __init__(self, signature: Signature) -> None:
+        super().__init__(signature.outputs)
+        self._more_inputs = signature.more_inputs
+
+    def as_signature_def(self, receiver_tensors: Mapping[str, tf.Tensor]) -> Any:
+        return super().as_signature_def({**receiver_tensors, **self._more_inputs})
+
+
+class _FromExamples(ClassificationOutput):
+    """TF Serving's `:classify` sends `tf.Example`s, whatever the other signature takes."""
+
+    def as_signature_def(self, receiver_tensors: Mapping[str, tf.Tensor]) -> Any:
+        examples = serialized_examples()
+        if examples is None:
+            # Estimator leaves out a signature that raises this.
+            raise ValueError("the serving input has no tf.Example placeholder")
+        return super().as_signature_def({"examples": examples})

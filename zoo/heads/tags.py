@@ -1,0 +1,212 @@
+"""One tag for each token: a CRF or a softmax, of which only legal sequences are decoded."""
+
+import dataclasses
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.features.feature import Arrays
+from input_fns.features.tokens import TOKENS, unpacked
+from input_fns.prepare import Evaluation
+from input_fns.schema import Schema
+from input_fns.sources.source import Rows
+from input_fns.sources.tagged import schemes
+from input_fns.sources.tagged.schemes import Span
+from input_fns.sources.tagged.tag_set import TagSet
+from input_fns.targets.tags import TAGS
+from zoo.display import scores, terminal
+from zoo.display.json_values import to_json
+from zoo.display.markup import Markup
+from zoo.heads.class_metrics import UNSEEN, per_class_names, per_class_scores
+from zoo.heads.head import (
+    DEFAULT_SIGNATURE,
+    Direction,
+    Head,
+    Hidden,
+    Json,
+    Loss,
+    Predict,
+    Signature,
+)
+from zoo.heads.span_metrics import span_metrics, spelled
+from zoo.hparams import HParams
+from zoo.layers import crf
+from zoo.layers.dense import dense
+from zoo.layers.packing import Packing
+from zoo.layers.variables import constant, variable
+
+_MOST_MISTAKES = 24
+_CONTEXT_TOKENS = 12
+_UNTYPED = "span"  # what the tags B and I mark
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TagHParams(HParams):
+    crf: bool = True
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class HiddenTokens(Hidden):
+    """Its values are [N, units], one row for each real token."""
+
+    packing: Packing
+    length: tf.Tensor  # [B]
+
+
+class Tagger(Head, name="tags"):
+    unit = "sentences"
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        self._tag_set = TagSet(schema.layout)
+
+    def _potentials(self, hidden: HiddenTokens, hparams: TagHParams) -> tuple[tf.Tensor, ...]:
+        """Logits [B, T, K], those with the scores of starting and ending, and moves [K, K]."""
+        logits = dense(hidden.values, self._tag_set.size, "logits")
+        logits, chain = hidden.packing.unpack(tf.cast(logits, tf.float32)), []
+        for name, legal in zip(("start", "transitions", "end"), self._tag_set.legal(), strict=True):
+            chain.append(tf.constant(np.where(legal, 0, crf.FORBIDDEN), tf.float32))
+            if hparams.crf:
+                chain[-1] += variable(f"logits/{name}", legal.shape, constant(0.0))
+        start, transitions, end = chain
+        return logits, crf.with_borders(logits, hidden.length, start, end), transitions
+
+    def loss(
+        self, hidden: HiddenTokens, labels: tf.Tensor, hparams: TagHParams, training: bool
+    ) -> Loss:
+        tag_set, length = self._tag_set, hidden.length
+        logits, unary, transitions = self._potentials(hidden, hparams)
+        # A sentence with a tag that the model cannot give has no finite loss, and is left out.
+        is_possible = tf.reduce_all(tf.gather(tag_set.possible, labels), axis=1)
+        counted = tf.where(is_possible, length, 0)
+        if hparams.crf:
+            losses = -crf.log_likelihood(unary, transitions, labels, counted)
+        else:
+            smoothing = hparams.label_smoothing if training else 0.0
+            targets = tf.one_hot(labels, tag_set.size) * (1 - smoothing) + smoothing / tag_set.size
+            losses = -tf.reduce_sum(targets * tf.nn.log_softmax(logits), axis=2)
+            losses *= tf.sequence_mask(counted, tf.shape(labels)[1], tf.float32)
+        weight = tf.cast(tf.reduce_sum(counted), tf.float32)
+        mean = tf.math.divide_no_nan(tf.reduce_sum(losses), weight)
+        if training:
+            return Loss(mean, weight)
+        predicted = crf.best_path(unary, transitions, length)
+        return Loss(mean, weight, span_metrics(predicted, labels, length, tag_set))
+
+    def signatures(self, hidden: HiddenTokens, hparams: TagHParams) -> dict[str, Signature]:
+        _, unary, transitions = self._potentials(hidden, hparams)
+        states = crf.best_path(unary, transitions, hidden.length)
+        opens = tf.gather(self._tag_set.opens, states)
+        present = tf.sequence_mask(hidden.length, tf.shape(states)[1])
+        outputs = {
+            "tags": tf.where(present, spelled(states, self._tag_set), ""),
+            "confidences": crf.run_probabilities(unary, transitions, states, hidden.length, opens),
+        }
+        return {DEFAULT_SIGNATURE: Signature(outputs)}
+
+    def directions(self) -> dict[str, Direction]:
+        if not self._tag_set.has_spans:
+            return {"accuracy": "max", "loss": "min"}
+        return {"f1": "max", "accuracy": "max", "precision": "max", "recall": "max", "loss": "min"}
+
+    def metrics_per_class(self) -> list[str]:
+        return per_class_names(filter(None, self._tag_set.types))
+
+    def summarise(self, results: Mapping[str, Any], data: Evaluation) -> Json:
+        figures = super().summarise(results, data) | {"tokens": int(results["tokens"])}
+        order = ("step", "examples", "tokens", "loss", "f1", "precision", "recall", "accuracy")
+        names = [*(kind or _UNTYPED for kind in self._tag_set.types), UNSEEN]
+        counts = dict(zip(names, results["class_counts"].astype(int).tolist(), strict=True))
+        summary = {name: figures[name] for name in order if name in figures}
+        return summary | {"per_class": per_class_scores(counts)}
+
+    def predictions(self, outputs: Arrays, rows: Rows) -> list[Json]:
+        sentences = rows.inputs[self.schema.layout.inputs[0].name]
+        return [
+            self._prediction(tokens, {name: values[row] for name, values in outputs.items()})
+            for row, tokens in enumerate(sentences)
+        ]
+
+    def _prediction(self, tokens: list[str], padded: Arrays) -> Json:
+        tags, confidences = (
+            to_json(name, padded[name][: len(tokens)]) for name in ("tags", "confidences")
+        )
+        spans = [
+            {
+                **span._asdict(),
+                "text": " ".join(tokens[span.start : span.end]),
+                "confidence": confidences[span.start],
+            }
+            for span in (schemes.spans(tags) if self._tag_set.has_spans else ())
+        ]
+        return {"tokens": tokens, "tags": tags, "confidences": confidences, "spans": spans}
+
+    def mistakes(self, data: Evaluation, predict: Predict) -> list[Json]:
+        """Those that the model is most confident of, one at most from a sentence."""
+        # Read first, since nothing runs eagerly while Estimator is in the middle of predicting.
+        size = self.schema.evaluation_batch_size(1)
+        batches = self.schema.order().evaluation_batches(data.shards, size)
+        stored = [(batch[TOKENS].numpy(), batch[TAGS].numpy()) for batch in batches]
+
+        def worst_of_each() -> Iterator[Json]:
+            for batch, outputs in zip(stored, predict(["tags", "confidences"]), strict=True):
+                for row, (tokens, true) in enumerate(zip(*batch, strict=True)):
+                    said = self._prediction(
+                        unpacked(tokens), {n: v[row] for n, v in outputs.items()}
+                    )
+                    yield from _likeliest(1, self._mistakes(said, unpacked(true)))
+
+        return _likeliest(_MOST_MISTAKES, worst_of_each())
+
+    def _mistakes(self, said: Json, true: Sequence[str]) -> Iterator[Json]:
+        """A span that was found and is wrong, or that was wanted where nothing was found."""
+        tokens, confidences = said["tokens"], said["confidences"]
+        found, wanted = self._spans(said["tags"]), self._spans(true)
+        missed = [span for span in wanted if not _overlapping(span, found)]
+        for span in [span for span in found if span not in wanted] + missed:
+            start, end = span.start, span.end
+            yield {
+                "label": _described(_overlapping(span, wanted), span, tokens),
+                "predicted": _described(_overlapping(span, found), span, tokens),
+                "probability": min(confidences[start:end]),
+                "passage": [
+                    " ".join(tokens[max(0, start - _CONTEXT_TOKENS) : start]),
+                    " ".join(tokens[start:end]),
+                    " ".join(tokens[end : end + _CONTEXT_TOKENS]),
+                ],
+            }
+
+    def _spans(self, tags: Sequence[str]) -> list[Span]:
+        if self._tag_set.has_spans:
+            return list(schemes.spans(tags))
+        return [Span(tag, index, index + 1) for index, tag in enumerate(tags)]
+
+    @staticmethod
+    def tables(metrics: Json) -> str:
+        return terminal.per_class_tables(metrics, "type" if "f1" in metrics else "tag")
+
+    @staticmethod
+    def report_sections(best: Json, mistakes: list[Json] | None) -> list[Markup | None]:
+        nouns = ("Spans", "type", "spans") if "f1" in best else ("Tags", "tag", "tokens")
+        return [scores.classes(best, *nouns), scores.mistakes(mistakes)]
+
+
+def _likeliest(count: int, mistakes: Iterable[Json]) -> list[Json]:
+    return heapq.nlargest(count, mistakes, key=lambda mistake: mistake["probability"])
+
+
+def _overlapping(span: Span, others: Iterable[Span]) -> list[Span]:
+    return [other for other in others if other.start < span.end and span.start < other.end]
+
+
+def _described(spans: Sequence[Span], marked: Span, tokens: Sequence[str]) -> str:
+    """A span's type, with its words unless they are the marked ones."""
+    described = [
+        (kind or _UNTYPED)
+        + ("" if (start, end) == marked[1:] else f" [{' '.join(tokens[start:end])}]")
+        for kind, start, end in spans
+    ]
+    return ", ".join(described) or "no span"
