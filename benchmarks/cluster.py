@@ -157,8 +157,8 @@ def main() -> None:
     if not given.mnist and not given.model:
         parser.error("give --mnist or --model")
     runtime.import_tensorflow()
-    models = models.names() if "all" in given.model else given.model
-    checks: list[tuple] = [(model, _model, model) for model in models]
+    names = models.names() if "all" in given.model else given.model
+    checks: list[tuple] = [(model, _model, model) for model in names]
     if given.mnist:
         checks.insert(0, ("MNIST", _mnist, given.mnist))
     failed = []

@@ -1,5 +1,6 @@
 """Hugging Face checkpoints for tests: real ones from the Hub, and a small made-up one."""
 
+import dataclasses
 import json
 import os
 import string
@@ -9,7 +10,8 @@ import pytest
 import safetensors.numpy
 
 from input_fns import DataError, Encoding
-from input_fns.tokenizers import wordpiece
+from input_fns.features.wordpiece import WordPieces
+from input_fns.sources.source import Layout
 from input_fns.tokenizers.wordpiece.hub import Repository
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
@@ -52,14 +54,10 @@ def downloaded(name):
     return os.path.dirname(try_to_load_from_cache(name, "model.safetensors"))
 
 
-def fitted_schema(directory, texts=(), **encoding):
+def fitted_pieces(directory, texts=(), **encoding):
     os.makedirs(directory, exist_ok=True)
-    schema = {
-        "modality": "wordpiece",
-        "directory": str(directory),
-        "encoding": vars(Encoding(**encoding)),
-    }
-    return {**schema, "fitted": wordpiece.fit(schema, texts)}
+    feature = WordPieces(Layout(), Encoding(**encoding), str(directory))
+    return dataclasses.replace(feature, fitted=feature.fit_pieces(texts))
 
 
 def made_up_weights():

@@ -11,23 +11,28 @@ from benchmarks.peers import choices
 from benchmarks.train_speed import ours
 from benchmarks.train_speed.workloads import WORKLOADS
 from input_fns.batches import training_input_fn
+from tests.optional import Optional
 from zoo import models
 from zoo.hparams import parsing
 from zoo.run.request import TrainRequest
 
-torch = pytest.importorskip("torch")
-keras = pytest.importorskip("keras", "3")
-
-from benchmarks.peers.keras3 import tagger as keras_tagger  # noqa: E402
-from benchmarks.peers.keras3 import training as keras_training  # noqa: E402
-from benchmarks.peers.pytorch import tagger as torch_tagger  # noqa: E402
-from benchmarks.peers.pytorch import training as torch_training  # noqa: E402
-from benchmarks.peers.pytorch.layers import Bidirectional  # noqa: E402
+torch = Optional("torch")
+torch_layers, torch_tagger, torch_training = (
+    Optional(f"benchmarks.peers.pytorch.{name}") for name in ("layers", "tagger", "training")
+)
+keras_tagger, keras_training = (
+    Optional(f"benchmarks.peers.keras3.{name}") for name in ("tagger", "training")
+)
 
 pytestmark = pytest.mark.xdist_group("peers")
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture
+def keras_3():
+    pytest.importorskip("keras", "3")
+
+
+@pytest.fixture
 def one_thread():
     before = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -58,10 +63,10 @@ def workload(tmp_path_factory):
 def our_parameters(prepared):
     run = prepared.run
     with tf.Graph().as_default():
-        batches = training_input_fn(prepared.training, run.schema, batch_size=2)()
+        batches = training_input_fn(prepared.feed.training, run.schema, batch_size=2)()
         features, labels = tf.compat.v1.data.make_initializable_iterator(batches).get_next()
         tf.compat.v1.train.create_global_step()
-        run.model.model_fn(features, labels, "eval", {"hparams": run.hparams, "schema": run.schema})
+        run.model.model_fn(features, labels, "eval", run.params())
         return sum(v.shape.num_elements() for v in tf.compat.v1.trainable_variables())
 
 
@@ -71,31 +76,42 @@ def steps(count):
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_the_peers_have_our_parameters_and_train_them_all(workload, name):
+def test_pytorchs_network_has_our_parameters_and_learns(workload, name, one_thread):
     _, prepared, job = workload(name)
     job = dataclasses.replace(job, choices=choices.chosen(name, "pytorch", []) - {"compile"})
     first, later = (torch_training.train(job, steps(count)) for count in (1, 8))
     assert first.parameters == our_parameters(prepared) and later.loss < first.loss
 
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_keras_network_has_our_parameters_and_trains_them_all(workload, name, keras_3):
+    _, prepared, job = workload(name)
     job = dataclasses.replace(job, choices=choices.chosen(name, "keras", []))
     network = keras_training.NETWORKS[name](job)
     with tf.GradientTape() as tape:
         loss = network(job.batches[0])
     assert all(x is not None for x in tape.gradient(loss, network.trainable_weights))
-    assert keras_training.parameters(network) == first.parameters
+    assert keras_training.parameters(network) == our_parameters(prepared)
 
 
-def test_our_side_and_keras_stop_when_told(workload):
-    request, prepared, job = workload("dnn_classifier")
+def test_our_side_stops_when_told(workload):
+    request, prepared, _ = workload("dnn_classifier")
     parameters, checkpoint = ours.train(request, prepared, steps(3))
     assert checkpoint.step == 3 and ours.latency_milliseconds(prepared, checkpoint) > 0
-    assert keras_training.train(job, steps(3)).parameters == parameters
+    assert parameters == our_parameters(prepared)
+
+
+def test_keras_stops_when_told(workload, keras_3):
+    _, prepared, job = workload("dnn_classifier")
+    assert keras_training.train(job, steps(3)).parameters == our_parameters(prepared)
 
 
 def test_a_reversed_copy_gives_what_packed_sequences_give(workload):
     job = workload("tagger")[2]
-    plain = Bidirectional(job, torch.nn.LSTM, 3, 4)
-    packed = Bidirectional(dataclasses.replace(job, choices={"packed"}), torch.nn.LSTM, 3, 4)
+    plain = torch_layers.Bidirectional(job, torch.nn.LSTM, 3, 4)
+    packed = torch_layers.Bidirectional(
+        dataclasses.replace(job, choices={"packed"}), torch.nn.LSTM, 3, 4
+    )
     for source, target in zip(plain.parameters(), packed.parameters(), strict=True):
         target.data.copy_(source)
     x, length = torch.randn(2, 5, 3), torch.tensor([2, 5])
@@ -103,7 +119,7 @@ def test_a_reversed_copy_gives_what_packed_sequences_give(workload):
     torch.testing.assert_close(plain(x, length)[present], packed(x, length)[present])
 
 
-def test_both_crfs_give_what_pytorch_crf_gives():
+def test_both_crfs_give_what_pytorch_crf_gives(keras_3):
     reference = pytest.importorskip("torchcrf").CRF(4, batch_first=True)
     scores, labels, length = torch.randn(3, 5, 4), torch.randint(4, (3, 5)), torch.tensor([5, 1, 3])
     expected = -reference(scores, labels, torch.arange(5) < length[:, None], "token_mean").item()

@@ -33,8 +33,8 @@ def test_each_epoch_has_every_example_once_in_an_order_of_its_own(tmp_path):
 def test_a_file_sorted_by_label_is_really_shuffled(tmp_path):
     schema, shards, _ = prepared(tmp_path, sorted_by_label(2000))
     stream = batches.training_input_fn(shards, schema, batch_size=50)()
-    shares = [np.mean(labels) for _, labels in itertools.islice(stream, 40)]
-    assert np.std(shares) < 1.4 * np.sqrt(0.25 / 50)  # the deviation of a perfect shuffle
+    fractions = [np.mean(labels) for _, labels in itertools.islice(stream, 40)]
+    assert np.std(fractions) < 1.4 * np.sqrt(0.25 / 50)  # the deviation of a perfect shuffle
 
 
 def test_the_stream_can_start_at_any_example(tmp_path):
@@ -82,10 +82,10 @@ def test_the_replicas_slices_make_up_each_batch(machines, local, tmp_path):
 def test_asynchronous_workers_take_the_batches_in_turn_even_after_a_restart(tmp_path):
     schema, shards, _ = prepared(tmp_path, sorted_by_label(100))
 
-    def stream(turn):
-        return batches.training_input_fn(shards, schema, batch_size=7, start=14, turn=turn)
+    def stream(worker):
+        return batches.training_input_fn(shards, schema, batch_size=7, start=14, worker=worker)
 
     whole = first_batches(18, stream(None))
     for worker in range(3):
-        assert first_batches(6, stream(batches.Turn(worker, 3))) == whole[worker::3]
-    assert first_batches(4, stream(batches.Turn(1, 3, taken=2))) == whole[7::3]
+        assert first_batches(6, stream(batches.Worker(worker, 3))) == whole[worker::3]
+    assert first_batches(4, stream(batches.Worker(1, 3, taken=2))) == whole[7::3]

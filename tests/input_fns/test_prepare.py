@@ -20,7 +20,7 @@ def values(shards, name="numbers"):
 def test_the_split_is_seeded_stratified_and_loses_nothing(tmp_path):
     rows = [{"x": index + 0.5, "label": "rare" if index < 50 else "usual"} for index in range(500)]
     _, training, held = prepared(tmp_path, rows, eval_fraction=0.1)
-    assert collections.Counter(values(held.shards, "label")) == {0: 5, 1: 45}
+    assert collections.Counter(values(held.shards, "stratum")) == {0: 5, 1: 45}
     assert sorted(values(training) + values(held.shards)) == [row["x"] for row in rows]
     _, _, reordered = prepared(tmp_path, rows[::-1], eval_fraction=0.1)
     _, _, reseeded = prepared(tmp_path, rows, eval_fraction=0.1, seed=1)
@@ -86,8 +86,8 @@ def test_statistics_and_vocabularies_come_from_the_training_part_alone(tmp_path)
     rows = [{"x": i // 3 + 0.5, "c": f"k{i // 3}", "label": "ab"[i // 3 % 2]} for i in range(150)]
     schema, training, held = prepared(tmp_path, rows, eval_fraction=0.2, number_bins=100)
     assert held.shards.examples == 30
-    assert set(schema["fitted"]["number_bins"][0]["edges"]) == set(values(training))
-    known = Path(schema["directory"], "categories.txt").read_bytes().splitlines()[1:]
+    assert set(schema.features[0].fitted.number_bins[0].edges) == set(values(training))
+    known = Path(schema.directory, "categories.txt").read_bytes().splitlines()[1:]
     assert set(known) == {b"0:" + value for value in values(training, "categories")}
 
 

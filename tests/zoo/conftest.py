@@ -1,9 +1,11 @@
 """One trained run for each model and kind of input, shared by the conformance suites."""
 
 import dataclasses
+import functools
 
 import pytest
 
+from input_fns.features.masked_text import MaskedText
 from tests import made_up
 from tests.commands import zoo
 from zoo import models
@@ -23,9 +25,20 @@ class Case:
     def run(self):
         return Run(str(self.folder))
 
+    @functools.cached_property
+    def new_data(self):
+        """To predict for. A model that fills gaps is given some."""
+        if not self.run.schema.find(MaskedText):
+            return self.test_data
+        path = self.folder.with_name("gaps.txt")
+        path.write_text(
+            "the [MASK] walks to the [MASK] .\nno gap\nwhen it [MASK] , the old smith\n"
+        )
+        return str(path)
+
     @property
     def classifies(self):
-        return self.run.task.has_classification_signature
+        return self.run.head.has_classification_signature
 
 
 @pytest.fixture(

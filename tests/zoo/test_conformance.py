@@ -1,6 +1,7 @@
 """What every model must do. A new model is tested here on its offline sample, with no new code."""
 
 import base64
+import contextlib
 import dataclasses
 import json
 import os
@@ -14,7 +15,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from input_fns import batches, prepare
-from input_fns.opening import open_labelled
+from input_fns.sources import open_labelled
 from input_fns.sources.source import ReaderOptions, Rows
 from tests import commands
 from tests.commands import assert_identical, checkpoint, evaluate, zoo
@@ -29,8 +30,8 @@ needs_old_python = pytest.mark.skipif(
 )
 
 
-def opened_test_data(case):
-    return open_labelled(case.test_data, ReaderOptions(), case.run.model.wants, "test")
+def opened(case, data):
+    return open_labelled(data, ReaderOptions(), case.run.model.columns(ReaderOptions()), "test")
 
 
 def outcomes(case):
@@ -63,13 +64,13 @@ def test_a_run_that_is_stopped_moved_and_resumed_equals_an_unbroken_one(case, tm
 
 def test_the_model_fn_works_in_a_plain_estimator_whatever_the_batch_size(case, tmp_path):
     run = case.run
-    shards = prepare.cache_evaluation(opened_test_data(case), run.schema).shards
+    shards = prepare.cache_evaluation(opened(case, case.test_data), run.schema).shards
     # The case's own hparams without what zoo.train fills in, and in the other precision.
     hparams = dataclasses.replace(
         run.hparams, total_steps=None, steps_per_epoch=None, precision="bfloat16"
     )
     estimator = Estimator(
-        run.model.model_fn, str(tmp_path), params={"hparams": hparams, "schema": run.schema}
+        run.model.model_fn, str(tmp_path), params={**run.params(), "hparams": hparams}
     )
     estimator.train(batches.training_input_fn(shards, run.schema, batch_size=16), steps=40)
     alone, together = (
@@ -84,9 +85,47 @@ def test_the_model_fn_works_in_a_plain_estimator_whatever_the_batch_size(case, t
 
 
 def first_rows(case):
-    layout = case.run.task.modality.layout
-    rows = next(opened_test_data(case).source.read(layout, labelled=False))
+    layout = case.run.schema.layout
+    rows = next(opened(case, case.new_data).source.read(layout, labelled=False))
     return Rows({name: values[:40] for name, values in rows.inputs.items()})
+
+
+def request_for(case):
+    rows = first_rows(case)
+    return case.run.schema.joined(lambda feature: feature.request(rows))
+
+
+def checkpoints_answers(case):
+    """For the first rows, from the checkpoint through the model_fn. No export has a part in it."""
+    run, request = case.run, request_for(case)
+
+    def input_fn():
+        inputs = {
+            one.name: tf.constant(request[one.name], one.dtype) for one in run.schema.inputs()
+        }
+        return run.schema.joined(lambda one: one.encode(one.receive(inputs), one.tables()))
+
+    estimator = Estimator(run.model.model_fn, str(case.folder), params=run.params())
+    batches = estimator.predict(input_fn, None, None, run.checkpoint().prefix, False)
+    with contextlib.closing(batches):
+        outputs = next(batches)
+    return run.head.predictions(outputs, first_rows(case))
+
+
+def assert_predict_says_what_the_checkpoint_does(case):
+    printed = zoo("predict", model_dir=case.folder, data=case.new_data).json_lines()
+    expected = checkpoints_answers(case)
+    assert len(printed) >= len(expected) > 1
+    for said, wanted in zip(printed, expected, strict=False):
+        assert dict(leaves(said)) == pytest.approx(dict(leaves(wanted)), rel=1e-4, abs=1e-5)
+    return expected
+
+
+def leaves(value, path=()):
+    if not isinstance(value, dict | list):
+        return [(path, value)]
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return [leaf for key, item in items for leaf in leaves(item, (*path, key))]
 
 
 def raw_inputs(case):
@@ -95,13 +134,13 @@ def raw_inputs(case):
             return [plain(value) for value in values]
         return values.encode() if isinstance(values, str) else values
 
-    request = case.run.task.modality.request(first_rows(case))
+    request = request_for(case)
     return {name: plain(values.tolist()) for name, values in request.items()}
 
 
 def as_examples(case, raw):
     examples = [tf.train.Example() for _ in next(iter(raw.values()))]
-    for one in case.run.task.modality.inputs():
+    for one in case.run.schema.inputs():
         for index, (example, value) in enumerate(zip(examples, raw[one.name], strict=True)):
             feature = example.features.feature
             if one.dtype == tf.string:
@@ -137,10 +176,10 @@ def assert_means(case, outputs, predictions):
             assert prediction[name] == expected, name
 
 
-def test_the_export_alone_in_plain_tensorflow_agrees_with_predict(case, tmp_path):
+def test_predict_and_the_export_in_plain_tensorflow_agree_with_the_checkpoint(case, tmp_path):
     """In TensorFlow 2.15 where there is one: the serving suite loads the export in this one."""
     python = OLD_PYTHON or sys.executable
-    predictions = zoo("predict", model_dir=case.folder, data=case.test_data).json_lines()
+    predictions = assert_predict_says_what_the_checkpoint_does(case)
     shutil.copytree(case.folder / "export" / "1", tmp_path / "alone")
     raw = raw_inputs(case)
     requests = [{"signature": "serving_default", "inputs": raw}]
@@ -171,12 +210,14 @@ def test_a_classifiers_loss_is_that_of_its_predictions(case):
         pytest.skip("its own tests compare its evaluation with its predictions")
     predictions = zoo("predict", model_dir=case.folder, data=case.test_data).json_lines()
     # Evaluation reads the cache and a checkpoint, and prediction raw inputs and the export.
-    source = opened_test_data(case).source
-    layout = case.run.task.modality.layout
+    source = opened(case, case.test_data).source
+    layout = case.run.schema.layout
     labels = [label for rows in source.read(layout, labelled=True) for label in rows.labels]
-    chances = [p["probabilities"][label] for p, label in zip(predictions, labels, strict=True)]
+    probabilities = [
+        p["probabilities"][label] for p, label in zip(predictions, labels, strict=True)
+    ]
     loss = evaluate(case.folder, case.test_data)["loss"]
-    assert loss == pytest.approx(-np.mean(np.log(chances)), rel=1e-4)
+    assert loss == pytest.approx(-np.mean(np.log(probabilities)), rel=1e-4)
 
 
 def test_the_export_holds_averaged_weights_and_no_optimizer_state_or_python(case):

@@ -40,7 +40,7 @@ def test_the_server_the_command_and_the_predictor_agree(case, export, post):
     raw = raw_inputs(case)
     inputs = first_rows(case).inputs
     rows = [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
-    printed = zoo("predict", model_dir=export, data=case.test_data).json_lines()
+    printed = zoo("predict", model_dir=export, data=case.new_data).json_lines()
     by_column = post("predict", {"inputs": raw})["outputs"]
     instances = [dict(zip(raw, row, strict=True)) for row in zip(*raw.values(), strict=True)]
     by_row = post("predict", {"instances": instances})["predictions"]
@@ -65,7 +65,7 @@ def test_the_example_request_is_strict_json_and_is_answered(case, export, post):
     (prediction,) = post("predict", request)["predictions"]
     assert prediction
     if case.classifies:
-        assert prediction["classes"] == case.run.schema["labels"]
+        assert prediction["classes"] == case.run.schema.target.labels
         assert sum(prediction["probabilities"]) == pytest.approx(1, abs=1e-5)
 
 
@@ -89,5 +89,5 @@ def test_the_warm_up_requests_parse_with_tf_servings_own_classes_and_are_answere
 
     assert {len(values) for values in answers["serving_default"].values()} == {1}
     if case.classifies:
-        chances = answers["serving_default"]["probabilities"]
-        np.testing.assert_allclose(answers["classification"]["scores"], chances, atol=1e-6)
+        probabilities = answers["serving_default"]["probabilities"]
+        np.testing.assert_allclose(answers["classification"]["scores"], probabilities, atol=1e-6)

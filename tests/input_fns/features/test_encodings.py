@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from input_fns import batches, number_bins
+from input_fns import batches
 from input_fns.errors import DataError
-from input_fns.modalities import modality_of
-from input_fns.sources.source import Wants
+from input_fns.features.number import piecewise_linear
 from input_fns.tokenizers import vocabulary, word_vectors
 from input_fns.tokenizers import words as tokenizer
 from tests.input_fns.prepared import prepared
@@ -21,13 +20,13 @@ def test_numbers_are_piecewise_linear_and_a_missing_one_is_flagged(tmp_path):
     numbers = np.random.default_rng(0).lognormal(size=400).astype(np.float32)
     rows = [{"x": float(x), "label": "ab"[i % 2]} for i, x in enumerate(numbers)]
     schema, _, _ = prepared(tmp_path, [*rows, {"x": None, "label": "a"}], number_bins=4)
-    fitted = schema["fitted"]["number_bins"]
-    edges = fitted[0]["edges"]
+    fitted = schema.features[0].fitted.number_bins
+    edges = fitted[0].edges
     np.testing.assert_allclose([np.mean(numbers <= e) for e in edges], np.arange(5) / 4, atol=0.01)
 
     probes = np.r_[numbers, -1e30, 1e30].astype(np.float32)
     filled = np.stack([np.interp(probes, edges[i : i + 2], [0, 1]) for i in range(4)], axis=1)
-    encoded = number_bins.encode(np.r_[probes, np.float32("nan")][:, np.newaxis], fitted).numpy()
+    encoded = piecewise_linear(np.r_[probes, np.float32("nan")][:, np.newaxis], fitted).numpy()
     np.testing.assert_allclose(encoded[:-1, :4], filled - filled[:400].mean(0), atol=1e-5)
     assert encoded[-1].tolist() == [0, 0, 0, 0, 1]
     assert not encoded[:-1, 4].any()
@@ -36,7 +35,7 @@ def test_numbers_are_piecewise_linear_and_a_missing_one_is_flagged(tmp_path):
 def test_a_mostly_zero_column_still_gets_its_bins(tmp_path):
     rows = [{"x": max(0, index - 960) * 1.5, "label": "ab"[index % 2]} for index in range(1000)]
     schema, _, _ = prepared(tmp_path, rows, number_bins=16)
-    assert 14 <= len(schema["fitted"]["number_bins"][0]["edges"]) <= 17
+    assert 14 <= len(schema.features[0].fitted.number_bins[0].edges) <= 17
 
 
 def test_categories_are_apart_by_column_and_a_rare_one_is_unknown(tmp_path):
@@ -52,11 +51,11 @@ def test_categories_are_apart_by_column_and_a_rare_one_is_unknown(tmp_path):
 def test_a_servers_raw_categories_mean_what_a_files_cells_do(tmp_path):
     cells = ["", "7", "true", "a b"]
     rows = [{"c": cell, "label": "ab"[i % 2]} for i, cell in enumerate(cells)]
-    modality = modality_of(prepared(tmp_path, rows)[0])
+    (feature,) = prepared(tmp_path, rows)[0].features
 
     def ids(raw):
-        values = modality.receive({"c": tf.constant(raw)})
-        return modality.encode(values, modality.tables())["categories"].numpy().ravel().tolist()
+        values = feature.receive({"c": tf.constant(raw)})
+        return feature.encode(values, feature.tables())["categories"].numpy().ravel().tolist()
 
     assert ids(["N/A", "7.0", "TRUE", " a\u00a0b"]) == ids(cells)
     assert len(set(ids([*cells, "new"]))) == 5
@@ -65,9 +64,7 @@ def test_a_servers_raw_categories_mean_what_a_files_cells_do(tmp_path):
 def test_sequences_are_standardised_padded_and_cut(tmp_path, caplog):
     sequences = [[[1, 5], [3, 5], [5, 5]], [[7, None]]]
     rows = [{"s": s, "label": label} for s, label in zip(sequences, "ab", strict=True)]
-    schema, shards, _ = prepared(
-        tmp_path, rows, Wants(("sequence",), 1), shuffle=False, max_length=2
-    )
+    schema, shards, _ = prepared(tmp_path, rows, "sequence", shuffle=False, max_length=2)
     features = features_of(schema, shards)
     expected = np.array([[[-3, 0], [-1, 0]], [[3, 0], [0, 0]]]) / np.std([1, 3, 5, 7])
     np.testing.assert_allclose(features["sequence"], expected, atol=1e-6)

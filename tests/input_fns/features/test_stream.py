@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from input_fns import prepare
+from input_fns import format1, prepare
+from input_fns.encoding import Encoding
 from input_fns.errors import DataError
-from input_fns.modalities import modality_of
-from input_fns.opening import open_labelled
-from input_fns.schema import Encoding
-from input_fns.sources.source import ReaderOptions, Wants
+from input_fns.sources import open_labelled
+from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tables import limits
 from input_fns.tokenizers import stream_tokens
 from input_fns.tokenizers.stream_tokens import END_OF_LINE
 
-CORPUS = Wants(("corpus",))
+SPEC = format1.spec_of("stream")
+CORPUS = SPEC.columns(ReaderOptions())
 WINDOW = 3
 LINES = [" ".join(f"w{line}.{word}" for word in range(line % 5)) for line in range(90)]
 
@@ -30,16 +30,18 @@ class Stream:
     def __init__(self, folder, lines=LINES, fraction=0.0, **encoding):
         data = opened(folder / "text.txt", lines)
         encoding = Encoding(**{"max_length": WINDOW, **encoding})
-        draft = prepare.draft_schema(data.source.survey(CORPUS), encoding, "stream")
+        draft = SPEC.draft(data.source.survey(CORPUS), encoding, ReaderOptions())
         self.shards, self.held_out = prepare.cache_training(
             data, draft, seed=1, shuffle=True, eval_fraction=fraction
         )
         self.schema = prepare.fit_schema(draft, self.shards, str(folder / "schema"))
-        self.modality = modality_of(self.schema)
-        self.tokens = np.array(Path(self.modality.path("tokens.txt")).read_text().split("\n")[:-1])
+        self.order = self.schema.order()
+        self.tokens = np.array(
+            Path(self.schema.directory, "tokens.txt").read_text().split("\n")[:-1]
+        )
 
     def training(self, count, seed=0, start=0):
-        batches = self.modality.training_batches(self.shards, 4, seed, start)
+        batches = self.order.training_batches(self.shards, 4, seed, start)
         return list(batches.take(count).as_numpy_iterator())
 
 
@@ -89,7 +91,7 @@ def test_the_vocabulary_goes_by_frequency_and_has_one_unknown(tmp_path):
 
 
 def test_evaluation_predicts_every_token_once_after_the_one_before_it(many_shards):
-    batches = many_shards.modality.evaluation_batches(many_shards.shards, 5)
+    batches = many_shards.order.evaluation_batches(many_shards.shards, 5)
     pairs = [
         pair
         for batch in batches.as_numpy_iterator()
@@ -111,7 +113,7 @@ def test_each_row_goes_on_where_it_left_off_and_an_epoch_covers_the_text(many_sh
     for ids in (first, second):
         assert set(many_shards.tokens[ids[:, :, 1:]].flat) == set(tokens_of(LINES))
     assert not np.array_equal(first, second)
-    assert many_shards.schema["examples"] == -(-len(tokens_of(LINES)) // WINDOW)
+    assert many_shards.schema.examples == -(-len(tokens_of(LINES)) // WINDOW)
 
 
 def test_a_stream_that_starts_later_is_the_rest_of_the_whole(many_shards):

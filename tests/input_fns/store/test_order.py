@@ -2,14 +2,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from input_fns import length_order
+from input_fns.store.order import ByLength
 from input_fns.store.shards import Shards, ShardWriter
 
 LENGTHS = np.r_[np.random.default_rng(0).integers(0, 60, 511), 9000].astype(np.int32)
-
-
-def measure(stored):
-    return stored["length"]
+ORDER = ByLength(lambda stored: stored["length"])
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +21,7 @@ def shards(tmp_path_factory):
 
 def test_an_epoch_has_every_example_once_with_little_padding_and_resumes_anywhere(shards):
     def rows(start, count):
-        stream = length_order.training_stream(shards, 1, start, measure)
-        return next(iter(stream.rebatch(count)))["row"].numpy()
+        return next(iter(ORDER.training_batches(shards, count, 1, start)))["row"].numpy()
 
     first, second = np.split(rows(0, 1024), 2)
     assert sorted(first) == sorted(second) == list(range(512))
@@ -36,7 +32,7 @@ def test_an_epoch_has_every_example_once_with_little_padding_and_resumes_anywher
 
 
 def test_evaluation_has_every_example_once_and_a_long_one_alone(shards):
-    batches = [b["row"].numpy() for b in length_order.evaluation_batches(shards, 50, measure)]
+    batches = [b["row"].numpy() for b in ORDER.evaluation_batches(shards, 50)]
     assert sorted(np.concatenate(batches)) == list(range(512))
     assert max(map(len, batches)) == 50
     assert [511] in map(list, batches)

@@ -5,7 +5,6 @@ import pytest
 import tensorflow as tf
 
 import input_fns
-from input_fns.modalities import modality_of
 from input_fns.sources.source import Rows
 from tests import checkpoints, made_up
 from tests.commands import checkpoint, read_json, refusal, zoo
@@ -66,14 +65,14 @@ def test_a_piece_that_continues_a_word_joins_it_and_a_gap_past_the_window_stays(
         "length": np.array([1]),
     }
     run = Run(str(pretrained_run))
-    rows = Rows({run.task.modality.layout.inputs[0].name: ["play [MASK] far [MASK]"]})
-    assert run.task.predictions(outputs, rows)[0]["text"] == "playing far [MASK]"
+    rows = Rows({run.schema.layout.inputs[0].name: ["play [MASK] far [MASK]"]})
+    assert run.head.predictions(outputs, rows)[0]["text"] == "playing far [MASK]"
 
 
 def test_long_lines_are_cut_into_passages_that_lose_nothing(pretrained_run):
-    modality = modality_of(Run(str(pretrained_run)).schema)
+    (feature,) = Run(str(pretrained_run)).schema.features
     lines = ["some words " * 200, " \t", "a" + "語" * 400, "short"]
-    stored = modality.store(Rows({modality.layout.inputs[0].name: lines}))["text"].numpy()
+    stored = feature.store(Rows({feature.layout.inputs[0].name: lines}))["text"].numpy()
     passages = [passage.decode() for passage in stored]
     assert max(map(len, stored)) <= 3 * 126
     assert " ".join(passages[:6]) == lines[0].strip()
@@ -101,7 +100,12 @@ def test_bert_takes_its_sizes_vocabulary_and_weights_from_a_pretraining_run(
     assert encoder == {name for name in theirs if name.startswith("bert/")}
     for name in encoder:
         np.testing.assert_array_equal(ours[name], theirs[name])
-    assert read_json(tmp_path / "run", "config.json")["schema"]["fitted"].get("weights") is None
+    assert (
+        read_json(tmp_path / "run", "config.json")["schema"]["features"]["wordpiece"]["fitted"][
+            "weights"
+        ]
+        is None
+    )
 
 
 def test_a_plain_mirrored_estimator_starts_from_the_checkpoint(tmp_path):

@@ -1,6 +1,7 @@
 """The language model's commands and export, against the same networks in PyTorch."""
 
 import dataclasses
+import functools
 import json
 
 import numpy as np
@@ -8,17 +9,17 @@ import pytest
 import tensorflow as tf
 
 import zoo as library
-from input_fns.modalities.stream import EVALUATION_STREAMS
+from input_fns.features.stream import EVALUATION_STREAMS
 from input_fns.sources.samples import open_sample
 from input_fns.sources.source import ReaderOptions
 from tests.commands import checkpoint, evaluate, refusal, zoo
+from tests.optional import Optional
 from zoo.models import lm
 from zoo.run.run import Run
 from zoo.serving import server
 from zoo.serving.servable import Servable
 
-torch = pytest.importorskip("torch")
-functional = torch.nn.functional
+torch = Optional("torch")
 
 STEPS, WINDOW, HIDDEN, HEADS = 50, 6, 16, 2
 SHARED = f"layers=2,hidden_size={HIDDEN},embedding_size=12,max_length={WINDOW},ema_decay=0"
@@ -35,9 +36,12 @@ class Trained:
     def __init__(self, folder, is_lstm):
         self.folder, self.is_lstm = folder, is_lstm
         self.predictor = library.load(folder)
-        self.weights = {n: torch.tensor(v) for n, v in checkpoint(folder, STEPS).items()}
         self.tokens = (folder / "schema" / "tokens.txt").read_text().split("\n")[:-1]
         self.tokens[0] = "\n"
+
+    @functools.cached_property
+    def weights(self):
+        return {n: torch.tensor(v) for n, v in checkpoint(self.folder, STEPS).items()}
 
     def ids(self, text):
         """After an end of line."""
@@ -60,7 +64,7 @@ class Trained:
             return x @ weights[f"{name}/kernel"] + weights[f"{name}/bias"]
 
         def norm(x, name):
-            return functional.layer_norm(
+            return torch.nn.functional.layer_norm(
                 x, [HIDDEN], weights[f"{name}/scale"], weights[f"{name}/offset"]
             )
 
@@ -70,12 +74,12 @@ class Trained:
         for layer in ("layer1", "layer2"):
             qkv = dense(norm(x, f"{layer}/attention/norm"), f"{layer}/attention/qkv")
             heads = qkv.reshape(len(ids), 3, HEADS, -1).permute(1, 2, 0, 3)
-            mixed = functional.scaled_dot_product_attention(*heads, is_causal=True)
+            mixed = torch.nn.functional.scaled_dot_product_attention(*heads, is_causal=True)
             x = x + dense(mixed.transpose(0, 1).flatten(1), f"{layer}/attention/output")
             wide = dense(
                 norm(x, f"{layer}/feed_forward/norm"), f"{layer}/feed_forward/intermediate"
             )
-            x = x + dense(functional.gelu(wide), f"{layer}/feed_forward/output")
+            x = x + dense(torch.nn.functional.gelu(wide), f"{layer}/feed_forward/output")
         return norm(x, "norm")
 
     def logits(self, ids):
@@ -88,7 +92,9 @@ class Trained:
 
     def loss(self, ids):
         targets = torch.tensor(ids[1:])
-        return functional.cross_entropy(self.logits(ids[:-1]), targets, reduction="sum").item()
+        return torch.nn.functional.cross_entropy(
+            self.logits(ids[:-1]), targets, reduction="sum"
+        ).item()
 
 
 @pytest.fixture(
@@ -106,8 +112,8 @@ def test_it_learns_more_than_how_common_each_token_is(trained):
     evaluation = json.loads((trained.folder / "metrics.json").read_text())["best"]
     (rows,) = open_sample("prose", ReaderOptions(), "train").read(None, labelled=False)
     _, counts = np.unique(trained.ids("\n".join(rows.inputs["text"])), return_counts=True)
-    shares = counts / counts.sum()
-    assert evaluation["loss"] < -np.sum(shares * np.log(shares)) - 0.15
+    frequencies = counts / counts.sum()
+    assert evaluation["loss"] < -np.sum(frequencies * np.log(frequencies)) - 0.15
 
 
 def test_scores_equal_pytorchs_for_empty_unknown_and_overlong_texts(trained):
@@ -200,7 +206,7 @@ def test_training_carries_each_streams_state_until_it_starts_anew(trained):
             "stream": tf.constant([5, 2]),
             "continues": tf.compat.v1.placeholder(tf.bool, [None]),
         }
-        spec = lm.model_fn(features, None, "train", {"hparams": hparams, "schema": run.schema})
+        spec = lm.model_fn(features, None, "train", {**run.params(), "hparams": hparams})
         tf.compat.v1.train.Saver().restore(session, run.checkpoint().prefix)
         for part, continues in [(ids[:, : WINDOW + 1], [0, 0]), (ids[:, WINDOW:], [1, 0])]:
             session.run(spec.train_op, {features["ids"]: part, features["continues"]: continues})

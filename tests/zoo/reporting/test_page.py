@@ -28,7 +28,8 @@ def write_run(folder, labels=None, finished=True):
         "hparams": {"hidden": [16, 16], "train_only": "<u id=x>"},
         "seed": 3,
         "data": {"name": "<s id=x>.csv", "source": "."},
-        "schema": {"labels": labels, "examples": 512},
+        "format_version": 2,
+        "schema": {"target": {"name": "classes"}, "labels": labels, "examples": 512},
         "versions": {"tensorflow": "2.22.0"},
         "command": COMMAND,
     }

@@ -30,14 +30,14 @@ def test_a_fresh_head_trains_on_frozen_features_for_new_labels(flags, donor, tmp
     assert "left as new: logits/kernel (other labels)" in started.err
 
     theirs = checkpoint(donor, 50)
-    fitted = read_json(donor, "config.json")["schema"]["fitted"]
+    fitted = read_json(donor, "config.json")["schema"]["features"]
     shutil.rmtree(donor)
     zoo("train", **{**flags, "train_steps": 60})
     ours = checkpoint(flags["model_dir"], 60)
     for name in ("embedding/table", "dense1/kernel", "norm1/scale"):
         np.testing.assert_array_equal(ours[name], theirs[average_name(name)])
     np.testing.assert_array_equal(ours["norm1/moving_mean"], theirs["norm1/moving_mean"])
-    assert read_json(flags["model_dir"], "config.json")["schema"]["fitted"] == fitted
+    assert read_json(flags["model_dir"], "config.json")["schema"]["features"] == fitted
     assert evaluate(flags["model_dir"], flags["data"])["accuracy"] > 0.85
 
 

@@ -14,10 +14,9 @@ import pytest
 from PIL import Image
 
 import zoo
-from input_fns.modalities import modality_of
+from input_fns.sources.memory import InMemory
 from input_fns.sources.source import Column, Layout
 from tests import commands, made_up
-from zoo.serving import python_rows
 
 pytestmark = pytest.mark.xdist_group("served")
 
@@ -123,8 +122,8 @@ def test_loading_prints_nothing_and_leaves_logging_as_it_was(run):
 
 def read(rows, *columns):
     layout = Layout(inputs=columns, label_column="label", label_counts={}, rows=1)
-    schema = {"modality": columns[0].kind, "layout": layout.to_json(), "encoding": {}}
-    blocks = list(python_rows.read(rows, modality_of(schema)))
+    aliases = dict(zip(("text", "text_pair"), (c.name for c in columns), strict=False))
+    blocks = list(InMemory(rows, aliases).read(layout, labelled=False))
     return [[value for block in blocks for value in block.inputs[c.name]] for c in columns]
 
 

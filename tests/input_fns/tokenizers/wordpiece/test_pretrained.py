@@ -10,9 +10,8 @@ import safetensors.numpy
 import tensorflow as tf
 
 from input_fns import DataError
-from input_fns.tokenizers import wordpiece
 from tests import checkpoints
-from tests.checkpoints import PIECES, fitted_schema
+from tests.checkpoints import PIECES, fitted_pieces
 
 
 @pytest.fixture
@@ -21,7 +20,7 @@ def folder(tmp_path):
 
 
 def load(source, tmp_path):
-    return fitted_schema(tmp_path / "schema", pretrained=str(source))
+    return fitted_pieces(tmp_path / "schema", pretrained=str(source))
 
 
 def refusal(source, tmp_path):
@@ -32,19 +31,19 @@ def refusal(source, tmp_path):
     return str(raised.value)
 
 
-def ids(schema, text):
-    return wordpiece.Tokenizer(schema).pieces(tf.constant([text])).to_list()[0]
+def ids(pieces, text):
+    return pieces.tables()["wordpiece"].pieces(tf.constant([text])).to_list()[0]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, tf.bfloat16.as_numpy_dtype])
 def test_old_names_and_half_precision_are_read(folder, tmp_path, dtype):
     weights = {name: value.astype(dtype) for name, value in checkpoints.made_up_weights().items()}
     safetensors.numpy.save_file(weights, folder / "model.safetensors")
-    schema = load(folder, tmp_path)
-    saved = tf.train.load_checkpoint(f"{schema['directory']}/{schema['fitted']['weights']}")
+    pieces = load(folder, tmp_path)
+    saved = tf.train.load_checkpoint(pieces.path(pieces.fitted.weights))
     scale = weights["bert.embeddings.LayerNorm.gamma"].astype(np.float32)
     np.testing.assert_array_equal(saved.get_tensor("bert/embeddings/norm/scale"), scale)
-    assert schema["fitted"]["wordpiece"]["max_length"] == 24
+    assert pieces.fitted.wordpiece.max_length == 24
 
 
 @pytest.mark.parametrize("form", ["windows", "tokenizer.json", "repeats"])

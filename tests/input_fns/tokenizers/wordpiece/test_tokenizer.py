@@ -1,4 +1,4 @@
-import json
+import dataclasses
 import random
 import sys
 
@@ -6,14 +6,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from input_fns.modalities import modality_of
 from input_fns.sources.source import Column, Layout
-from input_fns.tokenizers import wordpiece
 from input_fns.tokenizers.wordpiece import words
+from input_fns.tokenizers.wordpiece.fitting import FittedPieces
 from tests import checkpoints
-from tests.checkpoints import fitted_schema
-
-tokenizers = pytest.importorskip("tokenizers")
+from tests.checkpoints import fitted_pieces
 
 AWKWARD = [
     "",
@@ -43,11 +40,12 @@ def random_texts(count):
 
 @pytest.fixture(scope="module", params=[*checkpoints.REAL, "learnt-cased"])
 def both(request, tmp_path_factory):
-    """Our schema, and Hugging Face's tokenizer."""
+    """Our feature, and Hugging Face's tokenizer."""
+    tokenizers = pytest.importorskip("tokenizers")
     folder = tmp_path_factory.mktemp("pieces")
     if request.param == "learnt-cased":
         texts = [tf.constant(AWKWARD + random_texts(2000))]
-        schema = fitted_schema(folder, texts, lowercase=False, min_count=2)
+        pieces = fitted_pieces(folder, texts, lowercase=False, min_count=2)
         lines = (folder / "pieces.txt").read_bytes().decode().split("\n")[:-1]
         ids = {piece: index for index, piece in enumerate(lines)}
         theirs = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, unk_token="[UNK]"))
@@ -55,18 +53,18 @@ def both(request, tmp_path_factory):
         theirs.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
         theirs.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
         theirs.add_special_tokens(lines[:5])
-        return schema, theirs
+        return pieces, theirs
     transformers = pytest.importorskip("transformers")
     source = checkpoints.downloaded(request.param)
     theirs = transformers.AutoTokenizer.from_pretrained(source).backend_tokenizer
     theirs.no_padding()
-    return fitted_schema(folder, pretrained=source), theirs
+    return fitted_pieces(folder, pretrained=source), theirs
 
 
 def assert_same_ids(both, texts):
-    schema, theirs = both
+    pieces, theirs = both
     theirs.no_truncation()
-    ours = wordpiece.Tokenizer(schema).pieces(tf.constant(texts)).to_list()
+    ours = pieces.tables()["wordpiece"].pieces(tf.constant(texts)).to_list()
     expected = theirs.encode_batch(texts, add_special_tokens=False)
     for text, ids, encoded in zip(texts, ours, expected, strict=True):
         assert ids == encoded.ids, ascii(text)
@@ -88,15 +86,13 @@ def test_ids_equal_hugging_faces_on_every_line_of_sst2_and_wnut17(both, shared_d
 @pytest.mark.parametrize("max_length", [8, 9])
 @pytest.mark.parametrize("names", [["text"], ["text", "text_pair"]], ids=["texts", "pairs"])
 def test_texts_and_pairs_are_cut_and_joined_as_in_hugging_face(both, names, max_length):
-    schema, theirs = both
+    pieces, theirs = both
     columns = tuple(Column(name, "text") for name in names)
-    schema = json.loads(json.dumps(schema))
-    schema["layout"] = Layout(inputs=columns, label_column="", label_counts={}, rows=0).to_json()
-    schema["fitted"]["wordpiece"]["max_length"] = max_length
+    known = dataclasses.replace(pieces.fitted.wordpiece, max_length=max_length)
+    feature = dataclasses.replace(pieces, layout=Layout(inputs=columns), fitted=FittedPieces(known))
     rows = [("a " * first, "b " * second) for first in range(9) for second in range(9)]
-    modality = modality_of(schema)
     values = {name: tf.constant([row[n] for row in rows]) for n, name in enumerate(names)}
-    features = modality.encode(values, modality.tables())
+    features = feature.encode(values, feature.tables())
     theirs.enable_truncation(max_length)
     for index, row in enumerate(rows):
         expected = theirs.encode(*row[: len(names)])
@@ -110,6 +106,7 @@ def test_texts_and_pairs_are_cut_and_joined_as_in_hugging_face(both, names, max_
 def test_every_character_of_the_first_two_planes_is_treated_as_in_hugging_face(
     tmp_path, lowercase, strip_accents
 ):
+    tokenizers = pytest.importorskip("tokenizers")
     rules = words.Rules(lowercase=lowercase, strip_accents=strip_accents, split_chinese=lowercase)
     words.write_replacements(rules, str(tmp_path))
     text = "x".join(chr(code) for code in range(0x20000) if not 0xD800 <= code < 0xE000)
@@ -121,7 +118,7 @@ def test_every_character_of_the_first_two_planes_is_treated_as_in_hugging_face(
 
 
 def test_every_word_has_a_piece_and_broken_bytes_or_no_texts_are_no_error(tmp_path):
-    tokenizer = wordpiece.Tokenizer(fitted_schema(tmp_path, [tf.constant(["ab ab"])]))
+    tokenizer = fitted_pieces(tmp_path, [tf.constant(["ab ab"])]).tables()["wordpiece"]
     (whole,), *rest = tokenizer.pieces_of_words(tf.constant([b"AB", b"\x00", b"a\xffb"])).to_list()
     assert rest == [[tokenizer.unknown_id], [whole]]
     assert tokenizer.pieces(tf.constant([], tf.string)).to_list() == []

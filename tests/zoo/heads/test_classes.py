@@ -5,9 +5,15 @@ from sklearn import metrics
 from sklearn.utils.class_weight import compute_class_weight
 
 from hooks import signals
+from input_fns.prepare import Evaluation
+from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
+from input_fns.store.shards import Shards
+from input_fns.targets.classes import Classes
 from zoo.base.errors import ZooError
-from zoo.heads.classifier import classify
-from zoo.heads.metrics import classification_metrics, summarise
+from zoo.heads.class_metrics import classification_metrics
+from zoo.heads.head import Head, Hidden
+from zoo.heads.model_fn import with_head
 from zoo.hparams import HParams
 
 
@@ -24,6 +30,11 @@ def streamed(logits, labels, batch_size):
     return {**values, "global_step": 0, "loss": 0.0}
 
 
+def summarise(results, labels):
+    head = Head.of(Schema(Layout(), [], Classes(Layout(), labels)))
+    return head.summarise(results, Evaluation(Shards("", {}, [int(results["examples"])]), {}))
+
+
 @pytest.mark.both_versions
 @pytest.mark.parametrize(
     "classes, scale, batch_size", [(2, 1, 7), (2, 40, 500), (2, 0.01, 64), (9, 1, 33)]
@@ -37,7 +48,7 @@ def test_metrics_equal_scikit_learns(classes, scale, batch_size):
     predicted = logits.argmax(1)
 
     results = streamed(logits, labels, batch_size)
-    ours = summarise(results, [str(index) for index in range(classes)], {})
+    ours = summarise(results, [str(index) for index in range(classes)])
     theirs = metrics.classification_report(labels, predicted, output_dict=True, zero_division=0)
     assert ours["accuracy"] == pytest.approx(theirs.pop("accuracy"))
     assert [results["macro_f1"], ours["macro_f1"]] == pytest.approx(
@@ -55,13 +66,14 @@ def test_metrics_equal_scikit_learns(classes, scale, batch_size):
 
 def test_auc_is_left_out_when_only_one_class_occurs():
     results = streamed(np.eye(2, dtype=np.float32), np.zeros(2, np.int64), 2)
-    assert "auc" not in summarise(results, ["a", "b"], {})
+    assert "auc" not in summarise(results, ["a", "b"])
 
 
 def training_loss(hparams, hidden, labels):
     schema = {"labels": ["a", "b", "c"], "label_counts": np.bincount(labels).tolist()}
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        classify(tf.constant(hidden), labels, "train", {"hparams": hparams, "schema": schema})
+        model_fn = with_head(lambda features, *_: Hidden(features), DataSpec(()))
+        model_fn(tf.constant(hidden), labels, "train", {"hparams": hparams, "schema": schema})
         session.run(tf.compat.v1.global_variables_initializer())
         kernel = tf.compat.v1.trainable_variables("logits/kernel")[0]
         return session.run([dict(signals.losses())["total"], kernel])
@@ -79,9 +91,9 @@ def test_class_weights_and_label_smoothing_follow_their_formulas(weights, smooth
 
     names = np.array(["a", "b", "c"])
     weight = compute_class_weight(weights, classes=names, y=names[labels])[labels]
-    chances = np.exp(hidden @ kernel) / np.exp(hidden @ kernel).sum(1, keepdims=True)
-    true = metrics.log_loss(labels, chances, sample_weight=weight)
-    uniform = np.average(-np.log(chances).mean(1), weights=weight)
+    probabilities = np.exp(hidden @ kernel) / np.exp(hidden @ kernel).sum(1, keepdims=True)
+    true = metrics.log_loss(labels, probabilities, sample_weight=weight)
+    uniform = np.average(-np.log(probabilities).mean(1), weights=weight)
     assert loss == pytest.approx((1 - smoothing) * true + smoothing * uniform, rel=1e-5)
 
 

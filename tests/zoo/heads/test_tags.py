@@ -52,7 +52,7 @@ def test_every_scheme_is_detected_has_the_same_states_and_is_spelled_back(scheme
     [("B I O", "IOB2"), ("B M E S", "BMES"), ("N V O S L", "plain"), ("PER O", "plain")],
 )
 def test_tags_without_types_mark_spans_only_if_all_of_them_do(tags, scheme):
-    assert layout_of([tags.split()]).memo["scheme"] == scheme
+    assert layout_of([tags.split()]).tagging.scheme == scheme
 
 
 def test_conllevals_sample_gets_its_published_scores(shared_data):

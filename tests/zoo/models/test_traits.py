@@ -1,0 +1,27 @@
+import pickle
+import re
+
+import pytest
+
+from tests.commands import ROOT
+from zoo import models
+
+
+@pytest.mark.parametrize("name", models.names())
+def test_what_is_read_from_a_models_file_is_what_it_states(name):
+    assert models.has_convolutions(name) == models.get(name).convolutions
+
+
+@pytest.mark.parametrize("name", models.names())
+def test_a_model_fn_can_be_sent_to_another_process(name):
+    model_fn = models.get(name).model_fn
+    assert pickle.loads(pickle.dumps(model_fn)) is model_fn
+
+
+def test_no_other_source_file_has_a_models_name():
+    """`bert` and `tagger` are also the names of an encoder and of a kind of model."""
+    names = re.compile(rf"\b({'|'.join(sorted(set(models.names()) - {'bert', 'tagger'}))})\b")
+    paths = [path for top in ("zoo", "input_fns", "hooks") for path in (ROOT / top).rglob("*.py")]
+    outside = [path for path in paths if path.parent != ROOT / "zoo" / "models"]
+    assert len(outside) > 100
+    assert [path for path in outside if names.search(path.read_text())] == []

@@ -1,0 +1,64 @@
+"""The conformance suite's main checks for each model as it comes, on little data for a few steps.
+
+Some methods are chosen by size, so the `tiny` sets never reach them.
+"""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from tests import made_up
+from tests.commands import assert_identical, checkpoint, zoo
+from tests.zoo.conftest import Case
+from tests.zoo.test_conformance import assert_predict_says_what_the_checkpoint_does
+from zoo import models
+from zoo.heads import next_token
+from zoo.kernels import bins, library
+from zoo.layers import fourier_convolution
+from zoo.train_op.state import is_state
+
+# By model: a function that only its default sizes call.
+LARGE_PATHS = {
+    "mnist_cnn": (fourier_convolution, "convolve"),
+    "lm": (next_token, "sampled_cross_entropy"),
+    "dnn_classifier": (bins, "product"),
+}
+
+
+def flags_for(model, folder):
+    """The sizes that the model's usual data has."""
+    flags = {"model": model, "data": models.get(model).offline_data, "eval_fraction": 0.02}
+    if model == "mnist_cnn":
+        flags["hparams"] = "image_size=28"
+    if model == "dnn_classifier":
+        flags["data"] = made_up.write_rows(folder / "rows.csv", made_up.table(1500))
+    if model == "lm":
+        lines = (" ".join(f"w{10 * line + n}" for n in range(10)) for line in range(450))
+        flags["data"] = folder / "words.txt"
+        flags["data"].write_text("\n".join([*lines] * 2))
+    return flags | {"train_steps": 4, "save_every": 2}
+
+
+@pytest.mark.parametrize("model", models.names())
+def test_with_its_defaults_a_model_resumes_exactly_and_exports_what_it_learnt(
+    model, tmp_path, monkeypatch
+):
+    calls = []
+    if model in LARGE_PATHS:
+        function = getattr(*LARGE_PATHS[model])
+        monkeypatch.setattr(*LARGE_PATHS[model], lambda *a: calls.append(1) or function(*a))
+    flags, whole, broken = flags_for(model, tmp_path), tmp_path / "whole", tmp_path / "broken"
+    zoo("train", **flags, model_dir=whole)
+    if model in LARGE_PATHS and (model != "dnn_classifier" or library.is_usable()):
+        assert calls
+
+    later = shutil.ignore_patterns("model.ckpt-4.*", "best", "export", "metrics.json")
+    shutil.copytree(whole, broken, ignore=later)
+    assert "from step 2" in zoo("train", **flags, model_dir=broken).err
+    halfway, last = checkpoint(whole, 2), checkpoint(whole, 4)
+    assert_identical(checkpoint(broken, 4), last)
+    for name in (name for name in last if name.endswith("/kernel") and not is_state(name)):
+        assert np.isfinite(last[name]).all() and (last[name] != halfway[name]).any(), name
+
+    assert_predict_says_what_the_checkpoint_does(Case(flags, str(flags["data"]), whole))

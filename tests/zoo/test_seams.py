@@ -1,0 +1,87 @@
+"""A feature and a head, each in one file of tests/zoo/outside, get every command."""
+
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import zoo as library
+from input_fns.features.feature import Feature
+from input_fns.targets.target import Target
+from tests import made_up
+from tests.commands import evaluate, read_json, refusal, zoo
+from zoo.heads.head import Head
+
+MODULE = {"user_module": "tests.zoo.outside"}
+
+
+def forget_the_module():
+    for family, name in ((Feature, "colour"), (Target, "amount"), (Head, "amount")):
+        family.members.pop(name, None)
+    for name in [name for name in sys.modules if name.startswith(MODULE["user_module"])]:
+        del sys.modules[name]
+    vars(sys.modules["tests.zoo"]).pop("outside", None)
+
+
+@pytest.fixture(autouse=True)
+def as_in_a_new_process():
+    yield
+    forget_the_module()
+
+
+def paints(count, seed):
+    """The price needs both the new kind of column and an ordinary one. No colour comes twice."""
+    random = np.random.default_rng(seed)
+    colours, litres = random.integers(256, size=(count, 3)), random.integers(1, 6, count)
+    return [
+        {
+            "paint": f"#{bytes(rgb.tolist()).hex()}",
+            "litres": int(n),
+            "label": float(rgb[0] + 40 * n),
+        }
+        for rgb, n in zip(colours, litres, strict=True)
+    ]
+
+
+def test_a_new_feature_and_a_new_head_train_evaluate_export_and_predict(tmp_path):
+    run, rows = tmp_path / "run", paints(50, seed=1)
+    train = made_up.write_rows(tmp_path / "train.csv", paints(600, seed=0))
+    test = made_up.write_json_lines(tmp_path / "test.jsonl", rows)
+    zoo(
+        "train",
+        "--column_types=paint=colour,label=amount",
+        "--hparams=hidden=[32],dropout=0,learning_rate=0.02,ema_decay=0.9",
+        **MODULE,
+        model="dnn_classifier",
+        data=train,
+        train_steps=200,
+        model_dir=run,
+    )
+    assert read_json(run, "config.json")["best_metric"] == "mae"
+
+    printed = zoo("predict", **MODULE, model_dir=run, data=test).json_lines()
+    values = [prediction["value"] for prediction in printed]
+    error = np.mean(np.abs(np.subtract(values, [row["label"] for row in rows])))
+    assert error < 8  # without the colours it would be 64
+    assert evaluate(run, test, **MODULE)["mae"] == pytest.approx(error, rel=1e-3)
+    assert [one["value"] for one in library.load(run).predict(rows)] == pytest.approx(values)
+
+    export = zoo("export", **MODULE, model_dir=run, export_dir=tmp_path / "export").out.strip()
+    forget_the_module()
+    served = tf.saved_model.load(export).signatures["serving_default"](
+        paint=tf.constant([row["paint"] for row in rows]),
+        litres=tf.constant([row["litres"] for row in rows], tf.float32),
+    )
+    np.testing.assert_allclose(served["value"], values, rtol=1e-5)
+
+    assert "--user_module" in refusal("evaluate", model_dir=run, data=test)
+    assert zoo("report", model_dir=run).out.strip() == str(run / "report.html")
+
+
+def test_the_new_head_suits_any_model_that_classifies(tmp_path):
+    rows = [{"text": f"item {n} costs {'abcdefghij'[n % 10]}", "label": n % 10} for n in range(200)]
+    data = made_up.write_rows(tmp_path / "rows.csv", rows)
+    flags = {"model": "swem", "hparams_set": "tiny", "column_types": "label=amount", **MODULE}
+    zoo("train", **flags, data=data, train_steps=150, model_dir=tmp_path / "run")
+    assert evaluate(tmp_path / "run", data, **MODULE)["mae"] < 1  # a constant would be 2.5
