@@ -32,7 +32,7 @@ zoo.register("line", model_fn, input_fn)
 
 @pytest.fixture(autouse=True)
 def no_models_of_other_tests(monkeypatch):
-    monkeypatch.setattr(registry, "_users_own", {})
+    monkeypatch.setattr(models, "_users_own", {})
 
 
 def test_the_example_gets_every_command_and_hook(tmp_path):
