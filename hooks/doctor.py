@@ -5,25 +5,15 @@ import logging
 from collections.abc import Mapping
 
 from hooks import journal
+from hooks.checks import CHECKS, Finding, TrainingHistory, by_variable
 from hooks.inspection import Inspection
-from hooks.subject import Subject, layer_of
-from hooks.symptoms import CHECKS, History, Symptom, matrices
-from hooks.watcher import Listener
-from hooks.window import Figures
+from hooks.scalars import Scalars
+from hooks.training_graph import TrainingGraph, layer_of
+from hooks.training_monitor import Callback
 
 _LOG = logging.getLogger(__name__)
-_TITLES = {
-    "exploding_gradients": "Exploding gradients",
-    "diverging_loss": "Diverging loss",
-    "dead_units": "Dead units",
-    "vanishing_gradients": "Vanishing gradients",
-    "tiny_updates": "Updates too small",
-    "constant_clipping": "Clipping on nearly every step",
-    "overfitting": "Overfitting",
-    "starved_input": "The input pipeline starves the model",
-    "no_gradient": "No gradient",
-    "non_finite": "NaN or infinity",
-}
+_TITLES = {check.__name__: title for check, title in CHECKS.items()}
+_TITLES |= {"no_gradient": "No gradient", "non_finite": "NaN or infinity"}
 _BLAME = {
     "gradient_norm": "has the largest gradient",
     "update_ratio": "moves fastest",
@@ -31,117 +21,116 @@ _BLAME = {
 }
 
 
-class Doctor(Listener):
+class Doctor(Callback):
     needs_inspections = True
     needs_non_finite = True
 
     def __init__(self, model_dir: str) -> None:
         self._model_dir = model_dir
         self._findings = journal.Journal(model_dir, journal.FINDINGS)
-        self._history = History()
-        self._said: set[str] | None = None
-        self._awaiting_layer: dict[str, Symptom] = {}
+        self._history = TrainingHistory()
+        self._reported: set[str] | None = None
+        self._pending: dict[str, Finding] = {}  # until an inspection shows the layer to blame
 
-    def on_graph(self, subject: Subject) -> None:
-        self._without_gradient = [name for name, g in subject.gradients.items() if g is None]
-        self._has_builder = subject.update is not None
+    def on_graph(self, graph: TrainingGraph) -> None:
+        self._without_gradient = [name for name, g in graph.gradients.items() if g is None]
+        self._records_update = graph.update is not None
 
     def on_start(self, step: int) -> None:
-        self._recall(step)
+        self._resume(step)
         if names := self._without_gradient:
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-            symptom = Symptom(
+            finding = Finding(
                 f"the loss does not depend on {', '.join(names[:3])}{more}",
                 "connecting it to the loss, or freezing it with train_only",
                 layer_of(names[0]),
             )
             # A train op that records such variables has named them to the user already.
-            self._say("no_gradient", step, symptom, aloud=not self._has_builder)
+            self._report("no_gradient", step, finding, aloud=not self._records_update)
 
-    def on_record(self, step: int, figures: Figures | None, inspection: Inspection | None) -> None:
-        if figures:
-            self._history.summaries.append({"step": step, **figures})
+    def on_record(self, step: int, summary: Scalars | None, inspection: Inspection | None) -> None:
+        if summary:
+            self._history.summaries.append({"step": step, **summary})
         if inspection:
             self._history.inspections.append(inspection.record)
-        self._examine(step)
+        self._run_checks(step)
         if inspection:
-            self._say_awaiting(step)
-        self.inspect_next_step = bool(self._awaiting_layer)
+            self._report_pending(step)
+        self.inspect_next_step = bool(self._pending)
 
     def on_non_finite(self, step: int, layer: str | None, what: str, in_batch: bool) -> None:
-        self._say_awaiting(step)
+        self._report_pending(step)
         evidence = f"the first tensor that is not finite is {what}"
         advice = "a lower learning_rate, and look for a log, root or division that meets zero"
         if in_batch:
             evidence += ", and the batch itself holds a NaN or an infinity"
             advice = "cleaning the data first, then a lower learning_rate"
-        self._say("non_finite", step, Symptom(evidence, advice, layer))
+        self._report("non_finite", step, Finding(evidence, advice, layer))
 
     def on_evaluation(self, step: int, metrics: Mapping[str, float]) -> None:
-        if self._said is None:
-            self._recall(step)
+        if self._reported is None:
+            self._resume(step)
         earlier = [each for each in self._history.evaluations if each["step"] < step]
         self._history.evaluations = [*earlier, {"step": step, **metrics}]
-        self._examine(step)
-        self._say_awaiting(step)
+        self._run_checks(step)
+        self._report_pending(step)
 
     def on_end(self, step: int) -> None:
-        self._say_awaiting(step)
+        self._report_pending(step)
 
-    def _recall(self, step: int) -> None:
-        """Takes up the case where an earlier process, or an earlier call of train, left it."""
+    def _resume(self, step: int) -> None:
+        """Goes on from where an earlier process, or an earlier call of train, stopped."""
         # What was said after the last checkpoint was still said. Only a new start forgets.
-        self._said = {finding["kind"] for finding in self._findings.keep(lambda _: step > 0)}
-        self._awaiting_layer = {}
+        self._reported = {record["kind"] for record in self._findings.keep(lambda _: step > 0)}
+        self._pending = {}
         metrics = journal.read(self._model_dir, journal.METRICS)
         known = (
             self._history.summaries or [each for each in metrics if each["kind"] == "train"],
             self._history.inspections or journal.read(self._model_dir, journal.LAYERS),
             self._history.evaluations or [each for each in metrics if each["kind"] != "train"],
         )
-        self._history = History(*([r for r in each if r["step"] <= step] for each in known))
+        self._history = TrainingHistory(*([r for r in each if r["step"] <= step] for each in known))
 
-    def _examine(self, step: int) -> None:
-        for kind, check in CHECKS.items():
-            if kind in (self._said or ()) or kind in self._awaiting_layer:
-                continue
-            if symptom := check(self._history):
-                if symptom.blame:
-                    self._awaiting_layer[kind] = symptom
+    def _run_checks(self, step: int) -> None:
+        for check in CHECKS:
+            kind = check.__name__
+            is_new = kind not in (self._reported or ()) and kind not in self._pending
+            if is_new and (finding := check(self._history)):
+                if finding.blame:
+                    self._pending[kind] = finding
                 else:
-                    self._say(kind, step, symptom)
+                    self._report(kind, step, finding)
 
-    def _say_awaiting(self, step: int) -> None:
-        awaiting, self._awaiting_layer = self._awaiting_layer, {}
-        for kind, symptom in awaiting.items():
-            self._say(kind, step, self._with_layer(symptom))
+    def _report_pending(self, step: int) -> None:
+        pending, self._pending = self._pending, {}
+        for kind, finding in pending.items():
+            self._report(kind, step, self._with_layer(finding))
 
-    def _with_layer(self, symptom: Symptom) -> Symptom:
+    def _with_layer(self, finding: Finding) -> Finding:
         for inspection in reversed(self._history.inspections):
-            if symptom.blame and (values := matrices(inspection, symptom.blame)):
+            if finding.blame and (values := by_variable(inspection, finding.blame)):
                 name = max(values, key=values.__getitem__)
-                evidence = f"{symptom.evidence}; {name} {_BLAME[symptom.blame]}"
-                return dataclasses.replace(symptom, evidence=evidence, layer=layer_of(name))
-        return symptom
+                evidence = f"{finding.evidence}; {name} {_BLAME[finding.blame]}"
+                return dataclasses.replace(finding, evidence=evidence, layer=layer_of(name))
+        return finding
 
-    def _say(self, kind: str, step: int, symptom: Symptom, aloud: bool = True) -> None:
-        if self._said is None or kind in self._said:
+    def _report(self, kind: str, step: int, finding: Finding, aloud: bool = True) -> None:
+        if self._reported is None or kind in self._reported:
             return
-        self._said.add(kind)
-        place = f" in {symptom.layer}" if symptom.layer else ""
-        message = (
-            f"{_TITLES[kind]}{place} at step {step}: {symptom.evidence}. Try {symptom.advice}."
-        )
+        self._reported.add(kind)
+        title = _TITLES[kind]
+        place = f" in {finding.layer}" if finding.layer else ""
+        message = f"{title}{place} at step {step}: {finding.evidence}. Try {finding.advice}."
         if aloud:
             _LOG.warning("%s", message)
         self._findings.append(
             {
                 "kind": kind,
                 "step": step,
-                "title": _TITLES[kind],
-                "layer": symptom.layer or "",
-                "evidence": symptom.evidence,
-                "advice": symptom.advice,
+                "title": title,
+                "layer": finding.layer or "",
+                "evidence": finding.evidence,
+                "advice": finding.advice,
                 "message": message,
             }
         )

@@ -3,7 +3,8 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import tensorflow as tf
 
@@ -24,14 +25,34 @@ def replacing(path: str, temporary: str | None = None) -> Iterator[str]:
             tf.io.gfile.remove(temporary)
 
 
-class FlushTimer:
-    def __init__(self, path: str) -> None:
-        self._interval = _REMOTE_FLUSH_SECONDS if "://" in path else 0.0
-        self._next = 0.0
+def write_text(path: str, text: str) -> None:
+    tf.io.gfile.makedirs(os.path.dirname(path))
+    with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "w") as file:
+        file.write(text)
 
-    def due(self) -> bool:
-        now = time.monotonic()
-        if now < self._next:
-            return False
-        self._next = now + self._interval
-        return True
+
+class Appender:
+    """Opens its file at a write. It has no thread, so a full disk is the caller's exception."""
+
+    def __init__(self, folder: str, open_file: Callable[[], Any]) -> None:
+        self._folder, self._open_file = folder, open_file
+        self._file: Any = None
+        self._next_flush = 0.0
+
+    def write(self, data: str | bytes) -> None:
+        if self._file is None:
+            tf.io.gfile.makedirs(self._folder)
+            self._file = self._open_file()
+        self._file.write(data)
+        if "://" not in self._folder or time.monotonic() >= self._next_flush:
+            self._next_flush = time.monotonic() + _REMOTE_FLUSH_SECONDS
+            self._file.flush()
+
+    def flush(self) -> None:
+        if self._file is not None:
+            self._file.flush()
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()

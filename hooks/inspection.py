@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from hooks import signals
 from hooks.histogram import Histogram, sum_of_squares
-from hooks.subject import Subject, name_of
+from hooks.training_graph import TrainingGraph, name_of
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 # Weights and activations beyond this many values are sampled evenly. Gradients never are.
@@ -28,17 +28,17 @@ class Inspection:
 class Inspector:
     """Fetch `weights` before and after the step, in runs of their own, and `fetches` with it."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._shapes = {name_of(v): v.shape.as_list() for v in subject.trained}
-        self._rectified = {a.name for a in subject.activations if a.rectified}
+    def __init__(self, graph: TrainingGraph) -> None:
+        self._shapes = {name_of(v): v.shape.as_list() for v in graph.trained}
+        self._rectified = {a.name for a in graph.activations if a.rectified}
         self._fired: dict[str, collections.deque[tuple[np.ndarray, int]]] = {
             name: collections.deque(maxlen=_BATCHES_FOR_DEATH) for name in self._rectified
         }
-        self.weights = {name_of(v): _weights(v) for v in subject.trained}
-        gradients = {name: g for name, g in subject.gradients.items() if g is not None}
+        self.weights = {name_of(v): _weights(v) for v in graph.trained}
+        gradients = {name: g for name, g in graph.gradients.items() if g is not None}
         self.fetches = {
             "gradients": {name: _summed_rows(g) for name, g in gradients.items()},
-            "activations": {a.name: a.values for a in subject.activations},
+            "activations": {a.name: a.values for a in graph.activations},
         }
 
     def inspect(
@@ -49,7 +49,7 @@ class Inspector:
         with np.errstate(all="ignore"):
             for name, shape in self._shapes.items():
                 histograms[f"weights/{name}"] = Histogram(after[name]["sample"])
-                variables[name] = {"shape": shape, **_movement(before[name], after[name])}
+                variables[name] = {"shape": shape, **_weight_stats(before[name], after[name])}
                 if (gradient := fetched["gradients"].get(name)) is not None:
                     histogram = Histogram(gradient, zeros=math.prod(shape) - gradient.size)
                     histograms[f"gradients/{name}"] = histogram
@@ -59,7 +59,7 @@ class Inspector:
                 if np.size(values):
                     flat = np.reshape(values, -1)[:: _stride(np.shape(values))]
                     histograms[f"activations/{name}"] = Histogram(flat)
-                    activations[name] = self._activity(name, np.atleast_1d(values))
+                    activations[name] = self._activation_stats(name, np.atleast_1d(values))
         record = {"step": step, "parameter_norm": _joint_norm(variables, "weight_norm")}
         if fetched["gradients"]:
             record["gradient_norm"] = _joint_norm(variables, "gradient_norm")
@@ -67,20 +67,20 @@ class Inspector:
             histograms, {**record, "variables": variables, "activations": activations}
         )
 
-    def _activity(self, name: str, values: np.ndarray) -> dict[str, float]:
+    def _activation_stats(self, name: str, values: np.ndarray) -> dict[str, float]:
         active = (values != 0).reshape(-1, values.shape[-1])  # [rows, units]
-        figures = {"zero_share": 1 - np.count_nonzero(active) / active.size}
+        stats = {"zero_share": 1 - np.count_nonzero(active) / active.size}
         if name in self._rectified and values.ndim > 1:
             batches = self._fired[name]
             if batches and batches[-1][0].size != active.shape[1]:
                 batches.clear()  # The last axis is no fixed set of units.
             batches.append((active.any(axis=0), len(active)))
             alive = np.any([fired for fired, _ in batches], axis=0)
-            figures["units"] = alive.size
-            figures["dead_units"] = alive.size - int(np.count_nonzero(alive))
-            figures["batches"] = len(batches)
-            figures["rows"] = sum(rows for _, rows in batches)
-        return figures
+            stats["units"] = alive.size
+            stats["dead_units"] = alive.size - int(np.count_nonzero(alive))
+            stats["batches"] = len(batches)
+            stats["rows"] = sum(rows for _, rows in batches)
+        return stats
 
 
 def _weights(variable: tf.Variable) -> dict[str, tf.Tensor]:
@@ -111,7 +111,7 @@ def _summed_rows(gradient: signals.Gradient) -> tf.Tensor:
         return tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
 
 
-def _movement(before: dict[str, Any], after: dict[str, Any]) -> dict[str, float]:
+def _weight_stats(before: dict[str, Any], after: dict[str, Any]) -> dict[str, float]:
     old, new = (np.asarray(each["sample"], np.float64).reshape(-1) for each in (before, after))
     squares = 2 * float(after["half_squares"]) if "half_squares" in after else sum_of_squares(new)
     size = sum_of_squares(old)
@@ -122,4 +122,4 @@ def _movement(before: dict[str, Any], after: dict[str, Any]) -> dict[str, float]
 
 
 def _joint_norm(variables: dict[str, dict[str, Any]], key: str) -> float:
-    return math.hypot(*(figures[key] for figures in variables.values() if key in figures))
+    return math.hypot(*(stats[key] for stats in variables.values() if key in stats))

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from hooks.files import FlushTimer, replacing
+from hooks.files import Appender, write_text
 
 METRICS = "metrics.jsonl"
 LAYERS = "layers.jsonl"
@@ -37,43 +37,26 @@ def read(model_dir: str, name: str) -> list[Record]:
 
 
 def write(model_dir: str, name: str, records: Iterable[Record]) -> None:
-    tf.io.gfile.makedirs(model_dir)
-    path = os.path.join(model_dir, name)
-    with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "w") as file:
-        file.write("".join(map(_line, records)))
+    write_text(os.path.join(model_dir, name), "".join(map(_line, records)))
 
 
-class Journal:
+class Journal(Appender):
     def __init__(self, model_dir: str, name: str) -> None:
-        self._model_dir, self._name = model_dir, name
-        self._file: tf.io.gfile.GFile | None = None
-        self._timer = FlushTimer(model_dir)
+        super().__init__(model_dir, lambda: tf.io.gfile.GFile(os.path.join(model_dir, name), "a"))
+        self._name = name
 
     def keep(self, wanted: Callable[[Record], bool]) -> list[Record]:
         self.close()
-        records = [record for record in read(self._model_dir, self._name) if wanted(record)]
-        write(self._model_dir, self._name, records)
+        records = [record for record in read(self._folder, self._name) if wanted(record)]
+        write(self._folder, self._name, records)
         return records
 
     def append(self, record: Record) -> None:
-        if self._file is None:
-            tf.io.gfile.makedirs(self._model_dir)
-            self._file = tf.io.gfile.GFile(os.path.join(self._model_dir, self._name), "a")
-        self._file.write(_line(record))
-        if self._timer.due():
-            self._file.flush()
-
-    def close(self) -> None:
-        file, self._file = self._file, None
-        if file is not None:
-            file.close()
+        self.write(_line(record))
 
 
 def _line(record: Record) -> str:
-    try:
-        return json.dumps(record, allow_nan=False) + "\n"
-    except ValueError:
-        return json.dumps(_null_for_non_finite(record)) + "\n"
+    return json.dumps(_null_for_non_finite(record)) + "\n"
 
 
 def _null_for_non_finite(value: Any) -> Any:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from hooks import journal
 from hooks.progress import write_line
-from hooks.subject import Subject, name_of
+from hooks.training_graph import TrainingGraph, name_of
 
 _MOST_ROWS_PRINTED = 40
 
@@ -20,11 +20,11 @@ class ParameterTableHook(tf.compat.v1.train.SessionRunHook):
         self._model_dir = None if model_dir is None else os.fspath(model_dir)
 
     def begin(self) -> None:
-        subject = Subject()
-        frozen = {variable.name for variable in subject.frozen}
+        graph = TrainingGraph()
+        frozen = {variable.name for variable in graph.frozen}
         order = {v.name: index for index, v in enumerate(tf.compat.v1.global_variables())}
-        variables = sorted(subject.trained + subject.frozen, key=lambda v: order.get(v.name, 0))
-        self._global_step = subject.global_step
+        variables = sorted(graph.trained + graph.frozen, key=lambda v: order.get(v.name, 0))
+        self._global_step = graph.global_step
         self._rows = [
             {
                 "name": name_of(variable),

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from hooks.files import replacing
+from hooks.files import write_text
 
 _LOG = logging.getLogger(__name__)
 _MOST_STEPS = 100  # A trace viewer chokes on much more.
@@ -53,25 +53,20 @@ class ProfilerHook(tf.compat.v1.train.SessionRunHook):
         # A run is not always a step: see gradient accumulation, and other workers.
         self._step = int(run_context.session.run(self._global_step))
         if self._step >= self._last:
-            self._write()
+            self.end(run_context.session)
 
     def end(self, session: tf.compat.v1.Session) -> None:
-        self._write()
-
-    def _write(self) -> None:
         spans, self._spans = self._spans, []
         if not spans:
             return
-        folder = os.path.join(self._model_dir, "profile")
-        path = os.path.join(folder, f"steps-{self._from}-{min(self._step, self._last)}.json")
-        tf.io.gfile.makedirs(folder)
+        name = f"steps-{self._from}-{min(self._step, self._last)}.json"
+        path = os.path.join(self._model_dir, "profile", name)
         devices = {name: pid for pid, name in enumerate(dict.fromkeys(s["pid"] for s in spans))}
         trace = [
             {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": name}}
             for name, pid in devices.items()
         ] + [{**span, "pid": devices[span["pid"]]} for span in spans]
-        with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "w") as file:
-            file.write(json.dumps({"traceEvents": trace}))
+        write_text(path, json.dumps({"traceEvents": trace}))
         times: collections.Counter[str] = collections.Counter()
         for span in spans:
             times[span["name"]] += span["dur"]

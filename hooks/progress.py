@@ -8,60 +8,54 @@ from collections.abc import Mapping
 
 from tqdm import tqdm
 
-from hooks.watcher import Listener
-from hooks.window import Window
+from hooks.scalars import ScalarWindow
+from hooks.training_monitor import Callback
 
 _SECONDS_BETWEEN_LINES = 15.0
-_TICKS_FOR_TIME_LEFT = 600  # two minutes or more: long enough to take in evaluations
+_ETA_SAMPLES = 600  # two minutes or more: long enough to take in evaluations
+
+_bar_width = 0  # the columns of stderr's last line that a bar takes up
 
 
-class _Terminal:
-    """There is one stderr, so there is one of these."""
-
-    drawn = 0  # how many columns of the last line a bar takes up
-
-    @classmethod
-    def draw(cls, text: str) -> None:
-        sys.stderr.write(f"\r{text.ljust(cls.drawn)}")
-        sys.stderr.flush()
-        cls.drawn = len(text)
+def _draw_bar(text: str) -> None:
+    global _bar_width
+    print(f"\r{text.ljust(_bar_width)}", end="", file=sys.stderr, flush=True)
+    _bar_width = len(text)
 
 
 def write_line(text: str) -> None:
     """Writes a line to stderr in place of the progress bar, which is then drawn again below."""
-    wipe = f"\r{' ' * _Terminal.drawn}\r" if _Terminal.drawn else ""
-    _Terminal.drawn = 0
-    sys.stderr.write(f"{wipe}{text}\n")
-    sys.stderr.flush()
+    global _bar_width
+    wipe = f"\r{' ' * _bar_width}\r" if _bar_width else ""
+    _bar_width = 0
+    print(f"{wipe}{text}\n", end="", file=sys.stderr, flush=True)
 
 
-class Progress(Listener):
+class ProgressBar(Callback):
     def __init__(self, total_steps: int | None) -> None:
         self._total = total_steps
 
     def on_start(self, step: int) -> None:
-        self._ticks: collections.deque[tuple[float, int]] = collections.deque(
-            maxlen=_TICKS_FOR_TIME_LEFT
-        )
+        self._times: collections.deque[tuple[float, int]] = collections.deque(maxlen=_ETA_SAMPLES)
         self._first_step = self._written_step = step
         self._next_line = 0.0
-        self._figures = ""
+        self._status = ""
 
-    def on_tick(self, step: int, window: Window) -> None:
+    def on_progress(self, step: int, window: ScalarWindow) -> None:
         if step == self._first_step:
             return
         now = time.monotonic()
         if step <= self._first_step + 2:
-            self._ticks.clear()  # These steps build executors.
-        self._ticks.append((now, step))
-        self._figures = f"loss {window.loss:.4g}"
+            self._times.clear()  # These steps build executors.
+        self._times.append((now, step))
+        self._status = f"loss {window.loss:.4g}"
         if window.examples_per_second:
             speed = window.examples_per_second
-            self._figures += f"  {speed:,.{0 if speed >= 10 else 2}f} examples/s"
+            self._status += f"  {speed:,.{0 if speed >= 10 else 2}f} examples/s"
         if sys.stderr.isatty():
-            _Terminal.draw(self._bar(step))
+            _draw_bar(self._bar(step))
         elif now >= self._next_line:
-            write_line(f"{self._position(step)}  {self._figures}{self._time_left()}")
+            write_line(f"{self._position(step)}  {self._status}{self._time_left()}")
             self._next_line, self._written_step = now + _SECONDS_BETWEEN_LINES, step
 
     def on_evaluation(self, step: int, metrics: Mapping[str, float]) -> None:
@@ -71,13 +65,13 @@ class Progress(Listener):
 
     def on_end(self, step: int) -> None:
         if step != self._written_step:
-            write_line(f"{self._position(step)}  {self._figures}")
+            write_line(f"{self._position(step)}  {self._status}")
 
     def _position(self, step: int) -> str:
         return f"step {step:,}/{self._total:,}" if self._total else f"step {step:,}"
 
     def _time_left(self) -> str:
-        (then, earlier), (now, step) = self._ticks[0], self._ticks[-1]
+        (then, earlier), (now, step) = self._times[0], self._times[-1]
         if not self._total or step <= earlier or step >= self._total:
             return ""
         seconds = (self._total - step) * (now - then) / (step - earlier)
@@ -85,7 +79,7 @@ class Progress(Listener):
 
     def _bar(self, step: int) -> str:
         width = _columns() - 1  # A full line would wrap.
-        left, right = f"{self._position(step)} ", f" {self._figures}{self._time_left()}"
+        left, right = f"{self._position(step)} ", f" {self._status}{self._time_left()}"
         room = min(width - len(left) - len(right), 32)
         if not self._total or room < 7:
             return (left + right)[:width]

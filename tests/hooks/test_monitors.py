@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorboard.plugins.hparams import metadata
 
 import hooks
-from hooks import journal, watcher
+from hooks import journal, training_monitor
 from tests.hooks.tiny import BATCH, AtStep, Killed, Tiny, board, estimator, kill_at, made_up, v1
 from zoo.bridge.estimator import EstimatorSpec
 
@@ -28,8 +28,8 @@ def by_hand(tiny, steps):
         x, y = (array[step * BATCH :][:BATCH] for array in tiny.data)
         hidden = np.maximum(x @ weights["dense1/kernel"] + weights["dense1/bias"], 0)
         odds = np.exp(hidden @ weights["logits/kernel"] + weights["logits/bias"])
-        chances = odds / odds.sum(1, keepdims=True)
-        error = (chances - np.eye(2)[y]) / BATCH
+        probabilities = odds / odds.sum(1, keepdims=True)
+        error = (probabilities - np.eye(2)[y]) / BATCH
         back = error @ weights["logits/kernel"].T * (hidden > 0)
         gradients = dict(
             zip(weights, (x.T @ back, back.sum(0), hidden.T @ error, error.sum(0)), strict=True)
@@ -37,7 +37,7 @@ def by_hand(tiny, steps):
         norm = np.sqrt(sum(np.square(g).sum() for g in gradients.values()))
         scale = RATE * (min(1, CLIP / norm) if tiny.records else 1)
         before, weights = weights, {n: w - scale * gradients[n] for n, w in weights.items()}
-        loss = -np.log(chances[np.arange(BATCH), y]).mean()
+        loss = -np.log(probabilities[np.arange(BATCH), y]).mean()
         yield types.SimpleNamespace(
             loss=loss, gradients=gradients, norm=norm, hidden=hidden, before=before, after=weights
         )
@@ -226,7 +226,7 @@ def test_time_that_other_hooks_take_does_not_count_against_speed(tmp_path, monke
         clock.now += seconds
         return clock.now
 
-    monkeypatch.setattr(watcher, "time", types.SimpleNamespace(perf_counter=tick))
+    monkeypatch.setattr(training_monitor, "time", types.SimpleNamespace(perf_counter=tick))
     tiny = Tiny(tmp_path)
     tiny.train(10, [AtStep(lambda _: tick(1000)), *tiny.monitors().hooks])
     assert scalars(board(tmp_path), "speed/examples_per_second") == {10: BATCH / 0.5}
@@ -302,3 +302,4 @@ def test_the_hooks_work_with_op_determinism_on(tmp_path):
     finally:
         inspect.getmodule(enable).disable_op_determinism()  # It has no public name.
     assert list(scalars(board(tmp_path), "loss/total")) == [1, 4]
+    assert list(scalars(board(tmp_path), "speed/input_wait_share")) == [4]

@@ -44,18 +44,18 @@ def test_a_terminal_gets_a_bar_that_other_lines_do_not_garble(tmp_path, monkeypa
     assert re.fullmatch(r"step 20/20  loss 0\.\d+  [\d,]+ examples/s", last)
 
 
-def ticks(monkeypatch, steps, seconds_each):
-    listener, now = progress.Progress(1000), [0.0]
+def advance(monkeypatch, steps, seconds_each):
+    bar, now = progress.ProgressBar(1000), [0.0]
     monkeypatch.setattr(progress, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
-    listener.on_start(steps[0] - 1)
+    bar.on_start(steps[0] - 1)
     for step in steps:
         now[0] += seconds_each
-        listener.on_tick(step, types.SimpleNamespace(loss=0.25, examples_per_second=1234.0))
-    return listener
+        bar.on_progress(step, types.SimpleNamespace(loss=0.25, examples_per_second=1234.0))
+    return bar
 
 
 def test_without_a_terminal_there_are_plain_lines_now_and_then(monkeypatch, capsys):
-    ticks(monkeypatch, range(501, 521), seconds_each=2).on_end(520)
+    advance(monkeypatch, range(501, 521), seconds_each=2).on_end(520)
     assert capsys.readouterr().err.splitlines() == [
         "step 501/1,000  loss 0.25  1,234 examples/s",
         "step 509/1,000  loss 0.25  1,234 examples/s  16:22 left",
@@ -68,6 +68,6 @@ def test_without_a_terminal_there_are_plain_lines_now_and_then(monkeypatch, caps
 def test_the_bar_never_wraps(monkeypatch, columns):
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     monkeypatch.setattr(progress, "_columns", lambda: columns)
-    monkeypatch.setattr(progress._Terminal, "drawn", 0)
-    ticks(monkeypatch, range(1, 9), seconds_each=1)
+    monkeypatch.setattr(progress, "_bar_width", 0)
+    advance(monkeypatch, range(1, 9), seconds_each=1)
     assert 0 < max(map(len, terminal.getvalue().split("\r"))) < columns

@@ -3,9 +3,9 @@ import pytest
 from hooks import schedule
 
 
-def steps(plan, total):
+def steps(records, total):
     found = [0]
-    while (step := plan.next_after(found[-1])) <= total:
+    while (step := records.next_after(found[-1])) <= total:
         found.append(step)
     return found[1:]
 

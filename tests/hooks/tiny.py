@@ -35,6 +35,7 @@ class Tiny:
     records: bool = False  # whether it tells the hooks anything
     clip: float = 1e30  # only if it records
     save_every: int = 10**6
+    session_config: object = None
 
     def initial(self):
         rng, weights = np.random.default_rng(1), {}
@@ -80,7 +81,9 @@ class Tiny:
         return EstimatorSpec(mode, loss=loss, train_op=train_op)
 
     def __post_init__(self):
-        self.estimator = estimator(self.model_fn, self.model_dir, self.save_every)
+        self.estimator = estimator(
+            self.model_fn, self.model_dir, self.save_every, self.session_config
+        )
 
     def train(self, steps, using):
         def input_fn():
@@ -97,13 +100,14 @@ class Tiny:
         return self.estimator.evaluate(lambda: tf.data.Dataset.from_tensors(data))
 
 
-def estimator(model_fn, model_dir, save_every=10**6):
+def estimator(model_fn, model_dir, save_every=10**6, session_config=None):
     config = RunConfig(
         save_summary_steps=None,
         log_step_count_steps=None,
         save_checkpoints_steps=save_every,
         checkpoint_save_graph_def=False,
         tf_random_seed=0,
+        session_config=session_config,
     )
     return Estimator(model_fn, str(model_dir), config)
 

@@ -22,15 +22,16 @@ def layer_of(variable_name: str) -> str:
     return variable_name.rpartition("/")[0] or variable_name
 
 
-class Subject:
+class TrainingGraph:
     """The default graph, once its model_fn has returned. Ops are added only on request."""
 
     def __init__(self, loss: tf.Tensor | str | None = None) -> None:
-        self.graph = tf.compat.v1.get_default_graph()
+        self._graph = tf.compat.v1.get_default_graph()
         self.global_step = tf.compat.v1.train.get_global_step()
         if self.global_step is None:
             raise ValueError("The hooks need a global step: call get_or_create_global_step().")
-        self.update = next(iter(signals.updates()), None)
+        self._updates = signals.updates()
+        self.update = next(iter(self._updates), None)
         self.losses = self._find_losses(loss)
 
     def _find_losses(self, loss: tf.Tensor | str | None) -> dict[str, list[tf.Tensor]]:
@@ -40,7 +41,7 @@ class Subject:
             if self._reachable(value):
                 found.setdefault(name, []).append(value)
         if loss is not None:
-            found["total"] = [self.graph.as_graph_element(loss, allow_operation=False)]
+            found["total"] = [self._graph.as_graph_element(loss, allow_operation=False)]
         elif not found["total"]:
             # Estimator appends its spec's loss, after any parts that tf.losses put there.
             found["total"] = tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.LOSSES)[-1:]
@@ -50,7 +51,7 @@ class Subject:
 
     def _reachable(self, tensor: tf.Tensor) -> bool:
         """False inside a loop or a branch, from where nothing can be fetched."""
-        return tensor.graph is self.graph and self.graph.is_fetchable(tensor.op)
+        return tensor.graph is self._graph and self._graph.is_fetchable(tensor.op)
 
     @functools.cached_property
     def forward_ops(self) -> list[tf.Operation]:
@@ -62,8 +63,8 @@ class Subject:
                 if tensor.op not in needed:
                     needed.add(tensor.op)
                     pending.append(tensor.op)
-        operations = self.graph.get_operations()
-        return [op for op in operations if op in needed and self.graph.is_fetchable(op)]
+        operations = self._graph.get_operations()
+        return [op for op in operations if op in needed and self._graph.is_fetchable(op)]
 
     @functools.cached_property
     def input_ops(self) -> list[tf.Operation]:
@@ -89,14 +90,14 @@ class Subject:
     @functools.cached_property
     def frozen(self) -> list[tf.Variable]:
         if self.update:
-            return _distinct([v for update in signals.updates() for v in update.frozen])
+            return list({v.name: v for update in self._updates for v in update.frozen}.values())
         return [v for v in tf.compat.v1.model_variables() if not v.trainable]
 
     @functools.cached_property
     def trained(self) -> list[tf.Variable]:
         frozen = {variable.name for variable in self.frozen}
-        recorded = [v for update in signals.updates() for _, v in update.gradients]
-        variables = _distinct([*tf.compat.v1.trainable_variables(), *recorded])
+        recorded = [v for update in self._updates for _, v in update.gradients]
+        variables = {v.name: v for v in [*tf.compat.v1.trainable_variables(), *recorded]}.values()
         return [v for v in variables if v.name not in frozen and v.dtype.is_floating]
 
     @functools.cached_property
@@ -105,10 +106,10 @@ class Subject:
         if not self.update:
             return self._derive_gradients()
         found: dict[str, signals.Gradient | None] = {}
-        for update in signals.updates():
+        for update in self._updates:
             for gradient, variable in update.gradients:
                 found.setdefault(name_of(variable), gradient)
-        for update in signals.updates():
+        for update in self._updates:
             for variable in update.without_gradient:
                 found.setdefault(name_of(variable), None)
         return found
@@ -129,7 +130,3 @@ class Subject:
         if all(gradient is None for gradient in gradients):
             return {}  # The reported loss is not the one that is minimised.
         return {name_of(v): g for v, g in zip(self.trained, gradients, strict=True)}
-
-
-def _distinct(variables: list[tf.Variable]) -> list[tf.Variable]:
-    return list({variable.name: variable for variable in variables}.values())

@@ -1,0 +1,45 @@
+"""The time that a run spends waiting for its batch, read from traces of occasional runs."""
+
+import collections
+import statistics
+
+import tensorflow as tf
+
+TRACE = tf.compat.v1.RunOptions(trace_level=tf.compat.v1.RunOptions.SOFTWARE_TRACE)
+# A trace costs about 5 microseconds an op, so this keeps tracing to 0.25% of the time.
+_SECONDS_BETWEEN_TRACES_PER_OP = 0.002
+_TRACES_FOR_MEDIAN = 5  # One late batch must not speak for the runs around it.
+
+
+class InputWaitTimer:
+    """Give a run the options `TRACE` if `needs_trace`, and then pass it to `measure`."""
+
+    def __init__(self, input_ops: list[tf.Operation]) -> None:
+        self._names = {op.name for op in input_ops}
+        self._traced: collections.deque[tuple[float, float]] = collections.deque(maxlen=100)
+        self._run_seconds: collections.deque[float] = collections.deque(maxlen=100)
+        self.needs_trace = True
+
+    def measure(self, seconds: float, metadata: tf.compat.v1.RunMetadata) -> float:
+        """The wait of a run that took `seconds`. With no trace, it is the usual fraction."""
+        wait = self._read_trace(seconds, metadata) if self.needs_trace else self._fraction * seconds
+        self._run_seconds.append(seconds)
+        self._until_trace -= seconds
+        # Occasional traces miss rare long stalls, and are late to see that an input has caught up.
+        has_stalls = sum(self._run_seconds) > 1.5 * self._usual_seconds * len(self._run_seconds)
+        is_due = self._until_trace <= 0 or len(self._traced) < _TRACES_FOR_MEDIAN
+        self.needs_trace = is_due or has_stalls or seconds < 0.8 * self._usual_wait
+        return wait
+
+    def _read_trace(self, seconds: float, metadata: tf.compat.v1.RunMetadata) -> float:
+        nodes = [node for device in metadata.step_stats.dev_stats for node in device.node_stats]
+        micros = [node.op_end_rel_micros for node in nodes if node.node_name in self._names]
+        wait = max(micros, default=0) / 1e6
+        self._traced.append((wait, seconds))
+        latest = list(self._traced)[-_TRACES_FOR_MEDIAN:]
+        self._fraction = statistics.median(waited / total for waited, total in latest)
+        self._usual_wait = statistics.median(waited for waited, _ in latest)
+        computing = statistics.fmean(total - waited for waited, total in self._traced)
+        self._usual_seconds = self._usual_wait + computing
+        self._until_trace = len(nodes) * _SECONDS_BETWEEN_TRACES_PER_OP
+        return wait
