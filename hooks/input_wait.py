@@ -5,16 +5,18 @@ import statistics
 
 import tensorflow as tf
 
-TRACE = tf.compat.v1.RunOptions(trace_level=tf.compat.v1.RunOptions.SOFTWARE_TRACE)
 # A trace costs about 5 microseconds an op, so this keeps tracing to 0.25% of the time.
 _SECONDS_BETWEEN_TRACES_PER_OP = 0.002
 _TRACES_FOR_MEDIAN = 5  # One late batch must not speak for the runs around it.
 
 
 class InputWaitTimer:
-    """Give a run the options `TRACE` if `needs_trace`, and then pass it to `measure`."""
+    """Give a run `trace_options` if `needs_trace`, and then pass it to `measure`."""
 
-    def __init__(self, input_ops: list[tf.Operation]) -> None:
+    def __init__(self, input_ops: list[tf.Operation], is_remote: bool) -> None:
+        # A server answers only a full trace, which also starts the profiler of any accelerator.
+        level = "FULL_TRACE" if is_remote else "SOFTWARE_TRACE"
+        self.trace_options = tf.compat.v1.RunOptions(trace_level=level)
         self._names = {op.name for op in input_ops}
         self._traced: collections.deque[tuple[float, float]] = collections.deque(maxlen=100)
         self._run_seconds: collections.deque[float] = collections.deque(maxlen=100)

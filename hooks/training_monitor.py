@@ -7,7 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from hooks import input_wait, schedule
+from hooks import schedule
+from hooks.input_wait import InputWaitTimer
 from hooks.inspection import Inspection, Inspector
 from hooks.non_finite import NonFiniteLocator
 from hooks.scalars import Scalars, ScalarWindow, scalar_tensors
@@ -99,13 +100,15 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
                 self._inspector = Inspector(graph)
             for callback in self._callbacks:
                 callback.on_graph(graph)
-        self._input_timer = input_wait.InputWaitTimer(graph.input_ops) if graph.input_ops else None
+        self._input_ops = graph.input_ops
         self._global_step = graph.global_step
         self._is_shared = "/job:ps" in graph.global_step.device  # other workers advance it too
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
         self._step = self._summarised = int(session.run(self._global_step))
         self._window = ScalarWindow(self._names, self._batch_size)
+        is_remote = bool(session.sess_str)
+        self._input_timer = InputWaitTimer(self._input_ops, is_remote) if self._input_ops else None
         self._next_summary = self._summaries.next_after(self._step)
         self._next_inspection = self._inspections.next_after(self._step)
         self._weights_before: dict[str, Any] | None = None
@@ -122,7 +125,7 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
                 self._weights_before = run_context.session.run(self._inspector.weights)
             layers = self._inspector.fetches
         elif self._warm and self._input_timer and self._input_timer.needs_trace:
-            options = input_wait.TRACE
+            options = self._input_timer.trace_options
         fetches = _TimedFetches(self._vector, layers)
         self._started = time.perf_counter()
         return tf.compat.v1.train.SessionRunArgs(fetches, options=options)

@@ -62,6 +62,21 @@ def test_an_input_that_stalls_on_one_batch_in_ten_is_found(tmp_path):
     assert kinds == ["starved_input"]
 
 
+@pytest.mark.both_versions
+def test_a_slow_input_is_found_through_a_server(tmp_path):
+    server, tiny = tf.distribute.Server.create_local_server(), Tiny(tmp_path)
+    with tf.Graph().as_default():
+        v1.train.create_global_step()
+        batches = tf.data.Dataset.from_tensors(tiny.data).repeat().apply(slow_input(lambda: 0.06))
+        spec = tiny.model_fn(*v1.data.make_one_shot_iterator(batches).get_next(), "train")
+        doctor = hooks.DoctorHook(tmp_path, loss=spec.loss)
+        with v1.train.MonitoredTrainingSession(server.target, hooks=[doctor]) as session:
+            for _ in range(50):
+                session.run(spec.train_op)
+    (finding,) = journal.read(str(tmp_path), journal.FINDINGS)
+    assert finding["kind"] == "starved_input"
+
+
 def test_the_hooks_add_no_input_to_an_op_of_the_model(tmp_path):
     class Edges(v1.train.SessionRunHook):
         def begin(self):
@@ -76,7 +91,7 @@ def test_the_hooks_add_no_input_to_an_op_of_the_model(tmp_path):
 def simulate(waits, computing=0.002, ops=400):
     """The timer's figure for each run, and how many runs it traced."""
     with tf.Graph().as_default():
-        timer = InputWaitTimer([tf.no_op("input")])
+        timer = InputWaitTimer([tf.no_op("input")], is_remote=False)
     found, traces = [], 0
     for wait in waits:
         metadata = v1.RunMetadata()
