@@ -1,20 +1,16 @@
 """The hparams that every model has. Importing this does not import TensorFlow."""
 
 import dataclasses
-import math
 from typing import Literal, TypeVar
 
 from zoo.base.errors import ZooError
 from zoo.hparams import patterns
 from zoo.hparams.train_op import Decay, Optimizer, TrainOpHParams, VariableGroup
+from zoo.hparams.validation import USUAL_NAMES, check_fraction, check_not_negative, check_size
 
 __all__ = ["USUAL_NAMES", "Decay", "HParams", "Optimizer", "VariableGroup", "WordHParams"]
 
-# What other tools call our hparams. They are not accepted, only answered with our name.
-USUAL_NAMES = {"lr": "learning_rate", "wd": "weight_decay", "max_grad_norm": "clip_threshold"}
-
 _Self = TypeVar("_Self", bound="HParams")
-_LARGEST = 1e9
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,8 +31,7 @@ class HParams(TrainOpHParams):
         self._require_fraction("dropout", "label_smoothing")
         if isinstance(self.class_weights, dict):
             for label, weight in self.class_weights.items():
-                if not 0 <= weight < math.inf:
-                    raise ZooError(f"the class weight of {label!r} must be 0 or more, not {weight}")
+                check_not_negative(f"the class weight of {label!r}", weight)
 
     def steps_for(self, examples: int) -> float:
         return examples / (self.batch_size * self.accumulate_steps)
@@ -55,8 +50,8 @@ class HParams(TrainOpHParams):
         for name in names:
             given = getattr(self, name)
             for value in given if isinstance(given, tuple | list) else [given]:
-                if value is not None and not 0 < value <= _LARGEST:
-                    raise ZooError(f"{name} must be above 0 and at most 1e9, not {value}")
+                if value is not None:
+                    check_size(name, value)
 
     def _require_batch_statistics(self, batch_norm: bool) -> None:
         if batch_norm and self.batch_size == 1:
@@ -66,8 +61,7 @@ class HParams(TrainOpHParams):
 
     def _require_fraction(self, *names: str) -> None:
         for name in names:
-            if not 0 <= getattr(self, name) < 1:
-                raise ZooError(f"{name} must be 0 or more and below 1, not {getattr(self, name)}")
+            check_fraction(name, getattr(self, name))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Hparams from `--hparams`: `name=value` pairs with values as in YAML, or a YAML or JSON file."""
 
+import contextlib
 import dataclasses
 import json
 import re
@@ -13,7 +14,7 @@ import yaml
 
 from input_fns.files import suggest_path
 from zoo.base.errors import ZooError, nearest
-from zoo.hparams import USUAL_NAMES
+from zoo.hparams.validation import from_mapping
 
 _T = TypeVar("_T")
 
@@ -22,6 +23,7 @@ _NEXT_PAIR = re.compile(r",(?=\s*(?:[\w.-]+\s*=|$))")
 _WORDS = {
     "true": True, "yes": True, "on": True, "false": False, "no": False, "off": False,
 }  # fmt: skip
+_FLAGS = ("epochs", "train_steps", "seed", "patience", "eval_every")
 _NOTHING = ("null", "none", "~", "")
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "a string"}
 
@@ -90,28 +92,24 @@ def _yaml(text: str | bytes, place: str) -> Any:
 def build(kind: type[_T], values: Mapping[str, Any]) -> _T:
     """An instance of the dataclass, with each value converted to its field's type."""
     annotations = typing.get_type_hints(kind)
-    typed = {}
+    typed = dict(values)
     for name, value in values.items():
-        if name not in annotations:
-            raise ZooError(f"unknown hparam {name!r}; {_advice(name, annotations)}")
-        try:
-            typed[name] = _converted(value, annotations[name])
-        except _Mismatch:
-            wanted = _described(annotations[name])
-            choices = [c for c in typing.get_args(annotations[name]) if isinstance(c, str)]
-            hint = f"; the nearest is {nearest(str(value), choices)!r}" if choices else ""
-            raise ZooError(f"the hparam {name} must be {wanted}, not {value!r}{hint}") from None
+        if name in annotations:
+            typed[name] = _typed(name, value, annotations[name])
+        elif name in _FLAGS:
+            advice = f"it is a flag of its own: write --{name}=VALUE"
+            raise ZooError(f"unknown hparam {name!r}; {advice}")
+    return from_mapping(kind, typed, hint=" (--print_hparams lists them)")
+
+
+def _typed(name: str, value: Any, annotation: Any) -> Any:
     try:
-        return kind(**typed)
-    except TypeError as error:
-        raise ZooError(f"{dict(values)} is incomplete: {error}") from error
-
-
-def _advice(name: str, known: Iterable[str]) -> str:
-    if name in ("epochs", "train_steps", "seed", "patience", "eval_every"):
-        return f"it is a flag of its own: write --{name}=VALUE"
-    meant = USUAL_NAMES.get(name) or nearest(name, known)
-    return f"the nearest is {meant!r} (--print_hparams lists them)"
+        return _converted(value, annotation)
+    except _Mismatch:
+        wanted = _described(annotation)
+        choices = [choice for choice in typing.get_args(annotation) if isinstance(choice, str)]
+        hint = f"; the nearest is {nearest(str(value), choices)!r}" if choices else ""
+        raise ZooError(f"the hparam {name} must be {wanted}, not {value!r}{hint}") from None
 
 
 class _Mismatch(Exception):
@@ -123,10 +121,8 @@ def _converted(value: Any, annotation: Any) -> Any:
     is_nothing = value is None or (isinstance(value, str) and value.lower() in _NOTHING)
     if origin in (typing.Union, types.UnionType):
         for option in sorted(arguments, key=lambda option: option is str):
-            try:
+            with contextlib.suppress(_Mismatch):
                 return _converted(value, option)
-            except _Mismatch:
-                continue
     elif origin is Literal:
         for choice in arguments:
             if str(choice) == str(value).lower():

@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from hooks import signals
 from zoo.base.errors import ZooError
-from zoo.hparams.train_op import TrainOpHParams, as_hparams
+from zoo.hparams.train_op import TrainOpHParams
+from zoo.hparams.validation import from_mapping
 from zoo.train_op import averaging, counters, non_finite, replicas, rows, schedules
 from zoo.train_op.accumulation import accumulate
 from zoo.train_op.batch import Batch, as_scalar, mean, weighted_sum
@@ -59,7 +60,7 @@ def build_training(
     """Each replica takes its own gradients; all that follows is built once, for all of them."""
     if tf.executing_eagerly() or tf.inside_function():
         raise ZooError("a train op needs a graph: build it in a model_fn, or inside a tf.Graph")
-    settings = as_hparams(hparams)
+    settings = from_mapping(TrainOpHParams, hparams)
     counters.global_step()  # creates it, outside Estimator
     chosen = choose_variables(settings, variables)
     loss = as_scalar("loss", loss)

@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import EstimatorSpec, ExportOutput, ModeKeys
-from zoo.hparams.train_op import TrainOpHParams, as_hparams
+from zoo.hparams.train_op import TrainOpHParams
+from zoo.hparams.validation import from_mapping
 from zoo.train_op import replicas, state
 from zoo.train_op.averaging import AveragesSaver
 from zoo.train_op.batch import as_scalar
@@ -31,7 +32,7 @@ def make_spec(
     `loss` is the weighted mean over the batch, and `weight` the sum of its weights. Call this last
     in a model_fn, when all its variables exist.
     """
-    hparams = as_hparams(hparams)
+    hparams = from_mapping(TrainOpHParams, hparams)
     if mode == ModeKeys.PREDICT:
         if predictions is None:
             raise ZooError("make_spec needs predictions to predict or export")

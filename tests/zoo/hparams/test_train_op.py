@@ -1,16 +1,20 @@
 import dataclasses
 import subprocess
 import sys
+import typing
 
+import numpy as np
 import pytest
 
 from zoo.base.errors import ZooError
-from zoo.hparams.train_op import TrainOpHParams, VariableGroup, as_hparams
+from zoo.hparams import HParams
+from zoo.hparams.train_op import TrainOpHParams, VariableGroup
+from zoo.hparams.validation import from_mapping
 
 NUMBERS = [
-    field.name
-    for field in dataclasses.fields(TrainOpHParams)
-    if field.type in (int, float, int | None, float | None, tuple[int, ...], tuple[float, ...])
+    name
+    for name, annotation in typing.get_type_hints(HParams).items()
+    if annotation in (int, float, int | None, float | None, tuple[int, ...], tuple[float, ...])
 ]
 
 
@@ -18,7 +22,7 @@ NUMBERS = [
 def test_no_number_may_be_nan_infinite_negative_or_text(name):
     for value in (float("nan"), float("inf"), -1, "0.5"):
         with pytest.raises(ZooError, match=f"^{name} must be [^\n]*$"):
-            TrainOpHParams(**{name: value})
+            HParams(**{name: value})
 
 
 @pytest.mark.parametrize(
@@ -26,6 +30,8 @@ def test_no_number_may_be_nan_infinite_negative_or_text(name):
     [
         ({"optimizer": "adamm"}, "optimizer must be one of sgd, momentum, adam"),
         ({"learning_rat": 1}, "unknown hparam 'learning_rat'; the nearest is 'learning_rate'"),
+        ({"wd": 1}, "the nearest is 'weight_decay'"),
+        ({"learning_rate": [0.1]}, "learning_rate must be"),
         ({"learning_rate": None}, "learning_rate must be"),
         ({"nesterov": "false"}, "true or false"),
         ({"ema_decay": 1}, "below 1"),
@@ -46,15 +52,22 @@ def test_no_number_may_be_nan_infinite_negative_or_text(name):
 )
 def test_a_bad_setting_is_named_in_one_line(settings, message):
     with pytest.raises(ZooError, match=message) as raised:
-        as_hparams(settings)
+        from_mapping(TrainOpHParams, settings)
     assert "\n" not in str(raised.value)
 
 
 def test_a_mapping_may_give_lists_single_values_and_plain_groups():
-    given = as_hparams({"train_only": "logits", "groups": [{"pattern": "a"}], "no_decay": []})
+    given = from_mapping(
+        TrainOpHParams, {"train_only": "logits", "groups": [{"pattern": "a"}], "no_decay": []}
+    )
     expected = {"train_only": ("logits",), "groups": (VariableGroup(pattern="a"),), "no_decay": ()}
     assert given == TrainOpHParams(**expected)
-    assert as_hparams(dataclasses.asdict(given)) == given
+    assert from_mapping(TrainOpHParams, dataclasses.asdict(given)) == given
+
+
+def test_numpy_scalars_are_numbers():
+    given = HParams(batch_size=np.int64(8), dropout=np.float32(0.5), boundary_steps=[np.int32(3)])
+    assert given == HParams(batch_size=8, dropout=0.5, boundary_steps=(3,))
 
 
 def test_hparams_import_without_tensorflow():
