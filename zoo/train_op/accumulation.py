@@ -1,24 +1,43 @@
-"""Sums over the micro-batches of a step."""
+"""A loss and its gradients, kept as weighted sums until every part of a step is in."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from hooks.signals import Gradient
 from zoo.train_op import rows
-from zoo.train_op.batch import Batch
-from zoo.train_op.state import State, read, when
+from zoo.train_op.state import State, add, read, when
+
+
+class LossAndGradients(NamedTuple):
+    loss: tf.Tensor
+    weight: tf.Tensor
+    gradients: list[Gradient]
+
+    def weighted_sum(self) -> "LossAndGradients":
+        """From means to sums. A batch of weight 0 adds nothing, even if its mean is 0/0."""
+
+        def weigh(mean: tf.Tensor) -> tf.Tensor:
+            return tf.math.multiply_no_nan(mean, tf.cast(self.weight, mean.dtype))
+
+        gradients = [rows.transform(gradient, weigh) for gradient in self.gradients]
+        return LossAndGradients(weigh(self.loss), self.weight, gradients)
+
+    def mean(self) -> "LossAndGradients":
+        factor = tf.math.divide_no_nan(1.0, self.weight)
+        gradients = [rows.scale(gradient, factor) for gradient in self.gradients]
+        return LossAndGradients(self.loss * factor, self.weight, gradients)
 
 
 def accumulate(
-    batch: Batch, variables: Sequence[tf.Variable], last: tf.Tensor, state: State
-) -> tuple[Batch, tf.Tensor]:
+    batch: LossAndGradients, variables: Sequence[tf.Variable], last: tf.Tensor, state: State
+) -> tuple[LossAndGradients, tf.Tensor]:
     """The step's sums so far, and the op that keeps them, or clears them after the last."""
     stores: list[tuple[tf.Variable, Gradient]] = []  # each with the sum that it now holds
 
-    def add(store: tf.Variable, value: tf.Tensor) -> tf.Tensor:
-        added = tf.raw_ops.AssignAddVariableOp(resource=store.handle, value=value)
-        with tf.control_dependencies([added]):
+    def add_dense(store: tf.Variable, value: tf.Tensor) -> tf.Tensor:
+        with tf.control_dependencies([add(store, value)]):
             stores.append((store, read(store)))
         return stores[-1][1]
 
@@ -44,13 +63,13 @@ def accumulate(
         shape = tf.shape(held.values) if rows.is_sparse(held) else store.shape
         return rows.assign(store, held, tf.zeros(shape, store.dtype))
 
-    total = Batch(
-        add(state.shared("accumulated_loss", 0.0), batch.loss),
-        add(state.shared("accumulated_weight", 0.0), batch.weight),
+    total = LossAndGradients(
+        add_dense(state.shared("accumulated_loss", 0.0), batch.loss),
+        add_dense(state.shared("accumulated_weight", 0.0), batch.weight),
         [
             add_rows(variable, gradient)
             if rows.is_sparse(gradient)
-            else add(state.slot("accumulated", variable), gradient)
+            else add_dense(state.slot("accumulated", variable), gradient)
             for variable, gradient in zip(variables, batch.gradients, strict=True)
         ],
     )

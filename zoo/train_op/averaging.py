@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from hooks.signals import Gradient
 from zoo.kernels import library
 from zoo.train_op import rows
+from zoo.train_op.optimizers import VariableUpdate
 from zoo.train_op.replicas import kernel_may_write
 from zoo.train_op.state import PREFIX, State, assign, has_handle, name_of, read, slot_name, when
 
@@ -33,34 +33,30 @@ def saved_averages(checkpoint: Any) -> dict[str, str]:
     return {name.removeprefix(prefix): name for name in names if name.startswith(prefix)}
 
 
-def start_averages(variables: Sequence[tf.Variable], updates: tf.Tensor, state: State) -> tf.Tensor:
+def start_averages(variables: Sequence[tf.Variable], earlier: tf.Tensor, state: State) -> tf.Tensor:
     """Copies the weights before the first update: a warm start may have replaced them."""
-    averages = [_average(variable, state) for variable in variables]
-    return when(tf.equal(updates, 0), lambda: map(assign, averages, map(read, variables)))
+
+    def average_of(variable: tf.Variable) -> tf.Variable:
+        return state.slot(_AVERAGE, variable, lambda: variable.initial_value)
+
+    averages = [average_of(variable) for variable in variables]
+    return when(tf.equal(earlier, 0), lambda: map(assign, averages, map(read, variables)))
 
 
 def update_averages(
-    variables: Sequence[tf.Variable],
-    gradients: Sequence[Gradient],
-    updates: tf.Tensor,
-    decay: float,
-    state: State,
+    updates: Sequence[VariableUpdate], earlier: tf.Tensor, decay: float
 ) -> list[tf.Operation]:
-    """`updates` counts the earlier ones. Every row moves, whatever the gradient touched."""
-    rate = tf.maximum(1.0 - decay, 9.0 / (10.0 + tf.cast(updates, tf.float32)))
+    """`earlier` counts the steps that were applied before. Every row moves, touched or not."""
+    rate = tf.maximum(1.0 - decay, 9.0 / (10.0 + tf.cast(earlier, tf.float32)))
 
-    def update(variable: tf.Variable, gradient: Gradient) -> tf.Operation:
-        average = _average(variable, state)
+    def move(update: VariableUpdate) -> tf.Operation:
+        variable, average = update.variable, update.slot(_AVERAGE)
         if kernel_may_write(variable):
-            is_table = rows.is_sparse(gradient)
+            is_table = rows.is_sparse(update.gradient)
             return library.ops().zoo_average(average.handle, variable.handle, rate, is_table)
         return rows.descend(average, rate, read(average) - read(variable))
 
-    return list(map(update, variables, gradients))
-
-
-def _average(variable: tf.Variable, state: State) -> tf.Variable:
-    return state.slot(_AVERAGE, variable, lambda: variable.initial_value)
+    return list(map(move, updates))
 
 
 class AveragesSaver(tf.compat.v1.train.Saver):

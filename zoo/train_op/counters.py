@@ -44,10 +44,8 @@ def advance(step: tf.Tensor, last_micro_step: tf.Tensor) -> tf.Operation:
     with tf.control_dependencies([clock.step, clock.micro_step, *reads]):
         # An increment, because asynchronous workers share the variable.
         increment = tf.cast(step - clock.step, clock.step_variable.dtype)
-        return tf.group(
-            tf.raw_ops.AssignAddVariableOp(resource=clock.step_variable.handle, value=increment),
-            state.assign(clock.micro_step_variable, following),
-        )
+        added = state.add(clock.step_variable, increment)
+        return tf.group(added, state.assign(clock.micro_step_variable, following))
 
 
 def _clock() -> _Clock:

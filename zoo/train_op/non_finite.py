@@ -1,79 +1,55 @@
 """Skips a step that is not finite, and ends training after a run of them."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from zoo.base.errors import ZooError
-from zoo.train_op.state import State, assign, name_of, read
+from zoo.train_op.state import State, add, assign, name_of, read
 
 
 class NonFiniteError(ZooError):
     """Too many steps in a row had a loss or a gradient that is not finite."""
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Verdict:
-    applies: tf.Tensor  # bool: this run updates the variables
-    skipped: tf.Tensor  # bool
-    fatal: tf.Tensor  # bool: this skip ends training
-    counted: tf.Operation
+class FiniteCheck:
+    """Whether this run applies its update, skips it, or ends training (`fatal`)."""
+
+    def __init__(self, values: list[tf.Tensor], due: tf.Tensor, limit: int, state: State) -> None:
+        finite = tf.reduce_all(tf.math.is_finite(tf.stack(values)))
+        self.applies, self.skipped = due & finite, due & ~finite
+        total = state.shared("skipped", 0, tf.int64)
+        in_a_row = state.shared("skipped_in_a_row", 0, tf.int64)
+        count = tf.cast(self.skipped, tf.int64)
+        run = tf.where(self.applies, tf.zeros([], tf.int64), read(in_a_row) + count)
+        self.counted = tf.group(add(total, count), assign(in_a_row, run))
+        self.fatal = self.skipped & (run >= int(limit))
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Alarm:
-    """What it takes to end training, and to say why."""
+class NonFiniteHook(tf.compat.v1.train.SessionRunHook):
+    """Ends training with a `NonFiniteError`, which an op in the graph cannot raise."""
 
-    fatal: tf.Tensor
-    culprit: tf.Tensor  # the index of the message
-    messages: Sequence[str]
+    def __init__(
+        self, fatal: tf.Tensor, squares: tf.Tensor, variables: Sequence[tf.Variable], limit: int
+    ) -> None:
+        causes = [f"the first bad gradient is that of {name_of(v)}" for v in variables]
+        causes.append("the loss is not finite or the gradient's norm overflows")
+        steps = "a step was" if limit == 1 else f"{limit} steps in a row were"
+        self._messages = [
+            f"training stopped because {steps} not finite: {cause}. Those updates were not "
+            "applied; lower learning_rate, or look for NaN and huge values in the data"
+            for cause in causes
+        ]
+        # Of equal values, argmin gives the first.
+        good = tf.concat([tf.cast(tf.math.is_finite(squares), tf.int32), [0]], 0)
+        self._fatal, self._cause = fatal, tf.argmin(good)
+        self._request = tf.compat.v1.train.SessionRunArgs(tf.where(fatal, self._cause, -1))
 
     def assertion(self) -> tf.Operation:
-        message = tf.gather(self.messages, self.culprit)
-        return tf.raw_ops.Assert(condition=~self.fatal, data=[message])
-
-
-def judge(
-    loss: tf.Tensor, weight: tf.Tensor, norm: tf.Tensor, last: tf.Tensor, limit: int, state: State
-) -> Verdict:
-    """One NaN or infinity in any gradient makes the global norm non-finite, so that is enough."""
-    due = last & tf.not_equal(weight, 0.0)
-    finite = tf.reduce_all(tf.math.is_finite(tf.stack([loss, weight, norm])))
-    applies, skipped = due & finite, due & ~finite
-    total = state.shared("skipped", 0, tf.int64)
-    in_a_row = state.shared("skipped_in_a_row", 0, tf.int64)
-    count = tf.cast(skipped, tf.int64)
-    run = tf.where(applies, tf.zeros([], tf.int64), read(in_a_row) + count)
-    counted = tf.group(
-        tf.raw_ops.AssignAddVariableOp(resource=total.handle, value=count), assign(in_a_row, run)
-    )
-    return Verdict(applies, skipped, skipped & (run >= int(limit)), counted)
-
-
-def alarm(
-    verdict: Verdict, squared_norms: tf.Tensor, variables: Sequence[tf.Variable], limit: int
-) -> Alarm:
-    causes = [f"the first bad gradient is that of {name_of(variable)}" for variable in variables]
-    causes.append("the loss is not finite or the gradient's norm overflows")
-    steps = "a step was" if limit == 1 else f"{limit} steps in a row were"
-    messages = [
-        f"training stopped because {steps} not finite: {cause}. Those updates were not applied; "
-        "lower learning_rate, or look for NaN and huge values in the data"
-        for cause in causes
-    ]
-    # Of equal values, argmin gives the first.
-    good = tf.concat([tf.cast(tf.math.is_finite(squared_norms), tf.int32), [0]], 0)
-    return Alarm(verdict.fatal, tf.argmin(good), messages)
-
-
-class AlarmHook(tf.compat.v1.train.SessionRunHook):
-    """Raises the alarm as a `NonFiniteError`, which an op in the graph cannot do."""
-
-    def __init__(self, alarm: Alarm) -> None:
-        self._messages = alarm.messages
-        self._request = tf.compat.v1.train.SessionRunArgs(tf.where(alarm.fatal, alarm.culprit, -1))
+        """Fails with the same message, where no hook runs."""
+        message = tf.gather(self._messages, self._cause)
+        return tf.raw_ops.Assert(condition=~self._fatal, data=[message])
 
     def before_run(self, run_context: Any) -> tf.compat.v1.train.SessionRunArgs:
         return self._request

@@ -9,7 +9,7 @@ from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op import rows
 from zoo.train_op.selection import Parameter
 
-ADAMW_WEIGHT_DECAY = 0.01
+_ADAMW_WEIGHT_DECAY = 0.01
 
 
 def l2_loss(
@@ -29,12 +29,12 @@ def add_l2_gradients(
         return rows.transform(gradient, lambda x: x + l2 * rows.read(variable, gradient))
 
     pairs = zip(gradients, parameters, strict=True)
-    return [add(gradient, p.variable) if l2 and p.decays else gradient for gradient, p in pairs]
+    return [add(gradient, p.variable) if p.decays else gradient for gradient, p in pairs]
 
 
 def weight_decay(hparams: TrainOpHParams) -> float:
     if hparams.weight_decay is None:
-        return ADAMW_WEIGHT_DECAY if hparams.optimizer == "adamw" else 0.0
+        return _ADAMW_WEIGHT_DECAY if hparams.optimizer == "adamw" else 0.0
     return hparams.weight_decay
 
 

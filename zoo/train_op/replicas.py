@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import tensorflow as tf
 
 from zoo.kernels import library
-from zoo.train_op.batch import Batch
+from zoo.train_op.accumulation import LossAndGradients
 
 _SHARD = ("zoo", "shard")
 _Result = TypeVar("_Result")
@@ -44,46 +44,46 @@ def once(function: Callable[..., _Result], *per_replica: Any) -> _Result:
 
 
 def add_up(
-    strategy: tf.distribute.Strategy, batch: Batch, variables: Sequence[tf.Variable]
-) -> Batch:
+    strategy: tf.distribute.Strategy, batch: LossAndGradients, variables: Sequence[tf.Variable]
+) -> LossAndGradients:
     """Leaves the sums over the replicas beside every copy of the variables."""
     if is_shard():
         return tf.nest.map_structure(_over_shards, batch)
     if strategy.num_replicas_in_sync > 1 and _spans_machines(strategy):
-        spread = _as_written(lambda gradients: list(map(_spread, gradients, variables)))
-        each = strategy.extended.call_for_each_replica(spread, (batch.gradients,))
+        densify = _as_written(lambda gradients: list(map(_densified, gradients, variables)))
+        each = strategy.extended.call_for_each_replica(densify, (batch.gradients,))
         batch = batch._replace(gradients=each)
     step = tf.compat.v1.train.get_global_step()
     pairs = [(batch.loss, step), (batch.weight, step)]
     for gradient, variable in zip(batch.gradients, variables, strict=True):
         pairs += [(part, variable) for part in tf.nest.flatten(gradient)]
     loss, weight, *parts = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
-    return Batch(loss, weight, tf.nest.pack_sequence_as(batch.gradients, parts))
+    return LossAndGradients(loss, weight, tf.nest.pack_sequence_as(batch.gradients, parts))
 
 
 def _spans_machines(strategy: tf.distribute.Strategy) -> bool:
     return bool(strategy.num_replicas_in_sync > len(strategy.extended.worker_devices))
 
 
-class _Spread(NamedTuple):
+class _DenseGradient(NamedTuple):
     """A sparse gradient between machines, where a collective's shape may never change."""
 
     table: tf.Tensor
     touched: tf.Tensor  # [rows]
 
 
-def _spread(gradient: Any, variable: tf.Variable) -> Any:
+def _densified(gradient: Any, variable: tf.Variable) -> Any:
     if not isinstance(gradient, tf.IndexedSlices):
         return gradient
     table, touched = (
         tf.math.unsorted_segment_sum(values, gradient.indices, variable.shape[0])
         for values in (gradient.values, tf.ones_like(gradient.indices, gradient.dtype))
     )
-    return _Spread(tf.ensure_shape(table, variable.shape), touched)
+    return _DenseGradient(tf.ensure_shape(table, variable.shape), touched)
 
 
-def _gathered(gradient: Any) -> Any:
-    if not isinstance(gradient, _Spread):
+def _sparse_again(gradient: Any) -> Any:
+    if not isinstance(gradient, _DenseGradient):
         return gradient
     indices = tf.reshape(tf.where(gradient.touched > 0), [-1])
     shape = tf.shape(gradient.table, tf.int64)
@@ -96,14 +96,16 @@ def _over_shards(value: tf.Tensor | tf.IndexedSlices) -> tf.Tensor:
 
 
 def for_each_copy(
-    strategy: tf.distribute.Strategy, update: Callable[[Batch], _Result], sums: Batch
+    strategy: tf.distribute.Strategy,
+    update: Callable[[LossAndGradients], _Result],
+    sums: LossAndGradients,
 ) -> list[_Result]:
     """Builds the update for each copy of the variables. Inside it, a handle is that copy's."""
     results: list[_Result] = []
 
     @_as_written
     def build(_: Any, loss: tf.Tensor, weight: tf.Tensor, gradients: list[Any]) -> None:
-        results.append(update(Batch(loss, weight, list(map(_gathered, gradients)))))
+        results.append(update(LossAndGradients(loss, weight, list(map(_sparse_again, gradients)))))
 
     step = tf.compat.v1.train.get_global_step()
     with _on_sole_server():

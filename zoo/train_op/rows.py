@@ -27,12 +27,12 @@ def scale(gradient: Gradient, factor: tf.Tensor | float) -> Gradient:
     return transform(gradient, lambda x: x * tf.cast(factor, x.dtype))
 
 
-def unscaled(gradient: Gradient) -> tuple[tf.Tensor, tf.Tensor | float]:
-    """Its values before the last `scale`, and that factor, for a kernel that can spare the pass."""
-    op = values(gradient).op
-    if op.type == "Mul" and op.inputs[1].shape.rank == 0:
-        return op.inputs[0], op.inputs[1]
-    return values(gradient), 1.0
+class Scaled:
+    """A gradient times a scalar. Adam's kernel takes the two apart, and so spares a pass."""
+
+    def __init__(self, gradient: Gradient, factor: tf.Tensor | float = 1.0) -> None:
+        self.values, self.factor = values(gradient), factor
+        self.product = scale(gradient, factor) if tf.is_tensor(factor) or factor != 1 else gradient
 
 
 def sum_repeats(gradient: Gradient, may_use_kernel: bool) -> Gradient:
@@ -65,15 +65,6 @@ def assign(variable: tf.Variable, gradient: Gradient, value: tf.Tensor) -> tf.Op
     return state.assign(variable, value)
 
 
-def blend(
-    average: tf.Variable, gradient: Gradient, value: tf.Tensor, decay: tf.Tensor
-) -> tuple[tf.Tensor, tf.Operation]:
-    """One step of a moving average on the touched rows: its new value, and the op that keeps it."""
-    earlier = read(average, gradient)
-    blended = earlier + (1 - decay) * (value - earlier)
-    return blended, assign(average, gradient, blended)
-
-
 def descend(variable: tf.Variable, rate: tf.Tensor, direction: Gradient) -> tf.Operation:
     """variable -= rate * direction"""
     rate = tf.cast(rate, variable.dtype)
@@ -84,6 +75,6 @@ def descend(variable: tf.Variable, rate: tf.Tensor, direction: Gradient) -> tf.O
     return tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=direction)
 
 
-def squared_norms(tensors: list[tf.Tensor]) -> tf.Tensor:
-    """float32 [tensors]. A stack, since AddN's order of summation depends on its buffers."""
-    return 2.0 * tf.stack([tf.cast(tf.nn.l2_loss(tensor), tf.float32) for tensor in tensors])
+def squared_norms(gradients: list[Gradient]) -> tf.Tensor:
+    """float32 [gradients]. A stack, since AddN's order of summation depends on its buffers."""
+    return 2.0 * tf.stack([tf.cast(tf.nn.l2_loss(values(g)), tf.float32) for g in gradients])

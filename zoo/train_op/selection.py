@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import tensorflow as tf
 
@@ -22,17 +22,6 @@ class Parameter:
     decays: bool  # L2 and weight decay apply to it
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Selection:
-    parameters: Sequence[Parameter]
-    without_gradient: Sequence[tf.Variable]
-    frozen: Sequence[tf.Variable]
-
-    @property
-    def variables(self) -> list[tf.Variable]:
-        return [parameter.variable for parameter in self.parameters]
-
-
 def choose_variables(
     hparams: TrainOpHParams, variables: Iterable[tf.Variable] | None
 ) -> list[tf.Variable]:
@@ -47,21 +36,23 @@ def choose_variables(
     return [v for name, v in by_name.items() if not patterns or matches(patterns, name)]
 
 
-def select(
-    hparams: TrainOpHParams, chosen: Sequence[tf.Variable], gradients: Sequence[Gradient | None]
-) -> Selection:
+class Selection:
     """Sorts the graph's variables into trained, without a gradient, and frozen."""
-    pairs = list(zip(chosen, gradients, strict=True))
-    trained = [variable for variable, gradient in pairs if gradient is not None]
-    unreached = [variable for variable, gradient in pairs if gradient is None]
-    names = ", ".join(map(name_of, unreached))
-    if not trained:
-        raise ZooError(f"the loss has no gradient for any of the variables to train: {names}")
-    if unreached:
-        logging.getLogger(__name__).warning("not trained, for lack of a gradient: %s", names)
-    chosen_names = set(map(name_of, chosen))
-    frozen = [v for v in tf.compat.v1.trainable_variables() if name_of(v) not in chosen_names]
-    return Selection([_parameter(variable, hparams) for variable in trained], unreached, frozen)
+
+    def __init__(
+        self, hparams: TrainOpHParams, chosen: list[tf.Variable], gradients: list[Gradient | None]
+    ) -> None:
+        pairs = list(zip(chosen, gradients, strict=True))
+        self.variables = [variable for variable, gradient in pairs if gradient is not None]
+        self.without_gradient = [variable for variable, gradient in pairs if gradient is None]
+        names = ", ".join(map(name_of, self.without_gradient))
+        if not self.variables:
+            raise ZooError(f"the loss has no gradient for any of the variables to train: {names}")
+        if self.without_gradient:
+            logging.getLogger(__name__).warning("not trained, for lack of a gradient: %s", names)
+        ours = set(map(name_of, chosen))
+        self.frozen = [v for v in tf.compat.v1.trainable_variables() if name_of(v) not in ours]
+        self.parameters = [_parameter(variable, hparams) for variable in self.variables]
 
 
 def _parameter(variable: tf.Variable, hparams: TrainOpHParams) -> Parameter:

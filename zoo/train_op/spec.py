@@ -11,9 +11,7 @@ from zoo.hparams.train_op import TrainOpHParams
 from zoo.hparams.validation import from_mapping
 from zoo.train_op import replicas, state
 from zoo.train_op.averaging import AveragesSaver
-from zoo.train_op.batch import as_scalar
-from zoo.train_op.builder import build_training
-from zoo.train_op.non_finite import AlarmHook
+from zoo.train_op.builder import as_scalar, build
 
 
 def make_spec(
@@ -47,15 +45,15 @@ def make_spec(
         return EstimatorSpec(
             mode, predictions, loss, eval_metric_ops=metrics, scaffold=_scaffold(hparams)
         )
-    training = build_training(loss, hparams, weight=weight)
-    total = training.losses["total"]
+    built = build(loss, hparams, weight, variables=None)
+    total = built.losses["total"]
     return EstimatorSpec(
         mode,
         predictions,
         # Estimator would end the run at the first NaN. The hooks get the true loss.
         loss=tf.where(tf.math.is_finite(total), total, 0.0),
-        train_op=training.op,
-        training_hooks=[AlarmHook(training.alarm), *training_hooks],
+        train_op=built.op,
+        training_hooks=[built.hook, *training_hooks],
     )
 
 

@@ -42,6 +42,10 @@ def assign(variable: tf.Variable, value: Any) -> tf.Operation:
     return tf.raw_ops.AssignVariableOp(resource=variable.handle, value=value)
 
 
+def add(variable: tf.Variable, value: tf.Tensor) -> tf.Operation:
+    return tf.raw_ops.AssignAddVariableOp(resource=variable.handle, value=value)
+
+
 def when(condition: tf.Tensor, writes: Callable[[], Iterable[tf.Operation]]) -> tf.Tensor:
     """Runs the ops that `writes` builds only if the condition holds."""
 

@@ -5,8 +5,7 @@ that they write are found in the graph, noted before a step's first write, and p
 """
 
 import collections
-import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -27,61 +26,49 @@ _READERS = {
 }
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
 class UpdateOps:
-    ops: list[tf.Operation]
-    written: list[tf.Variable]
-    writers: dict[tf.Operation, list[tf.Operation]]  # by the handle of one copy of a variable
-
-
-def find_update_ops(hparams: TrainOpHParams, selection: Selection) -> UpdateOps:
     """Those of the trained scopes. An op is known by the name of the variable that it writes."""
-    owners = _untrainable_variables()
-    ops = []
-    for op in _ungrouped(tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS)):
-        name = next((name_of(owners[handle]) for _, handle in _writes([op], owners)), op.name)
-        if matches(hparams.train_only, name) if hparams.train_only else _is_ours(name, selection):
-            ops.append(op)
-    writers = collections.defaultdict(list)
-    for writer, handle in _writes(ops, owners):
-        writers[handle].append(writer)
-    written = {name_of(owners[handle]): owners[handle] for handle in writers}
-    return UpdateOps(ops, list(written.values()), writers)
 
+    def __init__(self, hparams: TrainOpHParams, selection: Selection) -> None:
+        owners, patterns = _untrainable_variables(), hparams.train_only
+        self._accumulates = hparams.accumulate_steps > 1
+        self._ops = []
+        for op in _ungrouped(tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS)):
+            name = next((name_of(owners[handle]) for _, handle in _writes([op], owners)), op.name)
+            if matches(patterns, name) if patterns else _is_ours(name, selection):
+                self._ops.append(op)
+        self._writers = collections.defaultdict(list)  # by the handle of one copy of a variable
+        for writer, handle in _writes(self._ops, owners):
+            self._writers[handle].append(writer)
+        self._written = list({name_of(owners[h]): owners[h] for h in self._writers}.values())
 
-def run_update_ops(
-    updates: UpdateOps, dropped: tf.Tensor, accumulate_steps: int, state: State
-) -> tf.Operation:
-    if not updates.written:
-        return tf.group(updates.ops)
-    with top_level():  # free of the caller's control dependencies, which may include the writers
-        earlier = _at_start_of_step(updates.written, accumulate_steps, state)
-    for variable, value in zip(updates.written, earlier, strict=True):
-        for writer in updates.writers[variable.handle.op]:
-            # TensorFlow has no public way to make an op that exists wait for a new one.
-            writer._add_control_input(value.op)
-    with tf.control_dependencies(updates.ops):
-        return tf.group(when(dropped, lambda: map(assign, updates.written, earlier)))
+    def run(self, dropped: tf.Tensor, state: State) -> tf.Operation:
+        if not self._written:
+            return tf.group(self._ops)
+        with top_level():  # free of the caller's control dependencies, which may include writers
+            earlier = self._at_start_of_step(state)
+        for variable, value in zip(self._written, earlier, strict=True):
+            for writer in self._writers[variable.handle.op]:
+                # TensorFlow has no public way to make an op that exists wait for a new one.
+                writer._add_control_input(value.op)
+        with tf.control_dependencies(self._ops):
+            return tf.group(when(dropped, lambda: map(assign, self._written, earlier)))
 
+    def _at_start_of_step(self, state: State) -> list[tf.Tensor]:
+        if not self._accumulates:
+            return [read(variable) for variable in self._written]
 
-def _at_start_of_step(
-    variables: Sequence[tf.Variable], accumulate_steps: int, state: State
-) -> list[tf.Tensor]:
-    if accumulate_steps == 1:
-        return [read(variable) for variable in variables]
+        def store_for(variable: tf.Variable) -> tf.Variable:
+            any_shape = tf.TensorShape(None)
+            return state.slot(
+                "earlier", variable, lambda: tf.zeros([], variable.dtype), shape=any_shape
+            )
 
-    def store_for(variable: tf.Variable) -> tf.Variable:
-        any_shape = tf.TensorShape(None)
-        return state.slot(
-            "earlier", variable, lambda: tf.zeros([], variable.dtype), shape=any_shape
-        )
-
-    stores = [store_for(variable) for variable in variables]
-    noted = when(
-        tf.equal(counters.micro_step(), 0), lambda: map(assign, stores, map(read, variables))
-    )
-    with tf.control_dependencies([noted]):
-        return [read(store) for store in stores]
+        stores = [store_for(variable) for variable in self._written]
+        is_first = tf.equal(counters.micro_step(), 0)
+        noted = when(is_first, lambda: map(assign, stores, map(read, self._written)))
+        with tf.control_dependencies([noted]):
+            return [read(store) for store in stores]
 
 
 def _is_ours(name: str, selection: Selection) -> bool:

@@ -1,32 +1,29 @@
-"""The optimizers. Each takes a `Step` and returns the ops that write the variables."""
+"""The optimizers. Each returns the ops that write the variables and its own state."""
+
+from collections.abc import Sequence
 
 import tensorflow as tf
 
-from zoo.train_op.optimizers import adam, fused, variance_clip, yellowfin
-from zoo.train_op.optimizers.step import Step
-from zoo.train_op.regularization import shrink
-
-_OPTIMIZERS = {
-    "sgd": fused.sgd,
-    "momentum": fused.momentum,
-    "adam": adam.adam,
-    "adamw": adam.adam,
-    "lamb": adam.lamb,
-    "adagrad": fused.adagrad,
-    "rmsprop": fused.rmsprop,
-    "adadelta": fused.adadelta,
-    "yellowfin": yellowfin.yellowfin,
-    "variance_clip": variance_clip.variance_clip,
-}
+from zoo.hparams.train_op import TrainOpHParams
+from zoo.train_op.optimizers import adam, per_variable, yellowfin
+from zoo.train_op.optimizers.per_variable import VariableUpdate
+from zoo.train_op.regularization import shrink, weight_decay
+from zoo.train_op.state import State
 
 
-def optimize(step: Step) -> list[tf.Operation]:
-    """Decays the weights, then steps."""
-    name = step.hparams.optimizer
+def optimize(
+    updates: Sequence[VariableUpdate], earlier: tf.Tensor, hparams: TrainOpHParams, state: State
+) -> list[tf.Operation]:
+    """Decays the weights, then steps. `earlier` counts the steps that were applied before."""
+    name, decay = hparams.optimizer, weight_decay(hparams)
     decayed = [
-        shrink(target.variable, target.gradient, target.rate * target.weight_decay)
-        for target in step.targets
-        if target.weight_decay and not adam.includes_decay(name, target)
+        shrink(update.variable, update.gradient, update.rate * decay)
+        for update in updates
+        if decay and update.parameter.decays and not adam.includes_decay(name, update)
     ]
     with tf.control_dependencies([tf.group(decayed)] if decayed else []):
-        return _OPTIMIZERS[name](step)
+        if name in ("adam", "adamw", "lamb"):
+            return adam.Adam(hparams, state).step(updates)
+        if name == "yellowfin":
+            return yellowfin.YellowFin(earlier, hparams, state).step(updates)
+        return [per_variable.OPTIMIZERS[name](update, hparams) for update in updates]

@@ -1,108 +1,80 @@
 """Adam (Kingma and Ba, 2015) and LAMB (You et al., 2020)."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.kernels import library
 from zoo.train_op import counters, rows, schedules
-from zoo.train_op.optimizers.step import Step, Target
+from zoo.train_op.optimizers.per_variable import VariableUpdate
+from zoo.train_op.regularization import weight_decay
 from zoo.train_op.replicas import kernel_may_write
-from zoo.train_op.state import assign, read
+from zoo.train_op.state import State, assign, read
 
 
-def adam(step: Step) -> list[tf.Operation]:
-    moments = _Moments(step)
-    for target in step.targets:
-        if kernel_may_write(target.variable):
-            moments.run_own_kernel(target)
-        elif rows.is_sparse(target.gradient):
-            moments.descend(target, target.rate, moments.direction(target))
-        else:
-            moments.run_stock_kernel(target)
-    return moments.writes
-
-
-def lamb(step: Step) -> list[tf.Operation]:
-    moments = _Moments(step)
-    for target in step.targets:
-        direction, rate = moments.direction(target), target.rate
-        if target.decays:  # biases and norms take a plain Adam step
-            weights = rows.read(target.variable, target.gradient)
-            if target.weight_decay:
-                direction += target.weight_decay * weights
-            size, length = tf.nn.l2_loss(weights), tf.nn.l2_loss(direction)
-            rate *= tf.where((size > 0) & (length > 0), tf.sqrt(size / length), target.cast(1.0))
-        moments.descend(target, rate, direction)
-    return moments.writes
-
-
-def includes_decay(optimizer: str, target: Target) -> bool:
+def includes_decay(optimizer: str, update: VariableUpdate) -> bool:
     """LAMB has the weight decay inside its trust ratio, and our kernel in its one pass."""
     is_adam = optimizer in ("adam", "adamw")
-    return optimizer == "lamb" or (is_adam and kernel_may_write(target.variable))
+    return optimizer == "lamb" or (is_adam and kernel_may_write(update.variable))
 
 
-class _Moments:
-    def __init__(self, step: Step) -> None:
-        self._state = step.state
-        self.writes: list[tf.Operation] = []
-        self._beta1 = schedules.beta1(step.hparams, counters.global_step())
-        self._beta2 = tf.constant(step.hparams.beta2, tf.float32)
+class Adam:
+    def __init__(self, hparams: TrainOpHParams, state: State) -> None:
+        self._is_lamb, self._decay = hparams.optimizer == "lamb", weight_decay(hparams)
+        self._beta1 = schedules.beta1(hparams, counters.global_step())
+        self._beta2 = tf.constant(hparams.beta2, tf.float32)
         # Running products, which correct the bias exactly even when beta1 moves.
-        self._beta1_power = self._multiply("beta1_power", self._beta1)
-        self._beta2_power = self._multiply("beta2_power", self._beta2)
+        first, second = state.shared("beta1_power", 1.0), state.shared("beta2_power", 1.0)
+        self._beta1_power, self._beta2_power = read(first) * self._beta1, read(second) * self._beta2
+        self._writes = [assign(first, self._beta1_power), assign(second, self._beta2_power)]
         # The kernel adds epsilon to the uncorrected root. Scaled so, it is the paper's epsilon.
         root = tf.sqrt(1 - self._beta2_power)
-        self._epsilon = step.hparams.epsilon * root
+        self._epsilon = hparams.epsilon * root
         self._correction = root / (1 - self._beta1_power)
 
-    def run_own_kernel(self, target: Target) -> None:
-        rate, kept = target.rate * self._correction, 1 - target.rate * target.weight_decay
-        values, factor = rows.unscaled(target.gradient)
+    def step(self, updates: Sequence[VariableUpdate]) -> list[tf.Operation]:
+        moved = [self._move(update) for update in updates]
+        return [*self._writes, *moved]
+
+    def _move(self, update: VariableUpdate) -> tf.Operation:
+        if not self._is_lamb and kernel_may_write(update.variable):
+            return self._fused(update)
+        if not self._is_lamb and not rows.is_sparse(update.gradient):
+            return self._stock(update)
+        gradient, rate = rows.values(update.gradient), update.rate
+        m, keep_m = update.blend("m", gradient, self._beta1)
+        v, keep_v = update.blend("v", tf.square(gradient), self._beta2)
+        direction = update.cast(self._correction) * m / (tf.sqrt(v) + update.cast(self._epsilon))
+        if self._is_lamb and update.parameter.decays:  # biases and norms take a plain Adam step
+            weights = rows.read(update.variable, update.gradient)
+            if self._decay:
+                direction += self._decay * weights
+            size, length = tf.nn.l2_loss(weights), tf.nn.l2_loss(direction)
+            rate *= tf.where((size > 0) & (length > 0), tf.sqrt(size / length), update.cast(1.0))
+        placed = rows.transform(update.gradient, lambda _: direction)
+        return tf.group(keep_m, keep_v, rows.descend(update.variable, rate, placed))
+
+    def _fused(self, update: VariableUpdate) -> tf.Operation:
+        decay = self._decay if update.parameter.decays else 0.0
+        rate, kept = update.rate * self._correction, 1 - update.rate * decay
+        factor = tf.cast(update.clipped.factor, tf.float32)
         inputs = [
-            target.variable.handle,
-            *(self._state.slot(kind, target.variable).handle for kind in ("m", "v")),
-            values,
+            *(v.handle for v in (update.variable, update.slot("m"), update.slot("v"))),
+            update.clipped.values,
             tf.stack([rate, self._beta1, self._beta2, self._epsilon, kept, factor]),
         ]
-        if rows.is_sparse(target.gradient):
-            indices = tf.cast(target.gradient.indices, tf.int64)
-            self.writes.append(library.ops().zoo_adam_of_rows(*inputs, indices))
-        else:
-            self.writes.append(library.ops().zoo_adam(*inputs))
+        if not rows.is_sparse(update.gradient):
+            return library.ops().zoo_adam(*inputs)
+        return library.ops().zoo_adam_of_rows(*inputs, tf.cast(update.gradient.indices, tf.int64))
 
-    def run_stock_kernel(self, target: Target) -> None:
-        write = tf.raw_ops.ResourceApplyAdam(
-            var=target.variable.handle,
-            m=self._state.slot("m", target.variable).handle,
-            v=self._state.slot("v", target.variable).handle,
-            beta1_power=target.cast(self._beta1_power),
-            beta2_power=target.cast(self._beta2_power),
-            lr=target.rate,
-            beta1=target.cast(self._beta1),
-            beta2=target.cast(self._beta2),
-            epsilon=target.cast(self._epsilon),
-            grad=target.gradient,
+    def _stock(self, update: VariableUpdate) -> tf.Operation:
+        return update.apply(
+            "Adam",
+            {"m": "m", "v": "v"},
+            beta1_power=update.cast(self._beta1_power),
+            beta2_power=update.cast(self._beta2_power),
+            beta1=update.cast(self._beta1),
+            beta2=update.cast(self._beta2),
+            epsilon=update.cast(self._epsilon),
         )
-        self.writes.append(write)
-
-    def direction(self, target: Target) -> tf.Tensor:
-        gradient = rows.values(target.gradient)
-        m = self._blend("m", target, gradient, self._beta1)
-        v = self._blend("v", target, tf.square(gradient), self._beta2)
-        return target.cast(self._correction) * m / (tf.sqrt(v) + target.cast(self._epsilon))
-
-    def descend(self, target: Target, rate: tf.Tensor, direction: tf.Tensor) -> None:
-        placed = rows.transform(target.gradient, lambda _: direction)
-        self.writes.append(rows.descend(target.variable, rate, placed))
-
-    def _blend(self, kind: str, target: Target, value: tf.Tensor, beta: tf.Tensor) -> tf.Tensor:
-        slot = self._state.slot(kind, target.variable)
-        blended, write = rows.blend(slot, target.gradient, value, target.cast(beta))
-        self.writes.append(write)
-        return blended
-
-    def _multiply(self, name: str, factor: tf.Tensor) -> tf.Tensor:
-        variable = self._state.shared(name, 1.0)
-        product = read(variable) * factor
-        self.writes.append(assign(variable, product))
-        return product

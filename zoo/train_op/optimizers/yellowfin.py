@@ -4,36 +4,19 @@ As in the authors' code, the averages are debiased, the curvatures are averaged 
 the rate starts slowly. Their adaptive clipping is left to `clip`.
 """
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
+from hooks.signals import Gradient
+from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op import rows
-from zoo.train_op.optimizers.step import Step, Target
+from zoo.train_op.optimizers.per_variable import VariableUpdate
 from zoo.train_op.state import State, assign, read
 
 WINDOW = 20  # steps over which the extreme curvatures are taken
 SLOW_START = 10 * WINDOW
 TINY = 1e-6
-
-
-def yellowfin(step: Step) -> list[tf.Operation]:
-    tuner = _Tuner(step)
-    rate, momentum = tuner.tune()
-    # The schedule and the groups still apply, as factors.
-    factor = tf.math.divide_no_nan(rate, tf.constant(step.hparams.learning_rate, tf.float64))
-    return [
-        *tuner.writes,
-        assign(_rate_factor(step.state), tf.cast(factor, tf.float32)),
-        *(
-            target.run_kernel(
-                tf.raw_ops.ResourceApplyKerasMomentum,
-                tf.raw_ops.ResourceSparseApplyKerasMomentum,
-                accum=step.state.slot("last_step", target.variable).handle,
-                lr=target.rate * target.cast(factor),
-                momentum=target.cast(momentum),
-            )
-            for target in step.targets
-        ),
-    ]
 
 
 def tuned_rate(scheduled: tf.Tensor, state: State) -> tf.Tensor:
@@ -44,21 +27,31 @@ def _rate_factor(state: State) -> tf.Variable:
     return state.shared("yellowfin/rate_factor", 1.0)
 
 
-class _Tuner:
+class YellowFin:
     """Works in float64: the variance is a difference of nearly equal sums."""
 
-    def __init__(self, step: Step) -> None:
-        self._step, self._beta = step, step.hparams.beta2
-        self._count = tf.cast(step.updates + 1, tf.float64)
+    def __init__(self, earlier: tf.Tensor, hparams: TrainOpHParams, state: State) -> None:
+        self._earlier, self._state = earlier, state
+        self._beta, self._peak_rate = hparams.beta2, hparams.learning_rate
+        self._count = tf.cast(earlier + 1, tf.float64)
         self._debias = 1 - tf.constant(self._beta, tf.float64) ** self._count
-        self.writes: list[tf.Operation] = []
+        self._writes: list[tf.Operation] = []
 
-    def tune(self) -> tuple[tf.Tensor, tf.Tensor]:
-        targets = self._step.targets
-        square = _sum_of_squares([rows.values(target.gradient) for target in targets])
+    def step(self, updates: Sequence[VariableUpdate]) -> list[tf.Operation]:
+        rate, momentum = self._tune(updates)
+        # The schedule and the groups still apply, as factors.
+        factor = tf.math.divide_no_nan(rate, tf.constant(self._peak_rate, tf.float64))
+        self._writes.append(assign(_rate_factor(self._state), tf.cast(factor, tf.float32)))
+        for update in updates:
+            inputs = {"lr": update.rate * update.cast(factor), "momentum": update.cast(momentum)}
+            self._writes.append(update.apply("KerasMomentum", {"accum": "last_step"}, **inputs))
+        return self._writes
+
+    def _tune(self, updates: Sequence[VariableUpdate]) -> tuple[tf.Tensor, tf.Tensor]:
+        square = _sum_of_squares([update.gradient for update in updates])
         h_min, h_max = self._curvature_range(square + TINY)
         mean_square = self._average("square", square)
-        square_of_mean = _sum_of_squares(list(map(self._mean_gradient, targets))) / self._debias**2
+        square_of_mean = _sum_of_squares(list(map(self._mean_gradient, updates))) / self._debias**2
         variance = tf.maximum(mean_square - square_of_mean, TINY)
         mean_norm = self._average("norm", tf.sqrt(square))
         distance = self._average("distance", mean_norm / (mean_square + TINY))
@@ -71,30 +64,30 @@ class _Tuner:
         return (1 - x) ** 2 / h_min * tf.minimum(self._count / SLOW_START, 1.0), x**2
 
     def _curvature_range(self, curvature: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        store = self._step.state.shared("yellowfin/window", [0.0] * WINDOW, tf.float64)
+        store = self._state.shared("yellowfin/window", [0.0] * WINDOW, tf.float64)
         latest = tf.math.log(curvature)
         window = tf.concat([read(store)[1:], [latest]], 0)
-        window = tf.where(tf.equal(self._step.updates, 0), latest, window)
-        self.writes.append(assign(store, window))
+        window = tf.where(tf.equal(self._earlier, 0), latest, window)
+        self._writes.append(assign(store, window))
         return (
             tf.exp(self._average("log_h_min", tf.reduce_min(window))),
             tf.exp(self._average("log_h_max", tf.reduce_max(window))),
         )
 
     def _average(self, name: str, value: tf.Tensor) -> tf.Tensor:
-        store = self._step.state.shared(f"yellowfin/{name}", 0.0, tf.float64)
+        store = self._state.shared(f"yellowfin/{name}", 0.0, tf.float64)
         average = self._beta * read(store) + (1 - self._beta) * value
-        self.writes.append(assign(store, average))
+        self._writes.append(assign(store, average))
         return average / self._debias
 
-    def _mean_gradient(self, target: Target) -> tf.Tensor:
+    def _mean_gradient(self, update: VariableUpdate) -> tf.Tensor:
         """Every row decays, since an untouched row's gradient of zero is part of the variance."""
-        mean = self._step.state.slot("m", target.variable)
+        mean = update.slot("m")
         with tf.control_dependencies([assign(mean, self._beta * read(mean))]):
-            added = rows.descend(mean, target.cast(self._beta - 1), target.gradient)
+            added = rows.descend(mean, update.cast(self._beta - 1), update.gradient)
         with tf.control_dependencies([added]):
             return read(mean)
 
 
-def _sum_of_squares(tensors: list[tf.Tensor]) -> tf.Tensor:
-    return tf.reduce_sum(tf.cast(rows.squared_norms(tensors), tf.float64))
+def _sum_of_squares(gradients: list[Gradient]) -> tf.Tensor:
+    return tf.reduce_sum(tf.cast(rows.squared_norms(gradients), tf.float64))
