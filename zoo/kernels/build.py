@@ -22,7 +22,7 @@ _FLAGS = (
 )
 
 
-class Unavailable(Exception):
+class KernelBuildError(Exception):
     """Says why, and what the user can do about it."""
 
 
@@ -42,7 +42,7 @@ def _library() -> Path | None:
     assert tensorflow and tensorflow.origin
     framework = Path(tensorflow.origin).with_name("libtensorflow_framework.so.2")
     if not framework.exists():
-        raise Unavailable(f"{framework} is missing; install TensorFlow with pip")
+        raise KernelBuildError(f"{framework} is missing; install TensorFlow with pip")
     command = [*(os.environ.get("CXX", "").split() or ["c++"]), *_FLAGS]
     texts = [path.read_bytes() for path in sorted(_SOURCES.iterdir()) if path.is_file()]
     identity = (command, processor, platform.libc_ver(), framework.stat().st_size, texts)
@@ -52,7 +52,9 @@ def _library() -> Path | None:
             _compile(command, framework, library)
     except OSError as error:
         advice = "set XDG_CACHE_HOME to a folder that you can write"
-        raise Unavailable(f"{error.filename or _folder()}: {error.strerror}; {advice}") from error
+        raise KernelBuildError(
+            f"{error.filename or _folder()}: {error.strerror}; {advice}"
+        ) from error
     return library
 
 
@@ -71,7 +73,9 @@ def _folder() -> Path:
 
 def _compile(command: list[str], framework: Path, library: Path) -> None:
     if not shutil.which(command[0]):
-        raise Unavailable(f"{command[0]} was not found; install g++, or name a compiler in CXX")
+        raise KernelBuildError(
+            f"{command[0]} was not found; install g++, or name a compiler in CXX"
+        )
     library.parent.mkdir(parents=True, exist_ok=True)
     # As one unit, the headers are read once.
     unit = "".join(f'#include "{path.name}"\n' for path in sorted(_SOURCES.glob("*.cc")))
@@ -98,4 +102,4 @@ def _run(command: list[str], source: str, output: Path, *more: str) -> None:
     if done.returncode:
         lines = done.stderr.decode(errors="replace").splitlines() or ["it gave no reason"]
         reason = next((line for line in lines if "error" in line), lines[-1])
-        raise Unavailable(f"{command[0]} failed ({reason}); name g++ 11 or later in CXX")
+        raise KernelBuildError(f"{command[0]} failed ({reason}); name g++ 11 or later in CXX")

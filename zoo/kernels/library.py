@@ -38,7 +38,7 @@ def ops() -> Any:
     try:
         library = build.start().result()
         return None if library is None else tf.load_op_library(str(library))
-    except build.Unavailable as error:
+    except build.KernelBuildError as error:
         reason = str(error)
     except tf.errors.OpError as error:
         reason = f"{error.message}; delete that file, or try another XDG_CACHE_HOME or CXX"

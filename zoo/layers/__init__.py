@@ -1,1 +1,1 @@
-"""Layers built on `tf.nn` and raw ops, one concept a file."""
+"""Layers built on `tf.nn` and raw ops."""

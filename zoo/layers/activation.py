@@ -5,8 +5,7 @@ import math
 import tensorflow as tf
 
 from hooks import signals
-from zoo.kernels import gelu as fused
-from zoo.kernels import library
+from zoo.kernels import fused, library
 
 
 def relu(x: tf.Tensor, layer: str) -> tf.Tensor:
@@ -25,5 +24,5 @@ def gelu(x: tf.Tensor) -> tf.Tensor:
 def _gelu(x: tf.Tensor) -> tuple[tf.Tensor, object]:
     """In half the time of TensorFlow's own."""
     z = x * math.sqrt(0.5)
-    share = tf.math.erf(z) * 0.5 + 0.5
-    return x * share, lambda g: (tf.exp(-tf.square(z)) * z * math.pi**-0.5 + share) * g
+    cdf = tf.math.erf(z) * 0.5 + 0.5
+    return x * cdf, lambda g: (tf.exp(-tf.square(z)) * z * math.pi**-0.5 + cdf) * g

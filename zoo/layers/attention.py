@@ -6,16 +6,16 @@ H: hidden size  A: heads                  D: H / A
 
 import tensorflow as tf
 
-from zoo.kernels import library
-from zoo.kernels.attention import attend
+from zoo.kernels import fused, library
 from zoo.kernels.product import matmul
-from zoo.layers.dropout import dropout, mask_of
+from zoo.layers.dropout import dropout, dropout_seed
 from zoo.layers.packing import Packing
 from zoo.layers.variables import constant, normal, variable
 
 SMALL = normal(0.02)  # how BERT and GPT-2 start every kernel and table
 
-_NEVER = -1e9
+_MASKED = -1e9
+_DROPOUT = "shares"  # part of the random key, so another name would change what every seed gives
 
 
 def self_attention(
@@ -24,28 +24,29 @@ def self_attention(
     """[N, H] -> [N, H]: the heads' results, side by side."""
     hidden = x.shape[-1]
     size = hidden // heads
-    kernel, bias = _weights(x)
+    kernel, bias = _qkv_weights(x)
     if library.suit(x) and not packing.keeps_padding:
         parts = zip(tf.split(kernel, 3, axis=1), tf.split(bias, 3), strict=True)
-        return attend(
+        return fused.attend(
             *(matmul(x, *weights) for weights in parts),
             rows=(packing.rows(),) * 2,
             padded=(packing.steps,) * 2,
             heads=heads,
             factor=size**-0.5,
-            mask=mask_of(rate, training, "shares"),
+            dropout_seed=dropout_seed(rate, training, _DROPOUT),
+            dropout_rate=rate,
             causal=causal,
         )
     projected = packing.unpack(matmul(x, kernel, bias))
     projected = tf.reshape(projected, [packing.batch, packing.steps, 3, heads, size])
     query, key, value = tf.unstack(tf.transpose(projected, [2, 0, 3, 1, 4]))  # each [B, A, T, D]
-    scores = tf.matmul(query * size**-0.5, key, transpose_b=True)  # [B, A, T, T]
+    logits = tf.matmul(query * size**-0.5, key, transpose_b=True)  # [B, A, T, T]
     if causal:  # this hides the padding too, which comes last
         steps = tf.range(packing.steps)
         visible = steps[:, tf.newaxis] >= steps
     else:
         visible = None if packing.present is None else packing.present[:, tf.newaxis, tf.newaxis]
-    mixed = tf.matmul(_shares(scores, visible, rate, training), value)
+    mixed = tf.matmul(_probabilities(logits, visible, rate, training), value)
     mixed = tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [packing.batch, packing.steps, hidden])
     return packing.pack(mixed)
 
@@ -60,15 +61,16 @@ def attention_of_first(
     """
     hidden = x.shape[-1]
     size = hidden // heads
-    kernel, bias = _weights(x)
+    kernel, bias = _qkv_weights(x)
     to_query, to_key, to_value = tf.split(kernel, 3, axis=1)
-    query_bias, _, value_bias = tf.split(bias, 3)  # the keys' bias shifts all scores alike
+    query_bias, _, value_bias = tf.split(bias, 3)  # the keys' bias shifts all logits alike
     query = matmul(first, to_query, query_bias) * size**-0.5
-    sought = matmul(_by_head(query, heads), _by_head(to_key, heads), transpose_b=True)  # [A, B, H]
-    # After dropout the shares no longer add up to 1. A column of ones finds the bias's share.
+    queries = matmul(_by_head(query, heads), _by_head(to_key, heads), transpose_b=True)  # [A, B, H]
+    # After dropout the attention weights no longer add up to 1. A column of ones finds their sum,
+    # which multiplies the bias.
     values = tf.pad(x, [[0, 0], [0, 1]], constant_values=1)
     to_value = tf.concat([to_value, value_bias[tf.newaxis]], axis=0)
-    mixed = _mix(tf.transpose(sought, [1, 0, 2]), x, values, packing, rate, training)
+    mixed = _mix(tf.transpose(queries, [1, 0, 2]), x, values, packing, rate, training)
     mixed = matmul(tf.transpose(mixed, [1, 0, 2]), _by_head(to_value, heads))  # [A, B, D]
     return tf.reshape(tf.transpose(mixed, [1, 0, 2]), [-1, hidden])
 
@@ -79,7 +81,7 @@ def _by_head(x: tf.Tensor, heads: int) -> tf.Tensor:
 
 
 def _mix(
-    sought: tf.Tensor,
+    queries: tf.Tensor,
     keys: tf.Tensor,
     values: tf.Tensor,
     packing: Packing,
@@ -87,25 +89,26 @@ def _mix(
     training: bool,
 ) -> tf.Tensor:
     """[B, A, width], from queries [B, A, H], keys [N, H] and values [N, width]."""
-    _, heads, hidden = sought.shape
+    _, heads, hidden = queries.shape
     if library.suit(keys) and not packing.keeps_padding:
-        mixed = attend(
-            tf.reshape(sought, [-1, hidden]),
+        mixed = fused.attend(
+            tf.reshape(queries, [-1, hidden]),
             keys,
             values,
             rows=(tf.fill([packing.batch], heads), packing.rows()),
             padded=(heads, packing.steps),
             heads=1,
             factor=1.0,
-            mask=mask_of(rate, training, "shares"),
+            dropout_seed=dropout_seed(rate, training, _DROPOUT),
+            dropout_rate=rate,
         )
         return tf.reshape(mixed, [-1, heads, values.shape[1]])
-    scores = tf.matmul(sought, packing.unpack(keys), transpose_b=True)  # [B, A, T]
+    logits = tf.matmul(queries, packing.unpack(keys), transpose_b=True)  # [B, A, T]
     visible = None if packing.present is None else packing.present[:, tf.newaxis]
-    return tf.matmul(_shares(scores, visible, rate, training), packing.unpack(values))
+    return tf.matmul(_probabilities(logits, visible, rate, training), packing.unpack(values))
 
 
-def _weights(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _qkv_weights(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The columns are those of the query, the key and the value."""
     hidden = x.shape[-1]
     with tf.compat.v1.variable_scope("qkv"):
@@ -114,8 +117,10 @@ def _weights(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.cast(kernel, x.dtype), tf.cast(bias, x.dtype)
 
 
-def _shares(scores: tf.Tensor, visible: tf.Tensor | None, rate: float, training: bool) -> tf.Tensor:
-    exact = tf.cast(scores, tf.float32)
+def _probabilities(
+    logits: tf.Tensor, visible: tf.Tensor | None, rate: float, training: bool
+) -> tf.Tensor:
+    exact = tf.cast(logits, tf.float32)
     if visible is not None:
-        exact += tf.where(visible, 0.0, _NEVER)
-    return dropout(tf.cast(tf.nn.softmax(exact), scores.dtype), rate, training, "shares")
+        exact += tf.where(visible, 0.0, _MASKED)
+    return dropout(tf.cast(tf.nn.softmax(exact), logits.dtype), rate, training, _DROPOUT)

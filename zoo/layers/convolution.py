@@ -2,8 +2,7 @@
 
 import tensorflow as tf
 
-from zoo.kernels import library
-from zoo.kernels.first_convolution import convolve_and_pool
+from zoo.kernels import fused, library
 from zoo.layers import fourier_convolution
 from zoo.layers.variables import constant, glorot, variable
 
@@ -32,7 +31,7 @@ def pooled_convolution(
         kernel = tf.cast(variable("kernel", [size, size, x.shape[-1], filters], glorot), x.dtype)
         bias = tf.cast(variable("bias", [filters], constant(0.0)), x.dtype)
         if is_first and library.suit(x) and x.shape[1:].num_elements() * size**2 <= _MOST_PATCHES:
-            return convolve_and_pool(x, kernel, bias, pool)
+            return fused.convolve_and_pool(x, kernel, bias, pool)
         if coarse and training and _fourier_pays(x, kernel):  # an export serves small batches
             return tf.nn.bias_add(_max_pool(fourier_convolution.convolve(x, kernel), pool), bias)
         count = x.shape[0] or tf.shape(x)[0]

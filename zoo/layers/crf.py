@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from zoo.kernels import crf as fused
-from zoo.kernels import library
+from zoo.kernels import fused, library
 
 FORBIDDEN = -1e9  # as a score or a transition
 
 # Sums run over probabilities that are rescaled at each step (Rabiner, 1989), so a step is one
 # matrix product. In float64 this floor keeps every sum above 0 and changes none measurably.
-_FAINTEST = -200.0
+_LOWEST_SCORE = -200.0
 
 
 class _Lattice(NamedTuple):
@@ -47,7 +46,7 @@ def log_likelihood(
 ) -> tf.Tensor:
     """[B], of the paths `states` [B, T]."""
     if library.suit(scores):
-        return fused.log_likelihood(scores, transitions, states, length)
+        return fused.crf_log_likelihood(scores, transitions, states, length)
     size = transitions.shape[0]
     present = tf.sequence_mask(length, tf.shape(scores)[1], tf.float32)
     path = tf.one_hot(states, size) * present[..., tf.newaxis]
@@ -156,7 +155,7 @@ def _lattice(scores: tf.Tensor, transitions: tf.Tensor, length: tf.Tensor) -> _L
 
 
 def _exp(scores: tf.Tensor) -> tf.Tensor:
-    return tf.exp(tf.cast(tf.maximum(scores, _FAINTEST), tf.float64))
+    return tf.exp(tf.cast(tf.maximum(scores, _LOWEST_SCORE), tf.float64))
 
 
 def _normalised(weights: tf.Tensor) -> tf.Tensor:

@@ -2,29 +2,28 @@
 
 import tensorflow as tf
 
-from zoo.kernels import dropout as fused
-from zoo.kernels import library
+from zoo.kernels import fused, library
 from zoo.layers.randomness import step_key
 
 
-def mask_of(rate: float, training: bool, name: str) -> fused.Mask | None:
-    if not training or not rate:
-        return None
-    # Random bits are most of the cost, and 16 for each value are enough.
-    return fused.Mask(step_key(f"{name}/dropout"), int(rate * 2**16) - 2**15, 1 / (1 - rate))
+def dropout_seed(rate: float, training: bool, name: str) -> tf.Tensor | None:
+    """None if nothing is to be dropped."""
+    return step_key(f"{name}/dropout") if training and rate else None
 
 
 def dropout(x: tf.Tensor, rate: float, training: bool, name: str) -> tf.Tensor:
-    mask = mask_of(rate, training, name)
-    if mask is None:
+    seed = dropout_seed(rate, training, name)
+    if seed is None:
         return x
     if library.suit(x):
-        return fused.dropout(x, mask)
+        return fused.dropout(x, seed, rate)
     shape = tf.shape(x)
     count = tf.reduce_prod(shape)
-    bits = tf.random.stateless_uniform([(count + 1) // 2], mask.seed, None, None, tf.int32)
+    # Random bits are most of the cost, and 16 for each value are enough.
+    bits = tf.random.stateless_uniform([(count + 1) // 2], seed, None, None, tf.int32)
     draws = tf.reshape(tf.reshape(tf.bitcast(bits, tf.int16), [-1])[:count], shape)
-    dropped = x * tf.cast(tf.cast(draws >= mask.threshold, tf.float32) * mask.scale, x.dtype)
+    kept = tf.cast(draws >= fused.dropout_threshold(rate), tf.float32)
+    dropped = x * tf.cast(kept * (1 / (1 - rate)), x.dtype)
     dropped.set_shape(x.shape)
     return dropped
 

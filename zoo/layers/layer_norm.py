@@ -2,8 +2,7 @@
 
 import tensorflow as tf
 
-from zoo.kernels import layer_norm as fused
-from zoo.kernels import library
+from zoo.kernels import fused, library
 from zoo.layers.variables import constant, variable
 
 

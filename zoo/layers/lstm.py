@@ -1,6 +1,6 @@
 """An LSTM (Hochreiter and Schmidhuber, 1997) without peepholes.
 
-Only the state's product is inside the loop over time. The inputs' share of the gates, and every
+Only the state's product is inside the loop over time. The inputs' part of the gates, and every
 weight's gradient, are single large products outside it.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from zoo.kernels import library, recurrences
+from zoo.kernels import fused, library
 from zoo.kernels.product import matmul
 from zoo.layers.time_steps import Tensors, TimeSteps, in_both_directions
 from zoo.layers.variables import constant, uniform, variable
@@ -55,7 +55,7 @@ class Lstm:
         kernel, recurrent = tf.split(tf.cast(self._kernel, x.dtype), [x.shape[1], self.units])
         projected = matmul(x, kernel, tf.cast(self._bias, x.dtype))
         if library.suit(x):
-            return recurrences.lstm(projected, recurrent, steps.sizes, *state)
+            return fused.lstm(projected, recurrent, steps.sizes, *state)
         return _recur(projected, recurrent, state, steps)
 
 

@@ -24,9 +24,9 @@ def batch_norm(x: tf.Tensor, training: bool, name: str) -> tf.Tensor:
         if training:
             # The ramp forgets the initial values quickly, so that a short run evaluates well.
             step = tf.cast(counters.global_step(), tf.float32)
-            share = tf.maximum(1 - _MOMENTUM, 9 / (10 + step))
+            rate = tf.maximum(1 - _MOMENTUM, 9 / (10 + step))
             for average, moment in zip(moving, moments, strict=True):
-                update = average.assign_sub(share * (average - moment), read_value=False)
+                update = average.assign_sub(rate * (average - moment), read_value=False)
                 tf.compat.v1.add_to_collection(tf.compat.v1.GraphKeys.UPDATE_OPS, update)
         normal = tf.nn.batch_normalization(exact, mean, variance, offset, scale, _EPSILON)
         return tf.cast(normal, x.dtype)

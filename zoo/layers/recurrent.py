@@ -1,6 +1,6 @@
 """A bidirectional GRU (Cho et al., 2014), with the reset gate applied as cuDNN applies it.
 
-Only the state's product is inside the loop over time. The inputs' share of the gates, and every
+Only the state's product is inside the loop over time. The inputs' part of the gates, and every
 weight's gradient, are single large products outside it.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from zoo.kernels import library, recurrences
+from zoo.kernels import fused, library
 from zoo.kernels.product import matmul
 from zoo.layers.time_steps import Tensors, TimeSteps, in_both_directions
 from zoo.layers.variables import constant, uniform, variable
@@ -35,7 +35,7 @@ def bidirectional_gru(x: tf.Tensor, length: tf.Tensor, units: int, name: str) ->
     def run(way: int, rows: tf.Tensor, steps: TimeSteps) -> tf.Tensor:
         projected = matmul(rows, kernel[way], tf.squeeze(bias[way], 0))
         inputs = (projected, recurrent_kernel[way], tf.squeeze(recurrent_bias[way], 0))
-        return recurrences.gru(*inputs, steps.sizes) if library.suit(x) else _recur(*inputs, steps)
+        return fused.gru(*inputs, steps.sizes) if library.suit(x) else _recur(*inputs, steps)
 
     return in_both_directions(x, length, run)
 
@@ -60,7 +60,7 @@ def _recur(projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, steps: Time
         )
 
         def gradients(upstream: tf.Tensor) -> list[tf.Tensor]:
-            # The output's slope in each gate's argument, and in the state's share of the third.
+            # The output's slope in each gate's argument, and in the state's part of the third.
             renewed = 1 - update
             of_candidate = tf.raw_ops.TanhGrad(y=candidate, dy=renewed)
             slopes = [of_candidate * recalled * (1 - reset), kept * renewed, of_candidate * reset]

@@ -11,15 +11,15 @@ from zoo.layers.softmax_loss import softmax_cross_entropy
 def candidates(words: int, samples: int, key: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Ids [samples], and the log of how often each is expected among them. Ids go by frequency.
 
-    The first half are the most frequent words. Each of the others comes from its own equal share of
+    The first half are the most frequent words. Each of the others comes from its own equal part of
     Zipf's law over the rest, which varies less than independent draws do.
     """
     certain, drawn = samples // 2, samples - samples // 2
     span = math.log((words + 1) / (certain + 1))
-    shares = tf.range(drawn, dtype=tf.float64) + tf.random.stateless_uniform(
+    strata = tf.range(drawn, dtype=tf.float64) + tf.random.stateless_uniform(
         [drawn], key, dtype=tf.float64
     )
-    ranks = tf.minimum(tf.floor((certain + 1) * tf.exp(shares * (span / drawn))), words)
+    ranks = tf.minimum(tf.floor((certain + 1) * tf.exp(strata * (span / drawn))), words)
     expected = tf.math.log1p(1 / ranks) * (drawn / span)
     ids = tf.concat([tf.range(certain), tf.cast(ranks, tf.int32) - 1], axis=0)
     return ids, tf.pad(tf.cast(tf.math.log(expected), tf.float32), [[certain, 0]])

@@ -43,7 +43,7 @@ def _losses_and_errors(
     places = tf.stack([tf.range(tf.size(labels)), labels], axis=1)
     true, largest = tf.gather_nd(logits, places), tf.reduce_max(logits, axis=1)
     with tf.control_dependencies([true]):  # so that the logits' buffer is free to be reused
-        odds = tf.exp(logits - largest[:, tf.newaxis])
-    total = tf.reduce_sum(odds, axis=1)
-    errors = tf.tensor_scatter_nd_sub(odds, places, total)
+        exps = tf.exp(logits - largest[:, tf.newaxis])
+    total = tf.reduce_sum(exps, axis=1)
+    errors = tf.tensor_scatter_nd_sub(exps, places, total)
     return tf.math.log(total) + (largest - true), errors, total

@@ -50,20 +50,22 @@ class Transformer:
     ) -> tf.Tensor:
         settings = (packing, self.heads, self.attention_dropout, training)
         if not first_only:
-            mixed = self_attention(self._entering(x), *settings, causal=self.causal)
-            return self._leaving(x, mixed, training)
+            mixed = self_attention(self._sublayer_input(x), *settings, causal=self.causal)
+            return self._add_residual(x, mixed, training)
         assert not self.causal and not self.pre_norm
         first = packing.first(x)
-        return self._leaving(first, attention_of_first(first, x, *settings), training)
+        return self._add_residual(first, attention_of_first(first, x, *settings), training)
 
     def _feed_forward(self, x: tf.Tensor, training: bool) -> tf.Tensor:
-        wide = dense(self._entering(x), self.intermediate_size, "intermediate", initializer=SMALL)
-        return self._leaving(x, ACTIVATIONS[self.activation](wide), training)
+        wide = dense(
+            self._sublayer_input(x), self.intermediate_size, "intermediate", initializer=SMALL
+        )
+        return self._add_residual(x, ACTIVATIONS[self.activation](wide), training)
 
-    def _entering(self, x: tf.Tensor) -> tf.Tensor:
+    def _sublayer_input(self, x: tf.Tensor) -> tf.Tensor:
         return layer_norm(x, self.epsilon, "norm") if self.pre_norm else x
 
-    def _leaving(self, x: tf.Tensor, found: tf.Tensor, training: bool) -> tf.Tensor:
-        found = dense(found, x.shape[-1], "output", initializer=SMALL)
-        x += dropout(found, self.dropout, training, "output")
+    def _add_residual(self, x: tf.Tensor, y: tf.Tensor, training: bool) -> tf.Tensor:
+        y = dense(y, x.shape[-1], "output", initializer=SMALL)
+        x += dropout(y, self.dropout, training, "output")
         return x if self.pre_norm else layer_norm(x, self.epsilon, "norm")
