@@ -15,7 +15,7 @@ FLAGS = {
 
 
 @pytest.fixture(scope="module")
-def usual(tmp_path_factory):
+def usual(kernels, tmp_path_factory):
     folder = tmp_path_factory.mktemp("usual")
     zoo("train", **FLAGS, model_dir=folder)
     return checkpoint(folder, 4)
@@ -25,6 +25,8 @@ def usual(tmp_path_factory):
 def first_use(monkeypatch, tmp_path):
     """As on a machine that has not compiled the kernels yet."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "caches"))
+    monkeypatch.delenv("ZOO_KERNELS", raising=False)
+    monkeypatch.setattr(build, "_processor", lambda: "flags: avx2 fma")
     monkeypatch.setattr(build, "start", build.start.__wrapped__)
     return library.ops.__wrapped__
 
@@ -70,7 +72,7 @@ def test_a_build_that_fails_is_one_warning(variable, value, reason, first_use, m
     assert reason in message and "\n" not in message
 
 
-def test_they_can_be_turned_off(first_use, monkeypatch, tmp_path):
+def test_turned_off_they_are_neither_built_nor_loaded(first_use, monkeypatch, tmp_path):
     monkeypatch.setenv("ZOO_KERNELS", "0")
     assert first_use() is None
     assert not list(tmp_path.iterdir())
@@ -79,5 +81,9 @@ def test_they_can_be_turned_off(first_use, monkeypatch, tmp_path):
 def test_a_graph_has_none_unless_it_allows_them():
     with tf.Graph().as_default():
         assert not library.suit(tf.zeros([]))
+
+
+def test_a_graph_that_allows_them_uses_them_for_float32_only(kernels):
+    with tf.Graph().as_default():
         library.allow()
         assert library.suit(tf.zeros([])) and not library.suit(tf.zeros([], tf.bfloat16))

@@ -16,6 +16,7 @@ from zoo.layers.recurrent import bidirectional_gru
 from zoo.layers.softmax_loss import softmax_cross_entropy
 from zoo.layers.transformer import Transformer
 
+pytestmark = pytest.mark.usefixtures("kernels")
 MANY_LENGTHS = np.random.default_rng(0).integers(0, 9, 530).tolist()
 
 

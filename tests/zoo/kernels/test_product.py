@@ -8,7 +8,7 @@ from tests.zoo.kernels.twins import assert_twins_agree, normal
 from zoo.kernels import library
 from zoo.kernels.product import matmul
 
-pytestmark = pytest.mark.both_versions
+pytestmark = [pytest.mark.both_versions, pytest.mark.usefixtures("kernels")]
 TRANSPOSES = list(itertools.product([False, True], repeat=2))
 # Around each size of a tile, a panel and a block.
 SIZES = [0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 15, 16, 17, 24, 33, 129, 240, 241, 257, 530, 1100]

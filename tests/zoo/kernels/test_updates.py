@@ -1,3 +1,6 @@
+import dataclasses
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,7 +11,7 @@ from zoo.hparams.train_op import TrainOpHParams, VariableGroup
 from zoo.kernels import library
 from zoo.train_op import build_train_op
 
-pytestmark = pytest.mark.both_versions
+pytestmark = [pytest.mark.both_versions, pytest.mark.usefixtures("kernels")]
 v1 = tf.compat.v1
 HPARAMS = TrainOpHParams(
     optimizer="adamw",
@@ -21,9 +24,9 @@ HPARAMS = TrainOpHParams(
 )
 
 
-def with_kernels(loss, weight):
+def with_kernels(loss, weight, hparams=HPARAMS):
     library.allow()
-    return build_train_op(loss, HPARAMS, weight=weight)
+    return build_train_op(loss, hparams, weight=weight)
 
 
 @pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
@@ -37,6 +40,14 @@ def test_adam_follows_numpy_and_leaves_the_state_that_stock_ops_leave(sparse):
     stock = Toy(HPARAMS, sparse).train(batches(25))
     assert stock.keys() == state.keys()
     assert_close(state, stock)
+
+
+@pytest.mark.parametrize("clip", ["global_norm", "norm", "value", "none"])
+def test_adam_applies_the_factors_of_clipping_and_of_a_group_once(clip):
+    groups = [{"pattern": TABLE, "gradient_scale": 0.01}]
+    hparams = dataclasses.replace(HPARAMS, clip=clip, clip_threshold=0.1, groups=groups)
+    toy = Toy(build=functools.partial(with_kernels, hparams=hparams))
+    assert_close(toy.train(batches(5)), Toy(hparams).train(batches(5)))
 
 
 def test_a_step_that_is_not_finite_changes_only_the_counters():

@@ -131,7 +131,7 @@ def hidden(ids, lengths, shape, training):
     return shown, true[weights > 0]
 
 
-def test_masking_follows_berts_shares_and_spares_special_pieces():
+def test_masking_follows_berts_proportions_and_spares_special_pieces():
     ids = np.tile(np.array([2, *range(10, 50), 1, 3, 0], np.int32), [1000, 1])
     shown, true = hidden(ids, [43] * 1000, [None, None], training=True)
     assert len(true) == 6000 and set(true) == set(range(10, 50))
