@@ -18,7 +18,8 @@ _T = TypeVar("_T")
 
 def _range(wanted: str, holds: Callable[[Any], bool]) -> Callable[[str, Any], None]:
     def check(name: str, value: Any) -> None:
-        if not (isinstance(value, numbers.Real) and abs(value) < math.inf and holds(value)):
+        is_number = isinstance(value, numbers.Real)
+        if not (is_number and abs(value) < math.inf and holds(value)):
             raise ZooError(f"{name} must be {wanted}, not {value!r}")
 
     return check
