@@ -11,7 +11,7 @@ from zoo.base.errors import ZooError
 from zoo.hparams import Decay, HParams, Optimizer
 from zoo.layers import dropout as dropping
 from zoo.layers.attention import SMALL
-from zoo.layers.layer_norm import layer_norm
+from zoo.layers.normalisation import layer_norm
 from zoo.layers.packing import Packing
 from zoo.layers.pooling import pool
 from zoo.layers.transformer import Transformer

@@ -10,8 +10,7 @@ from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
 from zoo.heads import generation
 from zoo.heads.decoder import Decoder
 from zoo.layers.carried_state import CarriedState
-from zoo.layers.sampled_softmax import sampled_cross_entropy
-from zoo.layers.softmax_loss import softmax_cross_entropy
+from zoo.layers.softmax_loss import sampled_cross_entropy, softmax_cross_entropy
 from zoo.train_op.spec import make_spec
 
 

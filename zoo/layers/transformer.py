@@ -10,7 +10,7 @@ from zoo.layers.activation import gelu
 from zoo.layers.attention import SMALL, attention_of_first, self_attention
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
-from zoo.layers.layer_norm import layer_norm
+from zoo.layers.normalisation import layer_norm
 from zoo.layers.packing import Packing
 
 ACTIVATIONS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {

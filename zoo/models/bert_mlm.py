@@ -15,8 +15,8 @@ from zoo.backbones.bert import Encoded, EncoderHParams, encode, named_sizes, sta
 from zoo.bridge.estimator import EstimatorSpec, ModeKeys, PredictOutput
 from zoo.heads.masked_words import fill_in, score_hidden
 from zoo.layers.dense import dense
-from zoo.layers.layer_norm import layer_norm
 from zoo.layers.masking import Places, hide, masks_in
+from zoo.layers.normalisation import layer_norm
 from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import ACTIVATIONS
 from zoo.layers.variables import constant, variable

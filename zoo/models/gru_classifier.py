@@ -13,11 +13,11 @@ from zoo.heads.classifier import classify
 from zoo.hparams import WordHParams
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words, embedding
+from zoo.layers.gru import bidirectional_gru
 from zoo.layers.hidden import hidden_layers
 from zoo.layers.packing import Packing, sequence_of_rows
 from zoo.layers.pooling import Pooling, pool
 from zoo.layers.precision import compute_dtype
-from zoo.layers.recurrent import bidirectional_gru
 from zoo.layers.variables import normal
 from zoo.registry import Model
 

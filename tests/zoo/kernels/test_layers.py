@@ -9,10 +9,10 @@ from zoo.layers.activation import gelu
 from zoo.layers.columns import Columns
 from zoo.layers.convolution import pooled_convolution
 from zoo.layers.dropout import dropout
-from zoo.layers.layer_norm import layer_norm
+from zoo.layers.gru import bidirectional_gru
 from zoo.layers.lstm import Lstm, bidirectional_lstm
+from zoo.layers.normalisation import layer_norm
 from zoo.layers.packing import Packing
-from zoo.layers.recurrent import bidirectional_gru
 from zoo.layers.softmax_loss import softmax_cross_entropy
 from zoo.layers.transformer import Transformer
 

@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 
 from tests.zoo.layers.graphs import graph
+from zoo.layers.gru import bidirectional_gru
 from zoo.layers.packing import Packing
-from zoo.layers.recurrent import bidirectional_gru
 
 pytestmark = pytest.mark.both_versions
 RANDOM = np.random.default_rng(0)
