@@ -17,7 +17,7 @@ from typing import Any
 
 from absl import flags
 
-from zoo import registry
+from zoo import models
 from zoo.cli import command, reader_flags
 from zoo.run import cpu_settings
 
@@ -105,11 +105,12 @@ def _run(race: Race, side: Side, request: Any, prepared: Any, with_hooks: bool) 
 
 
 def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
-    from zoo.run.preparation import open_training_data, set_up
+    from zoo.run.feed import open_training_data
+    from zoo.run.preparation import set_up
     from zoo.run.request import TrainRequest
     from zoo.storage.folder import RunFolder
 
-    model = registry.get(name)
+    model = models.get(name)
     request = TrainRequest(
         model=name,
         hparams=model.hparams(),
@@ -146,7 +147,7 @@ def _benchmark(values: flags.FlagValues) -> int:
     )
     print("|---|---|--:|--:|--:|--:|--:|")
     costs = []
-    for name in [values.model] if values.model else registry.names():
+    for name in [values.model] if values.model else models.names():
         row, cost = _measure(name, values)
         print(row, flush=True)
         costs.append(cost)

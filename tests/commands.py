@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
 from zoo.__main__ import main
@@ -90,3 +91,12 @@ def assert_identical(one, other):
 
 def read_json(*parts):
     return json.loads(Path(*parts).read_text())
+
+
+def approximately(expected):
+    """Equals any JSON that differs from this one only by rounding."""
+    if isinstance(expected, dict):
+        return {key: approximately(value) for key, value in expected.items()}
+    if isinstance(expected, list):
+        return [approximately(value) for value in expected]
+    return pytest.approx(expected, rel=1e-4, abs=1e-5) if isinstance(expected, float) else expected

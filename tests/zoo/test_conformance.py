@@ -18,7 +18,7 @@ from input_fns import batches, prepare
 from input_fns.sources import open_labelled
 from input_fns.sources.source import ReaderOptions, Rows
 from tests import commands
-from tests.commands import assert_identical, checkpoint, evaluate, zoo
+from tests.commands import approximately, assert_identical, checkpoint, evaluate, zoo
 from tests.zoo.conftest import STEPS
 from zoo.bridge.estimator import Estimator
 from zoo.train_op.averaging import average_name
@@ -101,7 +101,8 @@ def checkpoints_answers(case):
 
     def input_fn():
         inputs = {
-            one.name: tf.constant(request[one.name], one.dtype) for one in run.schema.inputs()
+            one.name: tf.compat.v1.placeholder_with_default(request[one.name], [None, *one.shape])
+            for one in run.schema.inputs()
         }
         return run.schema.joined(lambda one: one.encode(one.receive(inputs), one.tables()))
 
@@ -117,15 +118,8 @@ def assert_predict_says_what_the_checkpoint_does(case):
     expected = checkpoints_answers(case)
     assert len(printed) >= len(expected) > 1
     for said, wanted in zip(printed, expected, strict=False):
-        assert dict(leaves(said)) == pytest.approx(dict(leaves(wanted)), rel=1e-4, abs=1e-5)
+        assert said == approximately(wanted)
     return expected
-
-
-def leaves(value, path=()):
-    if not isinstance(value, dict | list):
-        return [(path, value)]
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    return [leaf for key, item in items for leaf in leaves(item, (*path, key))]
 
 
 def raw_inputs(case):

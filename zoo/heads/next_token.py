@@ -15,8 +15,7 @@ from zoo.heads.head import DEFAULT_SIGNATURE, Direction, Head, Json, Loss, Signa
 from zoo.heads.sampling import GENERATE
 from zoo.hparams import HParams
 from zoo.layers.carried_state import CarriedState
-from zoo.layers.sampled_softmax import sampled_cross_entropy
-from zoo.layers.softmax_loss import softmax_cross_entropy
+from zoo.layers.softmax_loss import sampled_cross_entropy, softmax_cross_entropy
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

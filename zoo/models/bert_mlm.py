@@ -17,8 +17,8 @@ from zoo.heads.head import EMBED
 from zoo.heads.masked_pieces import HiddenPieces
 from zoo.heads.model_fn import with_head
 from zoo.layers.dense import dense
-from zoo.layers.layer_norm import layer_norm
 from zoo.layers.masking import hide, masks_in
+from zoo.layers.normalisation import layer_norm
 from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import ACTIVATIONS
 from zoo.layers.variables import constant, variable

@@ -2,20 +2,21 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from input_fns import number_bins
+from input_fns.features.number import Bins, piecewise_linear
 from tests.zoo.kernels.twins import assert_twins_agree, normal, outcome
 from zoo.layers import crf
 from zoo.layers.activation import gelu
 from zoo.layers.columns import Columns
 from zoo.layers.convolution import pooled_convolution
 from zoo.layers.dropout import dropout
-from zoo.layers.layer_norm import layer_norm
+from zoo.layers.gru import bidirectional_gru
 from zoo.layers.lstm import Lstm, bidirectional_lstm
+from zoo.layers.normalisation import layer_norm
 from zoo.layers.packing import Packing
-from zoo.layers.recurrent import bidirectional_gru
 from zoo.layers.softmax_loss import softmax_cross_entropy
 from zoo.layers.transformer import Transformer
 
+pytestmark = pytest.mark.usefixtures("kernels")
 MANY_LENGTHS = np.random.default_rng(0).integers(0, 9, 530).tolist()
 
 
@@ -135,12 +136,11 @@ def test_a_dense_layer_agrees_on_binned_numbers_and_on_any_others(is_encoded):
     numbers = random.normal(size=(150, 3)).round(1).astype(np.float32)
     numbers[::7, 1] = np.nan
     fitted = [
-        {"edges": np.linspace(-2, 2, n + 1), "means": random.random(n), "has_missing": n == 21}
-        for n in (81, 21, 1)
+        Bins(np.linspace(-2, 2, n + 1), random.random(n), has_missing=n == 21) for n in (81, 21, 1)
     ]
 
     def build():
-        x = number_bins.encode(tf.constant(numbers), fitted) if is_encoded else normal(9, 104)
+        x = piecewise_linear(tf.constant(numbers), fitted) if is_encoded else normal(9, 104)
         return Columns([x], fitted).dense(37, "dense", bias=True), []
 
     assert_twins_agree(build, "ZooBinsProduct")

@@ -71,14 +71,14 @@ def test_a_padded_batch_equals_numpy_on_each_sequence_alone(shape, causal):
         np.testing.assert_allclose(ours[row, :length], expected, atol=1e-4)
 
 
-def test_the_shortcut_for_the_first_token_and_static_shapes_give_the_same_gradients():
-    schema = {"fitted": {"wordpiece": {"vocab_size": 9, "positions": 5}}}
+def test_the_shortcut_for_the_first_token_and_static_shapes_give_the_same_gradients(tmp_path):
+    pieces = checkpoints.fitted_pieces(tmp_path, [tf.constant(["a b c d"] * 2)], max_length=5)
     sizes = bert.BertSizes(layers=2, hidden_size=8, heads=2, intermediate_size=6)
     values = np.random.default_rng(1).integers(9, size=(3, 5))
 
     def results(shape, first_only):
         ids = tf.compat.v1.placeholder_with_default(values, SHAPES[shape])
-        out = bert.encode(ids, tf.constant(LENGTHS), schema, sizes, False, first_only=first_only)
+        out = bert.encode(ids, tf.constant(LENGTHS), pieces, sizes, False, first_only=first_only)
         first = out.tokens if first_only else out.padded()[:, 0]
         gradients = tf.gradients(tf.sin(first), tf.compat.v1.trainable_variables())
         return tf.concat([tf.reshape(x, [-1]) for x in [first, *gradients]], axis=0)
@@ -97,7 +97,7 @@ def test_hidden_states_equal_those_of_transformers(name, tmp_path):
         texts, texts[::-1], padding=True, return_tensors="pt"
     )
     theirs = transformers.AutoModel.from_pretrained(source)(**inputs).last_hidden_state
-    schema = checkpoints.fitted_schema(tmp_path, pretrained=source)
+    pieces = checkpoints.fitted_pieces(tmp_path, pretrained=source)
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
         ids, segments = (
             tf.compat.v1.placeholder_with_default(inputs[name].numpy(), [None, None])
@@ -105,7 +105,7 @@ def test_hidden_states_equal_those_of_transformers(name, tmp_path):
         )
         sizes = bert.BertSizes(layers=1, hidden_size=1, heads=1, intermediate_size=1)
         length = inputs["attention_mask"].sum(1).numpy()
-        tokens = bert.encode(ids, length, schema, sizes, True, segments=segments).tokens
+        tokens = bert.encode(ids, length, pieces, sizes, True, segments=segments).tokens
         session.run(tf.compat.v1.global_variables_initializer())
         ours = session.run(tokens)
         assert graph.as_graph_def().ByteSize() < 1_000_000
@@ -131,7 +131,7 @@ def hidden(ids, lengths, shape, training):
     return shown, true[weights > 0]
 
 
-def test_masking_follows_berts_shares_and_spares_special_pieces():
+def test_masking_follows_berts_proportions_and_spares_special_pieces():
     ids = np.tile(np.array([2, *range(10, 50), 1, 3, 0], np.int32), [1000, 1])
     shown, true = hidden(ids, [43] * 1000, [None, None], training=True)
     assert len(true) == 6000 and set(true) == set(range(10, 50))

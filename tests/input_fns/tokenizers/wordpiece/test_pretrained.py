@@ -157,7 +157,7 @@ def test_offline_only_the_cache_is_asked(hub, folder, tmp_path, monkeypatch):
         downloaded = load("made/up", tmp_path)
     shutil.rmtree(folder)
     hub.requests = 0
-    assert load("made/up", tmp_path) == downloaded
+    assert load("made/up", tmp_path).fitted == downloaded.fitted
     assert hub.requests == 0
 
 
