@@ -11,6 +11,9 @@ from input_fns.errors import DataError
 
 MOST_ENTRIES = 5_000_000
 
+_LINE = tf.string, tf.lookup.TextFileIndex.WHOLE_LINE
+_LINE_NUMBER = tf.int64, tf.lookup.TextFileIndex.LINE_NUMBER
+
 _log = logging.getLogger(__name__)
 
 
@@ -52,23 +55,11 @@ def write(path: str, entries: Sequence[bytes]) -> None:
 
 def table(path: str, *, unknown: int) -> Any:
     """Maps each line of the file to its number. An export takes the file along as an asset."""
-    lines = tf.lookup.TextFileInitializer(
-        path,
-        key_dtype=tf.string,
-        key_index=tf.lookup.TextFileIndex.WHOLE_LINE,
-        value_dtype=tf.int64,
-        value_index=tf.lookup.TextFileIndex.LINE_NUMBER,
-    )
+    lines = tf.lookup.TextFileInitializer(path, *_LINE, *_LINE_NUMBER)
     return tf.lookup.StaticHashTable(lines, default_value=unknown)
 
 
 def reverse_table(path: str) -> Any:
     """Maps each line's number to the line."""
-    lines = tf.lookup.TextFileInitializer(
-        path,
-        key_dtype=tf.int64,
-        key_index=tf.lookup.TextFileIndex.LINE_NUMBER,
-        value_dtype=tf.string,
-        value_index=tf.lookup.TextFileIndex.WHOLE_LINE,
-    )
+    lines = tf.lookup.TextFileInitializer(path, *_LINE_NUMBER, *_LINE)
     return tf.lookup.StaticHashTable(lines, default_value="")

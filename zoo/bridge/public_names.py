@@ -13,7 +13,7 @@ class Gone:
 
 _CANNED = Gone(
     "canned estimators are built on Keras 2, which TensorFlow has dropped",
-    "use `zoo train` with a model for tables (`zoo` lists them), or write a model_fn",
+    "use `zoo train --model=dnn_classifier`, or write a model_fn",
 )
 _HEAD = Gone(
     "heads are built on the losses and metrics of Keras 2, which TensorFlow has dropped",

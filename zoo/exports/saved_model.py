@@ -17,7 +17,7 @@ from zoo.bridge.estimator import Estimator, ServingInputReceiver
 from zoo.exports import warmup
 from zoo.heads.head import Head
 from zoo.storage import versions
-from zoo.storage.folder import FORMAT_VERSION, is_local
+from zoo.storage.folder import FORMAT_VERSION, check_path, is_local
 
 
 def export(
@@ -31,7 +31,7 @@ def export(
 
     `estimator_in` takes a scratch folder. `origin` is what zoo.json says about the run.
     """
-    versions.check_path(base)
+    check_path(base)
     if tf.io.gfile.exists(base) and not tf.io.gfile.isdir(base):
         raise ZooError(f"{base}: is a file; name a folder with --export_dir")
     if versions.has(base, versions.GRAPH):

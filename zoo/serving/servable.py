@@ -12,6 +12,7 @@ from input_fns.errors import cause_of
 from input_fns.sources.images import libjpeg
 from zoo.base.errors import ZooError
 from zoo.storage import versions
+from zoo.storage.folder import check_path
 
 _JPEG_OPS = {"DecodeJpeg", "DecodeImage", "DecodeAndCropJpeg"}
 _BAD_INPUT = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError)
@@ -21,7 +22,7 @@ class Servable:
     """Once loaded it needs its folder no more, and any number of threads may call it."""
 
     def __init__(self, version: str) -> None:
-        versions.check_path(version)
+        check_path(version)
         number = versions.number_of(os.path.abspath(version))
         self.number = 1 if number is None else number
         self._session = tf.compat.v1.Session(graph=tf.Graph())

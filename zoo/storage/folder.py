@@ -28,11 +28,7 @@ EXPORTS = "export"
 class RunFolder:
     def __init__(self, root: str) -> None:
         self.root = os.path.expanduser(root).rstrip("/") or "/"
-        if set(self.root) & set("*?["):
-            raise ZooError(
-                f"{self.root}: TensorFlow cannot find checkpoints under a path with *, ? or [ in "
-                "it; use another name"
-            )
+        check_path(self.root)
 
     def path(self, *names: str) -> str:
         return os.path.join(self.root, *names)
@@ -109,6 +105,14 @@ def stored_schema(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The schema of a config.json or a zoo.json in today's format. The file stays as it is."""
     schema: dict[str, Any] = stored["schema"]
     return format1.upgrade(schema) if stored["format_version"] == 1 else schema
+
+
+def check_path(path: str) -> None:
+    if set(path) & set("*?["):
+        raise ZooError(
+            f"{path}: TensorFlow cannot find checkpoints under a path with *, ? or [ in it; use "
+            "another name"
+        )
 
 
 def is_local(path: str) -> bool:

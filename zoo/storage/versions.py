@@ -34,14 +34,6 @@ def has(version: str, name: str) -> bool:
     return bool(tf.io.gfile.isdir(version) and tf.io.gfile.exists(os.path.join(version, name)))
 
 
-def check_path(path: str) -> None:
-    if set(path) & set("*?["):
-        raise ZooError(
-            f"{path}: TensorFlow cannot find weights under a path with *, ? or [ in it; use "
-            "another name"
-        )
-
-
 def named_by(path: str) -> str | None:
     """`export/N` itself, or the newest version in `export/`. None for anything else."""
     path = os.path.expanduser(path).rstrip("/") or "/"

@@ -24,4 +24,5 @@ def test_no_other_source_file_has_a_models_name():
     paths = [path for top in ("zoo", "input_fns", "hooks") for path in (ROOT / top).rglob("*.py")]
     outside = [path for path in paths if path.parent != ROOT / "zoo" / "models"]
     assert len(outside) > 100
-    assert [path for path in outside if names.search(path.read_text())] == []
+    found = [path.name for path in outside if names.search(path.read_text())]
+    assert found == ["public_names.py"]  # its advice on what to use for a canned estimator
