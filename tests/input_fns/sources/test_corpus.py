@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from input_fns.errors import DataError
-from input_fns.opening import open_source
-from input_fns.sources.source import ReaderOptions, Wants
+from input_fns.sources import open_source
+from input_fns.sources.source import ColumnSpec, ReaderOptions
 
-CORPUS = Wants(("corpus",))
+CORPUS = ColumnSpec(("text",), label_kind=None)
 LINES = ["text", '  "Café", she said,\tand left. ', "", "1,2,3", "<html>"]
 TEXT = "".join(line + "\n" for line in LINES)
 

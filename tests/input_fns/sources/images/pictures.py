@@ -7,9 +7,9 @@ import zlib
 import numpy as np
 from PIL import Image, ImageOps
 
-from input_fns.sources.source import Wants
+from input_fns.sources.source import ColumnSpec
 
-IMAGES = Wants(("image",))
+IMAGES = ColumnSpec(("image",))
 HEIC = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100)
 
 

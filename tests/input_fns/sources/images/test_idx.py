@@ -6,7 +6,7 @@ import pytest
 
 from input_fns.errors import DataError
 from input_fns.sources.images import open_images
-from input_fns.sources.source import ReaderOptions, Wants
+from input_fns.sources.source import ColumnSpec, ReaderOptions
 from tests.input_fns.sources.images.pictures import IMAGES, noise
 
 PIXELS = {"train": noise(5, 4, 3), "test": noise(2, 4, 3, seed=1)}  # [count, height, width]
@@ -155,7 +155,9 @@ def test_the_fingerprint_follows_labels_and_not_the_place(tmp_path):
 
 def test_a_model_that_takes_no_images_is_told_so(tmp_path):
     with pytest.raises(DataError, match="holds images, but this model learns from text"):
-        open_images(str(write_set(tmp_path)), ReaderOptions(), "train").survey(Wants(("text",)))
+        open_images(str(write_set(tmp_path)), ReaderOptions(), "train").survey(
+            ColumnSpec(("text",))
+        )
 
 
 def test_mnist_reads_as_published(shared_data):

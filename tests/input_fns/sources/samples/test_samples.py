@@ -8,17 +8,17 @@ from sklearn.svm import LinearSVC
 
 from input_fns.errors import DataError
 from input_fns.sources.samples import bundled, open_sample
-from input_fns.sources.source import ReaderOptions, Wants
+from input_fns.sources.source import ColumnSpec, ReaderOptions
 
-WANTS = {
-    "digits": Wants(("image",)),
-    "wine": Wants(("number", "category")),
-    "phrases": Wants(("text",), 2),
+WANTED = {
+    "digits": ColumnSpec(("image",)),
+    "wine": ColumnSpec(("number", "category")),
+    "phrases": ColumnSpec(("text",), 2),
 }
 
 
 def read(name, part, **options):
-    layout = open_sample(name, ReaderOptions(**options), "train").survey(WANTS[name])
+    layout = open_sample(name, ReaderOptions(**options), "train").survey(WANTED[name])
     rows = list(open_sample(name, ReaderOptions(**options), part).read(layout, labelled=True))
     inputs = {c.name: np.concatenate([r.inputs[c.name] for r in rows]) for c in layout.inputs}
     return inputs, [label for batch in rows for label in batch.labels]

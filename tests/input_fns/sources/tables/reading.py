@@ -1,15 +1,15 @@
 """Writing a small file and reading it back, for the tests of every format."""
 
-import json
-
 import numpy as np
 
-from input_fns.sources.source import Layout, ReaderOptions, Wants
+from input_fns import typed_json
+from input_fns.sources import open_source
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions
 from input_fns.sources.tables import open_table
 
-TABLE = Wants(("number", "category"))
-ONE_INPUT = Wants(("text", "sequence"), 1)
-TEXTS = Wants(("text",), 2)
+TABLE = ColumnSpec(("number", "category"))
+ONE_INPUT = ColumnSpec(("text", "sequence"), 1)
+TEXTS = ColumnSpec(("text",), 2, models_for=lambda kind, **_: f"a_model_of_{kind}")
 
 
 def save(folder, content, name="data.csv"):
@@ -39,16 +39,16 @@ def collect(batches):
     return columns
 
 
-def train(path, wants=TABLE, **options):
-    source = open_table(str(path), ReaderOptions(**options))
-    layout = source.survey(wants)
+def train(path, wanted=TABLE, **options):
+    source = open_source(str(path), ReaderOptions(**options), wanted, "train")
+    layout = source.survey(wanted)
     columns = collect(source.read(layout, labelled=True))
     assert len(columns["y"]) == layout.rows
     return layout, columns
 
 
 def later(path, layout, *, labelled=False, **options):
-    stored = Layout.from_json(json.loads(json.dumps(layout.to_json())))
+    stored = typed_json.load(Layout, typed_json.dump(layout))
     return collect(open_table(str(path), ReaderOptions(**options)).read(stored, labelled=labelled))
 
 

@@ -214,7 +214,7 @@ def test_texts_are_found_among_other_columns(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("wants", "options", "cause"),
+    ("wanted", "options", "cause"),
     [
         (TABLE, {"label_column": "lable"}, "no column 'lable' .*did you mean 'label'"),
         (TABLE, {"ignore_columns": ("z",)}, "no column 'z' for --ignore_columns"),
@@ -229,9 +229,9 @@ def test_texts_are_found_among_other_columns(tmp_path):
         (TABLE, {"decimal": ";"}, "--decimal"),
         (TABLE, {"skip_rows": -1}, "--skip_rows"),
         (ONE_INPUT, {"pair_column": "x"}, "models that take two texts"),
-        (TEXTS, {}, "no text column.*dnn_classifier"),
+        (TEXTS, {}, "no text column.*a_model_of_category"),
     ],
 )
-def test_a_flag_that_does_not_fit_is_refused(tmp_path, wants, options, cause):
+def test_a_flag_that_does_not_fit_is_refused(tmp_path, wanted, options, cause):
     with pytest.raises(DataError, match=cause):
-        train(table(tmp_path, x=[1, 2]), wants, **options)
+        train(table(tmp_path, x=[1, 2]), wanted, **options)

@@ -1,11 +1,11 @@
 """Tagged files, written and read."""
 
-from input_fns.sources.source import ReaderOptions, Wants
+from input_fns.sources.source import ColumnSpec, ReaderOptions
 from input_fns.sources.tagged import open_tagged
 from input_fns.sources.tagged.sentence import Sentence
 from input_fns.sources.tagged.source import Tagged
 
-WANTS = Wants(("tokens",))
+WANTED = ColumnSpec(("tokens",), label_kind="tags")
 
 
 def opened(folder, content, name="data.txt", **options):
@@ -16,13 +16,13 @@ def opened(folder, content, name="data.txt", **options):
 
 def contents(source, layout=None, labelled=True):
     """Each input's sentences, and then the tags."""
-    layout = layout or source.survey(WANTS)
+    layout = layout or source.survey(WANTED)
     blocks = list(source.read(layout, labelled=labelled))
     inputs = [[one for rows in blocks for one in rows.inputs[c.name]] for c in layout.inputs]
-    return [*inputs, [one for rows in blocks for one in rows.tags]] if labelled else inputs
+    return [*inputs, [one for rows in blocks for one in rows.labels]] if labelled else inputs
 
 
 def layout_of(tags):
     columns = ({"tokens": ["word"] * len(one), "tags": list(one)} for one in tags)
     sentences = [Sentence("made up", "row", "lists", one) for one in columns]
-    return Tagged("made-up", "made up", lambda *_: sentences, str, ReaderOptions()).survey(WANTS)
+    return Tagged("made-up", "made up", lambda *_: sentences, str, ReaderOptions()).survey(WANTED)

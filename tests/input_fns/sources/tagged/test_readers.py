@@ -11,7 +11,7 @@ from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tagged import open_tagged
 from input_fns.sources.tagged.sentence import MOST_TOKENS
-from tests.input_fns.sources.tagged.reading import WANTS, contents, opened
+from tests.input_fns.sources.tagged.reading import WANTED, contents, opened
 
 TOKENS = [["#", "1", "Zoë", "Berg"], ["#tag", '"', "in", "Köln", "#"]]
 POS = [["#", "CD", "NNP", "NNP"], ["NN", '"', "IN", "NNP", "#"]]
@@ -100,7 +100,7 @@ def test_tags_may_come_first_and_a_token_may_be_or_hold_a_space(tmp_path):
 def test_flags_choose_the_columns_for_training_and_for_later_files(tmp_path, options, wanted):
     source = opened(tmp_path, CLEAN, **options)
     assert contents(source) == wanted
-    assert contents(opened(tmp_path, CLEAN), source.survey(WANTS)) == wanted
+    assert contents(opened(tmp_path, CLEAN), source.survey(WANTED)) == wanted
 
 
 def test_a_whole_tag_or_a_type_can_be_renamed(tmp_path):
@@ -113,7 +113,7 @@ def test_json_and_parquet_use_further_lists_only_when_asked(tmp_path):
     pyarrow.parquet.write_table(pa.table(lists), tmp_path / "data.parquet")
     for content in (json_lines(**lists), (tmp_path / "data.parquet").read_bytes()):
         source = opened(tmp_path, content, id_column="id")
-        layout = source.survey(WANTS)
+        layout = source.survey(WANTED)
         assert contents(source) == [TOKENS, TAGS]
         assert "--column_types=pos_tags=category" in layout.warnings[0]
         assert next(source.read(layout, labelled=False)).ids == ["a", "b"]
@@ -143,7 +143,7 @@ def test_conllu_gives_its_syntactic_words_and_their_parts_of_speech(tmp_path):
     words = [["Vamos", "nos", "#", "10 000"]]
     source = opened(tmp_path, CONLLU, id_column="sent_id")
     assert contents(source) == [words, [["VERB", "PRON", "SYM", "NUM"]]]
-    assert next(source.read(source.survey(WANTS), labelled=False)).ids == ["s1"]
+    assert next(source.read(source.survey(WANTED), labelled=False)).ids == ["s1"]
     assert contents(opened(tmp_path, CONLLU, label_column="XPOS")) == [words, [list("vpsn")]]
     plus = "# global.columns = ID FORM NE\n1\tAda\tB-PER\n2\tran\tO\n"
     assert contents(opened(tmp_path, plus)) == [[["Ada", "ran"]], [["B-PER", "O"]]]
@@ -167,7 +167,7 @@ BLANKS = [[""] * 4, [""] * 5]
     ids=["tagged", "untagged", "tokens", "json", "lines", "three words", "two words", "empty"],
 )
 def test_sentences_to_tag_may_come_in_any_form(tmp_path, content, wanted, caplog):
-    layout = opened(tmp_path, CLEAN).survey(WANTS)
+    layout = opened(tmp_path, CLEAN).survey(WANTED)
     assert contents(opened(tmp_path, content), layout, labelled=False) == wanted
     assert ("lacks 'column2'" in caplog.text) == (wanted[1] not in (POS, []))
 
@@ -197,13 +197,13 @@ def test_sentences_to_tag_may_come_in_any_form(tmp_path, content, wanted, caplog
 )
 def test_a_fault_is_named(tmp_path, content, options, message):
     with pytest.raises(DataError, match=message):
-        opened(tmp_path, content, **options).survey(WANTS)
+        opened(tmp_path, content, **options).survey(WANTED)
 
 
 def test_a_tag_that_the_model_cannot_give_is_warned_of_and_only_such_tags_are_an_error(
     tmp_path, caplog
 ):
-    layout = opened(tmp_path, CLEAN).survey(WANTS)
+    layout = opened(tmp_path, CLEAN).survey(WANTED)
     contents(opened(tmp_path, CLEAN.replace("I-PER", "E-PER").replace("B-LOC", "S-LOC")), layout)
     assert not caplog.text
     contents(opened(tmp_path, CLEAN.replace("B-LOC", "B-LOCATION")), layout)
@@ -214,7 +214,7 @@ def test_a_tag_that_the_model_cannot_give_is_warned_of_and_only_such_tags_are_an
 
 
 def test_a_column_that_gives_the_answer_away_is_warned_of(tmp_path):
-    (warning,) = opened(tmp_path, columns(TOKENS, TAGS, TAGS) * 10).survey(WANTS).warnings
+    (warning,) = opened(tmp_path, columns(TOKENS, TAGS, TAGS) * 10).survey(WANTED).warnings
     assert "'column2' alone tells the tag" in warning
 
 
@@ -227,6 +227,6 @@ def test_a_column_that_gives_the_answer_away_is_warned_of(tmp_path):
     ],
 )
 def test_public_files_have_their_published_counts(shared_data, name, sentences, tokens):
-    layout = open_tagged(str(shared_data / name), ReaderOptions()).survey(WANTS)
+    layout = open_tagged(str(shared_data / name), ReaderOptions()).survey(WANTED)
     assert (layout.rows, sum(layout.label_counts.values())) == (sentences, tokens)
-    assert layout.memo["scheme"] == "IOB2"
+    assert layout.tagging.scheme == "IOB2"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from input_fns.sources.tagged.windows import windows
+from input_fns.features.token_pieces import windows
 
 FIRST, LAST = -1, -2
 

@@ -34,15 +34,15 @@ def build(folder, name, features, splits, supervised=None, config=None, version=
     return folder
 
 
-def opened(folder, spec, wants, part="train", **options):
+def opened(folder, spec, wanted, part="train", **options):
     return open_tfds(
-        f"tfds:{spec}", ReaderOptions(tfds_data_dir=str(folder), **options), part, wants
+        f"tfds:{spec}", ReaderOptions(tfds_data_dir=str(folder), **options), part, wanted
     )
 
 
-def read(source, wants, labelled=True):
+def read(source, wanted, labelled=True):
     """The layout, each input's values, and the labels."""
-    layout = source.survey(wants)
+    layout = source.survey(wanted)
     rows = list(source.read(layout, labelled=labelled))
     inputs = {c.name: [v for r in rows for v in r.inputs[c.name]] for c in layout.inputs}
     return layout, inputs, [label for batch in rows for label in batch.labels or ()]

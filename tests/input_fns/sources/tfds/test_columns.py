@@ -4,13 +4,13 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets import features
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Wants
+from input_fns.sources.source import ColumnSpec
 from tests.input_fns.sources.images.pictures import IMAGES, noise
 from tests.input_fns.sources.tfds.sets import build, opened, read
 
-TABLE = Wants(("number", "category"))
-TEXTS = Wants(("text",), 2)
-SERIES = Wants(("text", "sequence"), 1)
+TABLE = ColumnSpec(("number", "category"))
+TEXTS = ColumnSpec(("text",), 2)
+SERIES = ColumnSpec(("text", "sequence"), 1)
 QUESTIONS = [f"What is question number {i} about ?" for i in range(6)]
 STEPS = [np.arange(3 * length, dtype=np.float32).reshape(-1, 3) for length in (2, 1, 4, 3)]
 
@@ -51,8 +51,8 @@ def test_a_vector_is_one_column_per_element(tmp_path):
 def test_trec_gives_its_six_classes_unless_the_others_are_asked_for(tmp_path):
     rows = [{"text": q, "label-coarse": i % 2, "label-fine": i} for i, q in enumerate(QUESTIONS)]
     like(tmp_path, "trec", rows)
-    for wants in (TEXTS, SERIES):
-        _, inputs, labels = read(opened(tmp_path, "trec", wants), wants)
+    for wanted in (TEXTS, SERIES):
+        _, inputs, labels = read(opened(tmp_path, "trec", wanted), wanted)
         assert (inputs, labels) == ({"text": QUESTIONS}, ["DESC", "ENTY"] * 3)
     fine = read(opened(tmp_path, "trec", TEXTS, label_column="label-fine"), TEXTS)[2]
     assert fine[:2] == ["manner", "cremat"]
@@ -75,8 +75,8 @@ def test_sst2_needs_no_flag_and_is_tested_on_validation(tmp_path):
     rows = [{"sentence": q, "label": i % 2, "idx": i} for i, q in enumerate(QUESTIONS)]
     hidden = [{**row, "label": -1} for row in rows]
     like(tmp_path, "glue/sst2", {"train": rows, "validation": rows[:2], "test": hidden})
-    for wants in (TEXTS, SERIES):
-        layout, inputs, _ = read(opened(tmp_path, "glue/sst2", wants), wants)
+    for wanted in (TEXTS, SERIES):
+        layout, inputs, _ = read(opened(tmp_path, "glue/sst2", wanted), wanted)
         assert inputs == {"sentence": QUESTIONS}
     (test,) = opened(tmp_path, "glue/sst2", TEXTS, "test").read(layout, labelled=True)
     assert test.labels == ["negative", "positive"]

@@ -11,8 +11,8 @@ from tensorflow_datasets.core.download import downloader
 from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.image_classification import mnist
 
-from input_fns.errors import DataError
-from input_fns.sources.tfds import DownloadError, download
+from input_fns.errors import DataError, DownloadError
+from input_fns.sources.tfds import download
 from tests.input_fns.sources.images.pictures import IMAGES, noise
 from tests.input_fns.sources.images.test_idx import idx
 from tests.input_fns.sources.tfds.sets import opened, read

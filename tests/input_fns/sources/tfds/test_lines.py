@@ -2,10 +2,10 @@ import pytest
 from tensorflow_datasets import features
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Wants
+from input_fns.sources.source import ColumnSpec
 from tests.input_fns.sources.tfds.sets import build, opened, read
 
-CORPUS = Wants(("corpus",))
+CORPUS = ColumnSpec(("text",), label_kind=None)
 
 
 def test_a_text_feature_is_read_as_lines(tmp_path):

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 from tensorflow_datasets import features
 
-from input_fns.errors import DataError
-from input_fns.sources.source import Wants
-from input_fns.sources.tfds import Unavailable
+from input_fns.errors import DataError, DownloadError
+from input_fns.sources.source import ColumnSpec
 from tests.input_fns.sources.images.pictures import IMAGES, encode, exif, noise, picture
 from tests.input_fns.sources.tfds.sets import build, opened, read
 
@@ -122,7 +121,7 @@ def test_the_fingerprint_follows_the_content_and_not_the_place(folder, tmp_path)
 def test_a_wrong_name_gets_one_line_with_the_nearest(folder, spec, advice, lookups):
     with pytest.raises(DataError, match=advice) as caught:
         opened(folder, spec, IMAGES)
-    assert not isinstance(caught.value, Unavailable)
+    assert not isinstance(caught.value, DownloadError)
     assert "\n" not in str(caught.value)
     assert lookups == []
 
@@ -134,7 +133,7 @@ def test_a_set_with_no_test_split_suggests_a_slice(folder):
 
 def test_a_model_that_takes_no_images_is_told_so(folder):
     with pytest.raises(DataError, match="cannot take photo; choose another model"):
-        opened(folder, "pets", Wants(("number", "category")))
+        opened(folder, "pets", ColumnSpec(("number", "category")))
 
 
 @pytest.mark.parametrize("pattern", ["*train.tfrecord*", "dataset_info.json", "features.json"])

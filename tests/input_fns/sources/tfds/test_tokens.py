@@ -1,6 +1,6 @@
 import tensorflow_datasets as tfds
 
-from tests.input_fns.sources.tagged.reading import WANTS, contents
+from tests.input_fns.sources.tagged.reading import WANTED, contents
 from tests.input_fns.sources.tfds.sets import build, opened
 
 TOKENS = [["Zoë", "Berg", "ran"], ["Go", "!"]]
@@ -20,10 +20,10 @@ def test_a_set_shaped_like_conll2003_gives_its_entities_by_name(tmp_path):
     rows = [dict(zip(features, row, strict=True)) for row in zip(TOKENS, POS, NER, strict=True)]
     build(tmp_path, "news", features, {"train": rows, "test": rows[1:]})
 
-    source = opened(tmp_path, "news", WANTS)
+    source = opened(tmp_path, "news", WANTED)
     assert contents(source) == [TOKENS, NER]
-    later = opened(tmp_path, "news", WANTS, "test")
-    assert contents(later, source.survey(WANTS)) == [TOKENS[1:], NER[1:]]
-    assert contents(opened(tmp_path, "news", WANTS, label_column="pos")) == [TOKENS, POS]
-    asked = opened(tmp_path, "news", WANTS, column_types={"pos": "category"})
+    later = opened(tmp_path, "news", WANTED, "test")
+    assert contents(later, source.survey(WANTED)) == [TOKENS[1:], NER[1:]]
+    assert contents(opened(tmp_path, "news", WANTED, label_column="pos")) == [TOKENS, POS]
+    asked = opened(tmp_path, "news", WANTED, column_types={"pos": "category"})
     assert contents(asked) == [TOKENS, POS, NER]
