@@ -1,12 +1,13 @@
 """Finding, opening and fingerprinting a user's files, through `tf.io.gfile`."""
 
+import contextlib
 import difflib
 import gzip
 import hashlib
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, cast
 
 import tensorflow as tf
@@ -17,17 +18,23 @@ _CHUNK_BYTES = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
+@contextlib.contextmanager
+def read_errors(name: str) -> Iterator[None]:
+    """Turns the errors of `tf.io.gfile` into a `DataError` that names the file."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise DataError(f"{name}: cannot be read ({error.message})") from error
+
+
 def resolve(pattern: str) -> list[str]:
     """The file or folder of that name, else what the glob matches, sorted."""
     pattern = os.path.expanduser(pattern)
-    try:
+    matches = []
+    with read_errors(pattern), contextlib.suppress(tf.errors.NotFoundError):
         if tf.io.gfile.exists(pattern):
             return [pattern]
         matches = sorted(tf.io.gfile.glob(pattern)) if re.search(r"[*?\[]", pattern) else []
-    except tf.errors.NotFoundError:
-        matches = []
-    except tf.errors.OpError as error:
-        raise DataError(f"{pattern}: cannot be read ({error.message})") from error
     if not matches:
         raise DataError(f"{pattern}: no such file or folder; {suggest_path(pattern)}")
     return matches
@@ -78,10 +85,8 @@ class _GFileIO(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with read_errors(self._path):
             data = self._file.read(len(buffer))
-        except tf.errors.OpError as error:
-            raise DataError(f"{self._path}: cannot be read ({error.message})") from error
         buffer[: len(data)] = data
         return len(data)
 
@@ -90,10 +95,8 @@ class _GFileIO(io.RawIOBase):
         return self.tell()
 
     def tell(self) -> int:
-        try:
+        with read_errors(self._path):
             return int(self._file.tell())
-        except tf.errors.OpError as error:
-            raise DataError(f"{self._path}: cannot be read ({error.message})") from error
 
     def close(self) -> None:
         self._file.close()
@@ -102,6 +105,11 @@ class _GFileIO(io.RawIOBase):
 
 def open_raw(path: str) -> io.BufferedReader:
     return io.BufferedReader(_GFileIO(path), _CHUNK_BYTES)
+
+
+def read_bytes(path: str, size: int = -1) -> bytes:
+    with tf.io.gfile.GFile(path, "rb") as file:
+        return bytes(file.read(size))
 
 
 def is_gzip(path: str) -> bool:

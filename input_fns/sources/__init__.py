@@ -6,6 +6,7 @@ Each reader's libraries take a while to import, and a run needs only one, so the
 import dataclasses
 
 from input_fns.errors import DataError
+from input_fns.sources.names import shown
 from input_fns.sources.source import ColumnSpec, Part, ReaderOptions, Source
 
 STDIN = "-"
@@ -47,20 +48,20 @@ def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Par
     if spec.startswith("sample:"):
         from input_fns.sources.samples import open_sample
 
-        return open_sample(spec.removeprefix("sample:"), options, part)
+        return open_sample(spec, options, part)
     if "image" in wanted.kinds:
-        from input_fns.sources.images import open_images
+        from input_fns.sources.images.source import open_images
 
         return open_images(spec, options, part)
     if "tokens" in wanted.kinds:
-        from input_fns.sources.tagged import open_tagged
+        from input_fns.sources.tagged.source import open_tagged
 
         return open_tagged(spec, options)
     if wanted.label_kind is None:
         from input_fns.sources.corpus import open_corpus
 
         return open_corpus(spec, options)
-    from input_fns.sources.tables import open_table
+    from input_fns.sources.tables.source import open_table
 
     return open_table(spec, options)
 
@@ -72,6 +73,6 @@ def _check_column_types(options: ReaderOptions, wanted: ColumnSpec) -> None:
     for name, kind in options.column_types.items():
         if kind not in known:
             raise DataError(
-                f"--column_types gives {name[:60]!r} the type {kind[:60]!r}, but the types are "
+                f"--column_types gives {shown(name)} the type {shown(kind)}, but the types are "
                 f"{', '.join(known)}"
             )

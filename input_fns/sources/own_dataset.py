@@ -1,7 +1,6 @@
 """A user's own `tf.data` pipeline as a source, to be split, shuffled and resumed as ours are."""
 
 import functools
-import hashlib
 import json
 import os
 import re
@@ -13,6 +12,7 @@ import tensorflow as tf
 
 from input_fns.errors import DataError, cause_of
 from input_fns.sources.source import Column, ColumnSpec, Layout, Rows, Source
+from input_fns.sources.stream import digest_of
 from input_fns.store.holdout import content_hashes
 
 # In `Rows.inputs`, the labels stand beside the features, under names that no feature can have.
@@ -80,8 +80,7 @@ class OwnDataset(Source):
 
     def fingerprint(self) -> str:
         """It ignores the order, so a pipeline that shuffles can still resume."""
-        facts = json.dumps([self._specs(), self._count_and_sum], sort_keys=True)
-        return hashlib.sha256(facts.encode()).hexdigest()
+        return digest_of(json.dumps([self._specs(), self._count_and_sum], sort_keys=True))
 
     def survey(self, wanted: ColumnSpec) -> Layout:
         specs, (count, _) = self._specs(), self._count_and_sum

@@ -140,6 +140,7 @@ class Source(abc.ABC):
     """A user's data. Opening one is cheap; every fault in it is a `DataError`."""
 
     name: str  # short and safe in a path, as in runs/<model>-<name>
+    description = ""  # of a bundled sample, in one line: what it is, and whose
 
     @abc.abstractmethod
     def fingerprint(self) -> str:

@@ -2,14 +2,8 @@
 
 import tensorflow as tf
 
-from input_fns.sources.images.binary import (
-    big_endian,
-    bytes_at,
-    little_endian,
-    slice_at,
-    starts_with,
-)
-from input_fns.sources.images.formats import JPEG_MAGIC, PNG_MAGIC
+from input_fns.sources.images import formats
+from input_fns.sources.images.formats import big_endian, bytes_at, little_endian, slice_at
 
 ORIENTATION_TAG = 0x0112
 _ENTRY_BYTES = 12
@@ -47,7 +41,8 @@ def turn_upright(pixels: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
 
 def _find_exif(files: tf.Tensor) -> tf.Tensor:
     """Where each file's Exif block starts, or 0: walks JPEG segments and PNG chunks together."""
-    is_jpeg, is_png = starts_with(files, JPEG_MAGIC), starts_with(files, PNG_MAGIC)
+    is_jpeg = formats.starts_with(files, formats.JPEG_MAGIC)
+    is_png = formats.starts_with(files, formats.PNG_MAGIC)
     lengths = tf.cast(tf.strings.length(files), tf.int64)
     zero = tf.zeros_like(lengths)
 
@@ -67,7 +62,7 @@ def _find_exif(files: tf.Tensor) -> tf.Tensor:
     return tf.while_loop(
         lambda active, at, found: tf.reduce_any(active),
         step,
-        [is_jpeg | is_png, tf.where(is_jpeg, zero + 2, zero + len(PNG_MAGIC)), zero],
+        [is_jpeg | is_png, tf.where(is_jpeg, zero + 2, zero + len(formats.PNG_MAGIC)), zero],
         shape_invariants=[tf.TensorShape([None])] * 3,
         maximum_iterations=_MAX_SEGMENTS,
     )[2]

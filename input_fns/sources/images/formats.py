@@ -4,14 +4,6 @@ import functools
 
 import tensorflow as tf
 
-from input_fns.sources.images.binary import (
-    big_endian,
-    bytes_at,
-    little_endian,
-    slice_at,
-    starts_with,
-)
-
 PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
 JPEG_MAGIC = b"\xff\xd8\xff"
 GIF_MAGIC = b"GIF8"
@@ -153,3 +145,31 @@ def _bmp(file: tf.Tensor) -> tf.Tensor:
 
     bgr = tf.cond(bits <= 8, indexed, direct)
     return tf.reverse(bgr, tf.where([rows > 0, False, True])[:, 0])  # rows > 0: bottom row first
+
+
+def slice_at(files: tf.Tensor, start: tf.Tensor | int, size: int) -> tf.Tensor:
+    """Up to `size` bytes of each file, as a string. `start` is one offset, or one per file."""
+    lengths = tf.cast(tf.strings.length(files), tf.int64)
+    first = tf.minimum(tf.cast(start, tf.int64), lengths)
+    return tf.strings.substr(files, first, tf.zeros_like(first) + size)
+
+
+def bytes_at(files: tf.Tensor, start: tf.Tensor | int, size: int) -> tf.Tensor:
+    """string [...] -> int64 [..., size]. Past a file's end, every byte is zero."""
+    raw = tf.io.decode_raw(slice_at(files, start, size), tf.uint8, fixed_length=size)
+    return tf.cast(raw, tf.int64)
+
+
+def big_endian(digits: tf.Tensor) -> tf.Tensor:
+    """int64 [..., size] of bytes -> int64 [...]."""
+    weights = [256**place for place in reversed(range(digits.shape[-1]))]
+    return tf.reduce_sum(digits * tf.constant(weights, tf.int64), axis=-1)
+
+
+def little_endian(digits: tf.Tensor) -> tf.Tensor:
+    weights = [256**place for place in range(digits.shape[-1])]
+    return tf.reduce_sum(digits * tf.constant(weights, tf.int64), axis=-1)
+
+
+def starts_with(files: tf.Tensor, magic: bytes) -> tf.Tensor:
+    return tf.equal(tf.strings.substr(files, 0, len(magic)), magic)

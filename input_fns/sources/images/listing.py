@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from input_fns import files
 from input_fns.errors import DataError
-from input_fns.sources.images import sniff
+from input_fns.sources.images.picture import DAMAGED, HEAD_BYTES, image_format, is_readable
 
 # Names that never hold a user's picture.
 _METADATA = re.compile(
@@ -54,12 +54,12 @@ def fixed_folder(pattern: str) -> str:
 def pick_images(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
     """The files that are images or are named like them, and warnings about the rest."""
     files = [entry for entry in entries if not entry.is_folder and not entry.is_hidden]
-    formats = {entry: sniff.image_format(entry.path, _head(entry.path)) for entry in files}
-    readable = {os.path.splitext(e.path)[0] for e in files if sniff.is_readable(formats[e])}
+    formats = {entry: image_format(entry.path, _head(entry.path)) for entry in files}
+    readable = {os.path.splitext(e.path)[0] for e in files if is_readable(formats[e])}
     originals = {
         entry: None
         for entry, found in formats.items()
-        if found not in (None, sniff.DAMAGED) and not sniff.is_readable(found)
+        if found not in (None, DAMAGED) and not is_readable(found)
         if os.path.splitext(entry.path)[0] in readable
     }
     warnings = [
@@ -114,7 +114,6 @@ def _head(path: str) -> bytes:
     if os.path.exists(path) and not os.path.isfile(path):  # reading a pipe would block
         return b""
     try:
-        with tf.io.gfile.GFile(path, "rb") as file:
-            return bytes(file.read(sniff.HEAD_BYTES))
+        return files.read_bytes(path, HEAD_BYTES)
     except tf.errors.OpError:
         return b""  # if it is named like an image, loading it will say what is wrong

@@ -1,14 +1,17 @@
 """Trying every image before it is used, so that a bad one is named and never fails in a graph."""
 
+import collections
 import dataclasses
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import tensorflow as tf
 
 from input_fns.errors import DataError
-from input_fns.sources.images import libjpeg, sniff
+from input_fns.sources.images import libjpeg
 from input_fns.sources.images.decode import traced_decoder
-from input_fns.sources.images.picture import REPLACE, Picture
+from input_fns.sources.images.picture import GRAPH_FORMATS, REPLACE, Picture
+from input_fns.sources.stream import batched
 
 _TRIAL_BYTES = 32 << 20
 _TRIAL_FILES = 256
@@ -16,53 +19,55 @@ _TRIAL_SHAPE = (1, 1, 3)
 _NAMED_FAULTS = 10
 # libjpeg's words for a picture that comes out partly grey or scrambled.
 _LOST_PIXELS = ("premature end", "bad huffman", "bad arithmetic", "instead of rst")
+_lock = threading.Lock()  # opening a picture changes the process's warning filters for a moment
 
 
 @dataclasses.dataclass
-class Verdict:
+class VettedImages:
     sizes: list[tuple[int, int]] = dataclasses.field(default_factory=list)  # upright
     to_convert: set[str] = dataclasses.field(default_factory=set)  # only Pillow reads these
 
 
-def vet(paths: Sequence[str], load: Callable[[str], Picture]) -> Verdict:
+def vet(paths: Sequence[str], load: Callable[[str], Picture]) -> VettedImages:
     """Raises one `DataError` for all the bad files, so that they can be mended in one go."""
-    verdict = Verdict()
+    result = VettedImages()
     faults: dict[str, DataError] = {}
 
     def with_sound_headers() -> Iterator[Picture]:
         for path in paths:
             try:
                 picture = load(path)
-                verdict.sizes.append(picture.upright_size())
+                result.sizes.append(picture.upright_size())
                 yield picture
             except DataError as fault:
                 faults[path] = fault
 
-    for batch in _batches(with_sound_headers()):
-        native = [picture for picture in batch if picture.format in sniff.GRAPH_FORMATS]
+    for batch in batched(with_sound_headers(), _TRIAL_FILES, lambda p: len(p.data), _TRIAL_BYTES):
+        native = [picture for picture in batch if picture.format in GRAPH_FORMATS]
         is_clean = _try_graph(native) == []
         for picture in batch:
             try:
                 if _needs_converting(picture, is_clean):
-                    verdict.to_convert.add(picture.path)
+                    result.to_convert.add(picture.path)
             except DataError as fault:
                 faults[picture.path] = fault
     if faults:
         first, *others = (path for path in dict.fromkeys(paths) if path in faults)
         raise DataError(f"{faults[first]}{_also(others)}")
-    return verdict
+    return result
 
 
-def _batches(pictures: Iterable[Picture]) -> Iterator[list[Picture]]:
-    batch: list[Picture] = []
-    size = 0
-    for picture in pictures:
-        batch.append(picture)
-        size += len(picture.data)
-        if size >= _TRIAL_BYTES or len(batch) == _TRIAL_FILES:
-            yield batch
-            batch, size = [], 0
-    yield batch
+def encoded(pictures: Sequence[Picture]) -> list[bytes]:
+    """Pictures that are already in memory, vetted, as files that the graph can decode."""
+    by_path = {picture.path: picture for picture in pictures}
+    with _lock:
+        to_convert = vet(list(by_path), by_path.__getitem__).to_convert
+        return [picture.encoded(to_convert) for picture in pictures]
+
+
+def commonest_size(sizes: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    counts = collections.Counter(sizes)
+    return max(counts, key=lambda size: (counts[size], size))
 
 
 def _try_graph(pictures: Sequence[Picture]) -> list[str] | None:
@@ -79,7 +84,7 @@ def _try_graph(pictures: Sequence[Picture]) -> list[str] | None:
 
 def _needs_converting(picture: Picture, batch_is_clean: bool) -> bool:
     warnings: list[str] | None = None
-    if picture.format in sniff.GRAPH_FORMATS:
+    if picture.format in GRAPH_FORMATS:
         warnings = [] if batch_is_clean else _try_graph([picture])
     if warnings is None or picture.format == "GIF":  # TensorFlow accepts half a GIF
         picture.require_whole()

@@ -2,15 +2,23 @@
 
 import difflib
 import importlib
+import importlib.util
+import os
+import random
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
 
 from input_fns.errors import DataError
-from input_fns.sources.samples.sample import Sample
-from input_fns.sources.source import Part, ReaderOptions
+from input_fns.sources.source import Part, ReaderOptions, Source
 
 NAMES = ("digits", "entities", "phrases", "prose", "wine")
+_MODULES = {"phrases": "tables", "wine": "tables"}  # the others have files of their own names
+_Choice = TypeVar("_Choice")
 
 
-def open_sample(name: str, options: ReaderOptions, part: Part) -> Sample:
+def open_sample(name: str, options: ReaderOptions, part: Part) -> Source:
     spec = name.removeprefix("sample:")
     name, _, asked = spec.partition(":")
     if name not in NAMES:
@@ -20,6 +28,35 @@ def open_sample(name: str, options: ReaderOptions, part: Part) -> Sample:
     if asked not in ("", "train", "test"):
         raise DataError(f"sample:{spec}: no such part; write sample:{name}:train or :test")
     # Imported by name, so that the digits do not wait for the table reader's libraries.
-    module = importlib.import_module(f"{__name__}.{name}")
-    sample: Sample = getattr(module, name.capitalize())(options, asked or part)
+    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")
+    sample: Source = getattr(module, name.capitalize())(options, asked or part)
     return sample
+
+
+def rows_of(part: Part, labels: np.ndarray) -> np.ndarray:
+    """Row numbers. Every fifth example of each class is for testing."""
+    is_test = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        is_test[np.flatnonzero(labels == label)[4::5]] = True
+    return np.flatnonzero(is_test == (part == "test"))
+
+
+def pick(choices: Sequence[_Choice], generator: random.Random) -> _Choice:
+    # Of the module's functions, only `random` is promised to stay the same across Pythons.
+    return choices[int(generator.random() * len(choices))]
+
+
+def load_from_sklearn(name: str, file: str, skip_rows: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """(values [N, F], class numbers [N]), as `sklearn.datasets.load_<name>` gives them.
+
+    Importing scikit-learn takes a second or two, so its file is read directly if it is found.
+    """
+    package = importlib.util.find_spec("sklearn")
+    if package and package.origin:
+        path = os.path.join(os.path.dirname(package.origin), "datasets", "data", file)
+        if os.path.isfile(path):
+            table = np.loadtxt(path, delimiter=",", skiprows=skip_rows)
+            return table[:, :-1], table[:, -1].astype(int)
+    loader = getattr(importlib.import_module("sklearn.datasets"), f"load_{name}")
+    values, classes = loader(return_X_y=True)
+    return values, classes

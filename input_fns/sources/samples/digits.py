@@ -6,12 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from input_fns.sources.images.layout import INPUT, image_layout, renamed, require_images
-from input_fns.sources.samples import bundled
-from input_fns.sources.samples.sample import Sample, rows_of
-from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows
+from input_fns.sources.samples import load_from_sklearn, rows_of
+from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
 
 
-class Digits(Sample):
+class Digits(Source):
     name = "sklearn-digits"
     description = (
         "scikit-learn's 1,797 handwritten digits of 8x8 pixels "
@@ -19,7 +18,7 @@ class Digits(Sample):
     )
 
     def __init__(self, options: ReaderOptions, part: Part) -> None:
-        ink, classes = bundled.load("digits", "digits.csv.gz")  # ink is 0 to 16
+        ink, classes = load_from_sklearn("digits", "digits.csv.gz")  # ink is 0 to 16
         rows = rows_of(part, classes)
         self._pixels = np.rint(ink[rows] * 255 / 16).astype(np.uint8).reshape(-1, 8, 8, 1)
         self._classes = classes[rows].astype(np.uint8)

@@ -1,15 +1,15 @@
 """Made-up sentences of news, with their people, places and organisations marked."""
 
-import hashlib
 import json
 import random
 
 import numpy as np
 
-from input_fns.sources.samples.sample import Sample, pick, rows_of
+from input_fns.sources.samples import pick, rows_of
 from input_fns.sources.source import Part, ReaderOptions
+from input_fns.sources.stream import digest_of
 from input_fns.sources.tagged.sentence import Sentence
-from input_fns.sources.tagged.source import Tagged
+from input_fns.sources.tagged.source import TaggedSource
 
 _COUNT = 1500
 _TEMPLATES = (
@@ -39,7 +39,7 @@ _NAMES = {
 }
 
 
-class Entities(Tagged, Sample):
+class Entities(TaggedSource):
     description = (
         f"{_COUNT:,} made-up sentences with people, places and organisations (from Estimator "
         "Zoo's own templates; not real data)"
@@ -58,7 +58,7 @@ class Entities(Tagged, Sample):
             "made-up-entities",
             where,
             lambda *_: (Sentence(where, f"row {n}", "lists", c) for n, c in enumerate(chosen, 1)),
-            lambda: hashlib.sha256(json.dumps(chosen).encode()).hexdigest(),
+            lambda: digest_of(json.dumps(chosen)),
             options,
         )
 

@@ -1,13 +1,12 @@
 """Made-up sentences about a village, in which later words depend on earlier ones."""
 
-import hashlib
 import random
-from collections.abc import Iterator
 
 from input_fns.errors import DataError
 from input_fns.sources import corpus
-from input_fns.sources.samples.sample import Sample, pick
-from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows
+from input_fns.sources.samples import pick
+from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions
+from input_fns.sources.stream import digest_of
 
 _SENTENCES = 3_000
 # Who, their pronoun, where they work, what they do there, and to what.
@@ -34,7 +33,7 @@ _WORDS = {
 }
 
 
-class Prose(Sample):
+class Prose(corpus.CorpusSource):
     name = "made-up-prose"
     description = (
         f"{_SENTENCES:,} made-up sentences about a village "
@@ -49,19 +48,15 @@ class Prose(Sample):
         # Short templates run out first, so the order in which they were made is not a random one.
         mixed = sorted(sentences, key=lambda _: generator.random())
         cut = _SENTENCES * 4 // 5
-        self._lines = mixed[cut:] if part == "test" else mixed[:cut]
-
-    def fingerprint(self) -> str:
-        return hashlib.sha256("\n".join(self._lines).encode()).hexdigest()
+        lines = mixed[cut:] if part == "test" else mixed[:cut]
+        rows, digest = corpus.as_rows(lines), digest_of("\n".join(lines))
+        super().__init__(self.name, self.name, lambda *_: [rows], lambda: digest, ReaderOptions())
 
     def survey(self, wanted: ColumnSpec) -> Layout:
         if wanted.label_kind is not None:
             models = wanted.models_for("text", labelled=False)
             raise DataError(f"sample:prose: has no labels; it is for {models}")
-        return corpus.layout_of(self.name, [corpus.as_rows(self._lines)])
-
-    def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
-        yield corpus.as_rows(self._lines)
+        return super().survey(wanted)
 
 
 def _sentence(generator: random.Random) -> str:

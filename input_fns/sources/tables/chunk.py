@@ -3,19 +3,21 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from input_fns.errors import DataError
+from input_fns.sources.names import NameIndex, shown
 from input_fns.sources.source import FileStyle, Layout, ReaderOptions
-from input_fns.sources.tables import limits
-from input_fns.sources.tables.names import Names
+from input_fns.sources.stream import Warn
+from input_fns.sources.tables import cells, limits
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """One pass over one file."""
 
     path: str
@@ -23,7 +25,7 @@ class Request:
     options: ReaderOptions
     trained: Layout | None  # None for the training data itself
     labelled: bool
-    warn: Callable[[str], None]
+    warn: Warn
 
     @property
     def trained_style(self) -> FileStyle:
@@ -37,6 +39,14 @@ class Request:
     def takes_plain_lines(self) -> bool:
         kinds = [column.kind for column in self.trained.inputs] if self.trained else []
         return kinds == ["text"] and not self.labelled
+
+    @property
+    def text_column(self) -> str:
+        """The name that a bare text goes under."""
+        return self.options.text_column or "text"
+
+    def with_options(self, **changes: Any) -> "ReadRequest":
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, **changes))
 
     def error(self, line: int, cause: str) -> DataError:
         return DataError(f"{self.name}, line {line}: {cause}")
@@ -61,11 +71,18 @@ class Chunk:
         return len(self.places)
 
     @functools.cached_property
-    def names(self) -> Names:
-        return Names(self.columns)
+    def names(self) -> NameIndex:
+        return NameIndex(self.columns)
 
     def where(self, row: int | np.integer) -> str:
         return f"{self.file}, {self.unit} {self.places[row]}"
+
+    def strings(self, name: str) -> pa.Array:
+        strings = cells.as_strings(self.columns[name])
+        if strings is None:
+            kind = shown(self.columns[name].type)
+            raise DataError(f"{self.file}: column {shown(name)} holds {kind} values, not text")
+        return strings
 
     def with_columns(self, columns: Mapping[str, pa.Array]) -> "Chunk":
         return dataclasses.replace(self, columns=columns)
@@ -104,7 +121,7 @@ def _leaves(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
 
 
 def typed_chunks(
-    file: str, batches: Iterator[pa.RecordBatch], decimal: str | None
+    file: str, batches: Iterable[pa.RecordBatch], decimal: str | None
 ) -> Iterator[Chunk]:
     """Arrow batches as chunks of bounded size, with their rows numbered from 1."""
     first = 1
@@ -112,7 +129,6 @@ def typed_chunks(
         step = max(1, len(batch) * limits.BLOCK_BYTES // max(1, batch.nbytes))
         for start in range(0, len(batch), step):
             part = batch.slice(start, step)
-            yield Chunk(
-                file, flat_columns(part), first + np.arange(len(part)), "row", decimal=decimal
-            )
+            places = first + np.arange(len(part))
+            yield Chunk(file, flat_columns(part), places, "row", decimal=decimal)
             first += len(part)

@@ -7,18 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from input_fns.sources.names import counted, shown
 from input_fns.sources.tables import cells, decoding, header, limits, quoting
-from input_fns.sources.tables.chunk import Request, flat_columns
+from input_fns.sources.tables.chunk import ReadRequest, flat_columns
 from input_fns.sources.tables.decoding import Block
-from input_fns.sources.tables.dialect import Dialect
-from input_fns.sources.tables.names import counted, shown
+from input_fns.sources.tables.dialect import CsvDialect
 
 # A block's columns, and the line at which each of its rows starts.
 _Part = tuple[dict[str, pa.Array], np.ndarray]
 
 
-class Parser:
-    def __init__(self, request: Request, table: Dialect, found: header.Header) -> None:
+class CsvParser:
+    def __init__(self, request: ReadRequest, table: CsvDialect, found: header.Header) -> None:
         self._request, self._table, self._header = request, table, found
         self._separator = table.separator
         self._width = len(found.names)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from input_fns.sources.names import shown, type_flag
 from input_fns.sources.tables import cells
 
 PARTS = ("year", "month", "day", "weekday", "hour")  # Monday is weekday 0
@@ -24,17 +25,22 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 
 @dataclasses.dataclass(frozen=True)
-class Dates:
+class ParsedDates:
     parts: np.ndarray  # [N, len(PARTS)], NaN where the cell is not a date
     order: str | None  # "dmy" or "mdy", if a cell such as 31/01/2024 shows it
     doubtful: np.ndarray  # [N] whether the cell is like 01/02/2024, and the order is not known
+
+
+def doubt(column: str, cell: object) -> str:
+    flags = f"{type_flag(column, 'date_dmy')} or {type_flag(column, 'date_mdy')}"
+    return f"{shown(cell)} may have the day or the month first; pass {flags}"
 
 
 def may_hold_dates(tidied: pa.Array) -> bool:
     return bool(pc.any(pc.match_substring_regex(tidied[:20], r"^.{0,14}[12]\d{3}")).as_py())
 
 
-def parse(tidied: pa.Array, order: str | None = None) -> Dates:
+def parse(tidied: pa.Array, order: str | None = None) -> ParsedDates:
     fields = np.full((4, len(tidied)), np.nan)  # year, month, day, hour
     shown_order, doubtful = None, np.zeros(len(tidied), bool)
     for pattern in _PATTERNS:
@@ -56,7 +62,7 @@ def parse(tidied: pa.Array, order: str | None = None) -> Dates:
         fields[:, hit] = year, month, day, hour
         if hit.all():
             break
-    return Dates(_parts(*fields), shown_order, doubtful)
+    return ParsedDates(_parts(*fields), shown_order, doubtful)
 
 
 def _number(found: pa.Array, name: str) -> np.ndarray:

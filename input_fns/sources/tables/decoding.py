@@ -13,7 +13,7 @@ import pyarrow as pa
 from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources.tables import limits
-from input_fns.sources.tables.chunk import Request
+from input_fns.sources.tables.chunk import ReadRequest
 
 HEAD_LINES = 200
 _MARKS = (
@@ -45,7 +45,7 @@ class Block:
         )
 
 
-def raw_pieces(request: Request, size: int) -> Iterator[bytes]:
+def raw_pieces(request: ReadRequest, size: int) -> Iterator[bytes]:
     try:
         with files.open_unzipped(request.path) as file:
             while piece := file.read(size):
@@ -67,7 +67,7 @@ def wide_encoding(head: bytes) -> str | None:
 
 
 class _Decoder:
-    def __init__(self, request: Request, head: bytes) -> None:
+    def __init__(self, request: ReadRequest, head: bytes) -> None:
         self._request = request
         marked = "utf-8" if head.startswith(codecs.BOM_UTF8) else wide_encoding(head)
         self._encoding = marked or request.options.encoding
@@ -79,10 +79,8 @@ class _Decoder:
         try:
             return self._decoder.decode(piece, final=not piece)
         except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                at = line + error.object[: error.start].count(b"\n")
-            else:
-                at = line
+            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            at = line + before.count(b"\n")
             if self._encoding:
                 cause = f"is not valid {self._encoding}; name the file's encoding with --encoding"
                 raise self._request.error(at, cause) from error
@@ -115,7 +113,7 @@ class _Decoder:
         return _STRAY_BYTES.sub(lambda run: run[0].translate(_WINDOWS_1252), text)
 
 
-def pieces(request: Request, size: int | None = None) -> Iterator[str]:
+def pieces(request: ReadRequest, size: int | None = None) -> Iterator[str]:
     """The file's text with line feeds for line ends, cut anywhere."""
     raw = raw_pieces(request, size or limits.BLOCK_BYTES)
     head = next(raw, b"")
@@ -138,7 +136,7 @@ def pieces(request: Request, size: int | None = None) -> Iterator[str]:
             yield text
 
 
-def blocks(request: Request, size: int | None = None) -> Iterator[Block]:
+def blocks(request: ReadRequest, size: int | None = None) -> Iterator[Block]:
     """The file's lines, less those that --skip_rows names."""
     line, rest = 1, b""
     skip = request.options.skip_rows or 0
@@ -158,7 +156,7 @@ def blocks(request: Request, size: int | None = None) -> Iterator[Block]:
         yield Block(rest + b"\n", line)
 
 
-def head(request: Request, lines: int = HEAD_LINES) -> Block:
+def head(request: ReadRequest, lines: int = HEAD_LINES) -> Block:
     """The first lines: enough to tell how the file is laid out."""
     taken: list[bytes] = []
     for block in blocks(request):

@@ -1,38 +1,31 @@
-"""CSV, TSV and their kin."""
+"""CSV, TSV and their kin, and plain lines of text."""
 
-import dataclasses
 from collections.abc import Iterator
 
+import numpy as np
+
 from input_fns.errors import DataError
+from input_fns.sources.names import normalise
 from input_fns.sources.source import FileStyle
-from input_fns.sources.tables import (
-    cells,
-    decoding,
-    dialect,
-    header,
-    headerless,
-    numbers,
-    plain_text,
-)
-from input_fns.sources.tables.chunk import Chunk, Request
-from input_fns.sources.tables.csv_parser import Parser
-from input_fns.sources.tables.dialect import Dialect
-from input_fns.sources.tables.names import normalise
+from input_fns.sources.tables import cells, decoding, dialect, header, headerless, numbers
+from input_fns.sources.tables.chunk import Chunk, ReadRequest
+from input_fns.sources.tables.csv_parser import CsvParser
+from input_fns.sources.tables.dialect import CsvDialect
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
 
 
-def read(request: Request) -> Iterator[Chunk]:
+def read(request: ReadRequest) -> Iterator[Chunk]:
     known = header.known_names(request)
     request = _with_inherited_skip(request, known)
     head = decoding.head(request)
     table = dialect.detect(request, head, known)
     if request.takes_plain_lines and _is_plain_text(request, head, table, known):
         if request.suffix != ".csv":
-            yield from plain_text.read(request)
+            yield from read_lines(request)
             return
         table = dialect.parse(head, dialect.UNIT_SEPARATOR)
-        found = header.Header([plain_text.column_name(request)], 1)
+        found = header.Header([request.text_column], 1)
     elif not table.rows:
         return
     else:
@@ -44,30 +37,31 @@ def read(request: Request) -> Iterator[Chunk]:
     given = () if found.row and not request.options.column_names else names
     style = FileStyle(delimiter=table.delimiter, header=names, column_names=given)
     decimal = request.options.decimal
-    for columns, lines in Parser(request, table, found).parse():
+    for columns, lines in CsvParser(request, table, found).parse():
         decimal = decimal or numbers.decimal_mark(columns.values())
         mark = decimal or _customary_decimal(request, table)
         yield Chunk(request.name, columns, lines, decimal=mark, style=style)
 
 
-def _customary_decimal(request: Request, table: Dialect) -> str | None:
+def _customary_decimal(request: ReadRequest, table: CsvDialect) -> str | None:
     if request.trained_style.delimiter == table.delimiter and request.trained_style.decimal:
         return request.trained_style.decimal
     return "." if table.delimiter == "," else None
 
 
-def _with_inherited_skip(request: Request, known: set[str]) -> Request:
+def _with_inherited_skip(request: ReadRequest, known: set[str]) -> ReadRequest:
     """Training's --skip_rows holds for a later file only if that file's header comes next."""
     skip = request.trained_style.skip_rows
     if not skip or request.options.skip_rows is not None:
         return request
-    options = dataclasses.replace(request.options, skip_rows=skip)
-    skipping = dataclasses.replace(request, options=options)
+    skipping = request.with_options(skip_rows=skip)
     rows = dialect.detect(skipping, decoding.head(skipping), known).rows
     return skipping if rows and dialect.matches(rows[0], known) > 1 else request
 
 
-def _is_plain_text(request: Request, head: decoding.Block, table: Dialect, known: set[str]) -> bool:
+def _is_plain_text(
+    request: ReadRequest, head: decoding.Block, table: CsvDialect, known: set[str]
+) -> bool:
     """Whether input for a one-text model is a text a line, whatever commas those hold."""
     options = request.options
     if options.format or options.delimiter or options.column_names or options.text_column:
@@ -98,7 +92,7 @@ def _is_plain_text(request: Request, head: decoding.Block, table: Dialect, known
     return table.width != len(names) and not (named_a_table or table.delimiter == "\t")
 
 
-def _refuse_plain_text(request: Request, table: Dialect, known: set[str]) -> None:
+def _refuse_plain_text(request: ReadRequest, table: CsvDialect, known: set[str]) -> None:
     if not request.labelled or (table.width > 1 and table.regularity > 0.5):
         return
     if not request.options.column_names and header.find_row(request, table, known) is None:
@@ -106,3 +100,18 @@ def _refuse_plain_text(request: Request, table: Dialect, known: set[str]) -> Non
             f"{request.name}: its lines do not split evenly at commas, tabs, semicolons or bars, "
             "so it has no column of labels; save it as CSV or TSV, or pass --delimiter"
         )
+
+
+def read_lines(request: ReadRequest) -> Iterator[Chunk]:
+    """One text a line, blank lines included."""
+    if request.labelled:
+        raise DataError(
+            f"{request.name}: plain lines of text have no labels; "
+            "use CSV, TSV or JSON Lines with a column for the text and one for the label"
+        )
+    if not request.takes_plain_lines:
+        raise DataError(f"{request.name}: plain lines suit only a model whose input is one text")
+    for block in decoding.blocks(request):
+        lines = block.lines()
+        places = block.first_line + np.arange(len(lines))
+        yield Chunk(request.name, {request.text_column: lines}, places)

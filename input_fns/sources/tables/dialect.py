@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection
 
 from input_fns.errors import DataError
+from input_fns.sources.names import normalise
 from input_fns.sources.tables import decoding, quoting
-from input_fns.sources.tables.chunk import Request
-from input_fns.sources.tables.names import normalise
+from input_fns.sources.tables.chunk import ReadRequest
 
 # Stands in for a separator that Arrow cannot take, and for none at all.
 UNIT_SEPARATOR = "\x1f"
@@ -28,7 +28,7 @@ class Row:
 
 
 @dataclasses.dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     delimiter: str  # as in the file
     quoted: bool
     rows: list[Row]  # the first ones that hold anything
@@ -67,7 +67,7 @@ def matches(row: Row, known: Collection[str]) -> int:
     return len({normalise(cell) for cell in row.cells if len(cell) < 500}.intersection(known))
 
 
-def detect(request: Request, head: decoding.Block, known: Collection[str]) -> Dialect:
+def detect(request: ReadRequest, head: decoding.Block, known: Collection[str]) -> CsvDialect:
     """The separator that gives expected names, or else the expected width, or else even rows."""
     given = request.options.delimiter
     if given is not None:
@@ -78,7 +78,7 @@ def detect(request: Request, head: decoding.Block, known: Collection[str]) -> Di
         return parse(head, declared[1].decode())
     names = request.options.column_names or request.trained_style.column_names
 
-    def score(dialect: Dialect) -> tuple[float, ...]:
+    def score(dialect: CsvDialect) -> tuple[float, ...]:
         named = (matches(row, known) for row in dialect.rows[:30] if len(row.cells) > 1)
         even = dialect.regularity if dialect.width > 1 else 0
         return max(named, default=0), even > 0.5 and dialect.width == len(names), round(even, 1)
@@ -102,8 +102,8 @@ def detect(request: Request, head: decoding.Block, known: Collection[str]) -> Di
     return best
 
 
-def parse(head: decoding.Block, delimiter: str) -> Dialect:
-    blank = Dialect(delimiter, True, [])
+def parse(head: decoding.Block, delimiter: str) -> CsvDialect:
+    blank = CsvDialect(delimiter, True, [])
     text, separator = blank.simplify(head.data).decode(), blank.separator
     quoted = separator != "\t" or _quotes_enclose_cells(text)
     rows: list[Row] = []
@@ -120,7 +120,7 @@ def parse(head: decoding.Block, delimiter: str) -> Dialect:
         if any(cells):
             rows.append(Row(line, line + record.lines - 1, cells))
         start, line = record.end, line + record.lines
-    return Dialect(delimiter, quoted, rows)
+    return CsvDialect(delimiter, quoted, rows)
 
 
 def _quotes_enclose_cells(text: str) -> bool:

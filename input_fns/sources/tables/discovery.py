@@ -1,6 +1,7 @@
 """The files that a path, a folder or a glob stands for."""
 
 import dataclasses
+import logging
 import os
 import re
 import shutil
@@ -8,14 +9,18 @@ import stat
 import sys
 import tempfile
 import urllib.parse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 import tensorflow as tf
 
 from input_fns import files
 from input_fns.errors import DataError
-from input_fns.sources.tables.names import listed
+from input_fns.sources import STDIN
+from input_fns.sources.names import listed
+from input_fns.sources.source import Layout, ReaderOptions
+from input_fns.sources.stream import Warn
+from input_fns.sources.tables.chunk import ReadRequest
 
 _NOT_DATA = re.compile(
     r"[._~].*|.*~|thumbs\.db|desktop\.ini|dataset_infos?\.json|features\.json|(sha|md)\d+sums?"
@@ -23,6 +28,8 @@ _NOT_DATA = re.compile(
     r"|.*\.(md|rst|pdf|html?|docx?|names|crc|md5|sha\d*|py|ipynb|r|sh|ya?ml|log|bak|tmp|png|jpe?g)",
     re.IGNORECASE,
 )
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,9 +41,26 @@ class File:
     spool: IO[bytes] | None = None  # keeps the copy of a pipe from being deleted
 
 
-def find(spec: str, warn: Callable[[str], None], also: tuple[str, ...] = ()) -> list[File]:
-    """`also` lists endings that count as data here, though they would not in a folder of tables."""
-    if spec == "-":
+class DataFiles:
+    """`spec` is a file, a folder, a glob, or "-" for standard input.
+
+    `also` lists endings that count as data here, though they would not in a folder of tables.
+    """
+
+    def __init__(self, spec: str, options: ReaderOptions, also: tuple[str, ...] = ()) -> None:
+        self.name, self.where = _short_name(spec), "stdin" if spec == STDIN else spec
+        self.all, self.options = _find(spec, also), options
+
+    def digest(self) -> str:
+        return files.digest(file.path for file in self.all)
+
+    def requests(self, trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[ReadRequest]:
+        for file in self.all:
+            yield ReadRequest(file.path, file.name, self.options, trained, labelled, warn)
+
+
+def _find(spec: str, also: tuple[str, ...]) -> list[File]:
+    if spec == STDIN:
         return [_spool(sys.stdin.buffer, "stdin")]
     if os.path.exists(spec) and stat.S_ISFIFO(os.stat(spec).st_mode):
         with open(spec, "rb") as pipe:
@@ -50,14 +74,13 @@ def find(spec: str, warn: Callable[[str], None], also: tuple[str, ...] = ()) -> 
         only = f", only {listed(left_out, 5)}" if left_out else ""
         raise DataError(f"{spec}: holds no data files{only}")
     if left_out:
-        warn(f"{spec}: left out {listed(left_out, 5)}, as not data")
+        _log.warning("%s: left out %s, as not data", spec, listed(left_out, 5))
     common = len(spec.rpartition("/")[0] if len(paths) > 1 else paths[0])
     words = {word for file in found for word in re.findall("[a-z]+", file.path[common:].lower())}
     if "train" in words and words & {"test", "dev", "val", "valid", "validation"}:
-        warn(
-            f"{spec}: training and test files are read together as one data set "
-            f"({listed([file.path[common:].lstrip('/') for file in found], 5)}); name one of them"
-        )
+        names = listed([file.path[common:].lstrip("/") for file in found], 5)
+        cause = "training and test files are read together as one data set"
+        _log.warning("%s: %s (%s); name one of them", spec, cause, names)
     return found
 
 
@@ -80,10 +103,8 @@ def _walk(
         if pair := re.fullmatch("([^=]+)=(.*)", urllib.parse.unquote(base)):
             value = "" if pair[2] == "__HIVE_DEFAULT_PARTITION__" else pair[2]
             partition = (*partition, (pair[1], value))
-        try:
+        with files.read_errors(path):
             entries = sorted(tf.io.gfile.listdir(path))
-        except tf.errors.OpError as error:
-            raise DataError(f"{path}: cannot be read ({error.message})") from error
         for entry in entries:
             yield from _walk(os.path.join(path, entry.rstrip("/")), partition, left_out, also)
 
@@ -96,10 +117,10 @@ def _spool(pipe: IO[bytes], name: str) -> File:
     return File(copy.name, name, spool=copy)
 
 
-def short_name(spec: str) -> str:
+def _short_name(spec: str) -> str:
     """`data/Adult.csv.gz` is `Adult`, and `shards/part-*.csv` is `part`."""
     for part in reversed(spec.split("/")):
         stem = os.path.splitext(re.sub(r"(?i)\.gz$", "", part))[0]
         if name := re.sub(r"[^\w.-]+", "-", stem).strip("-_.")[:60]:
             return name
-    return "stdin" if spec == "-" else "data"
+    return "stdin" if spec == STDIN else "data"

@@ -5,18 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 
 from input_fns.errors import DataError
-from input_fns.sources.tables import (
-    decoding,
-    delimited,
-    json_lines,
-    parquet,
-    plain_text,
-    tfrecord,
-    time_series,
-)
-from input_fns.sources.tables.chunk import Chunk, Request
+from input_fns.sources.tables import decoding, delimited, json_lines, parquet, tfrecord, time_series
+from input_fns.sources.tables.chunk import Chunk, ReadRequest
 
-READERS: dict[str, Callable[[Request], Iterator[Chunk]]] = {
+READERS: dict[str, Callable[[ReadRequest], Iterator[Chunk]]] = {
     "csv": delimited.read,
     "tsv": delimited.read,
     "jsonl": json_lines.read,
@@ -24,7 +16,7 @@ READERS: dict[str, Callable[[Request], Iterator[Chunk]]] = {
     "parquet": parquet.read,
     "tfrecord": tfrecord.read,
     "ts": time_series.read,
-    "text": plain_text.read,
+    "text": delimited.read_lines,
 }
 _BY_SUFFIX = {
     ".jsonl": "jsonl",
@@ -58,11 +50,7 @@ _TFRECORD = re.compile(rb".{4}\x00{4}.{4}[\x0a\x12]|\x00{8}\x29\x03\x98\x07", re
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
-def read(request: Request) -> Iterator[Chunk]:
-    return READERS[detect(request)](request)
-
-
-def detect(request: Request) -> str:
+def detect(request: ReadRequest) -> str:
     head = next(decoding.raw_pieces(request, 1 << 16), b"")
     given = request.options.format
     if given in ("parquet", "tfrecord"):
@@ -86,7 +74,7 @@ def detect(request: Request) -> str:
     return given or _text_format(request, text) or named or "csv"
 
 
-def _text_format(request: Request, text: str) -> str | None:
+def _text_format(request: ReadRequest, text: str) -> str | None:
     if re.match(r'(\[\s*)?\{\s*("[^"\n]*"\s*:|\})', text):
         return "jsonl"
     if request.takes_plain_lines:

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Collection, Sequence
 
+from input_fns.sources.names import LABEL_NAMES, flag, normalise, shown
 from input_fns.sources.tables import headerless
-from input_fns.sources.tables.chunk import Request, check_width
-from input_fns.sources.tables.dialect import Dialect, Row, is_number, matches
-from input_fns.sources.tables.names import LABEL_NAMES, flag, normalise, shown
+from input_fns.sources.tables.chunk import ReadRequest, check_width
+from input_fns.sources.tables.dialect import CsvDialect, Row, is_number, matches
 
 UNNAMED = "unnamed"
 
@@ -18,7 +18,7 @@ class Header:
     row: Row | None = None  # None where the file has no header
 
 
-def known_names(request: Request) -> set[str]:
+def known_names(request: ReadRequest) -> set[str]:
     """The normalised names that a header may be expected to hold."""
     options = request.options
     roles = [options.label_column, options.text_column, options.pair_column, options.id_column]
@@ -32,7 +32,7 @@ def known_names(request: Request) -> set[str]:
     return {normalise(name) for name in names if name}
 
 
-def find_row(request: Request, table: Dialect, known: Collection[str]) -> Row | None:
+def find_row(request: ReadRequest, table: CsvDialect, known: Collection[str]) -> Row | None:
     """The row that holds expected names, provided that no row of data comes before it."""
     best, most, after_data, previous = None, 0, False, 0
     width = table.width
@@ -57,7 +57,7 @@ def find_row(request: Request, table: Dialect, known: Collection[str]) -> Row | 
     return best
 
 
-def _may_be_data(request: Request, row: Row, table: Dialect) -> bool:
+def _may_be_data(request: ReadRequest, row: Row, table: CsvDialect) -> bool:
     """Where a file needs no header, one expected name in a row may be a text or a category."""
     names = request.options.column_names or request.trained_style.column_names
     if not names or len(row.cells) == 1 == table.width:
@@ -87,7 +87,7 @@ def _named_like_values(row: Row, below: list[Row], known: Collection[str]) -> bo
     )
 
 
-def find(request: Request, table: Dialect, known: Collection[str]) -> Header:
+def find(request: ReadRequest, table: CsvDialect, known: Collection[str]) -> Header:
     check_width(request.name, table.width)
     row = find_row(request, table, known)
     if row is None:
@@ -115,7 +115,7 @@ def find(request: Request, table: Dialect, known: Collection[str]) -> Header:
     return Header(_distinct(request, names), row.last_line + 1, row)
 
 
-def _fit(header: Row, table: Dialect) -> list[str]:
+def _fit(header: Row, table: CsvDialect) -> list[str]:
     """Allows for a separator that ends only the header or only the rows, and for R's row names."""
     names = list(header.cells)
     below = [row.cells for row in table.rows if row.line > header.line]
@@ -132,7 +132,7 @@ def _fit(header: Row, table: Dialect) -> list[str]:
     return names
 
 
-def _distinct(request: Request, cells: Sequence[str]) -> list[str]:
+def _distinct(request: ReadRequest, cells: Sequence[str]) -> list[str]:
     names: dict[str, None] = {}
     for index, cell in enumerate(cells, 1):
         name = " ".join(cell.split()) or f"{UNNAMED}_{index}"
@@ -147,7 +147,7 @@ def _distinct(request: Request, cells: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def _note_skipped(request: Request, table: Dialect, first: Row) -> None:
+def _note_skipped(request: ReadRequest, table: CsvDialect, first: Row) -> None:
     above = [row for row in table.rows if row.line < first.line]
     if above and not above[0].cells[0].startswith("sep="):
         lines = f"line {above[0].line}"

@@ -1,17 +1,16 @@
 """Files without a header: recognising them, naming their columns, and losing no first row."""
 
-import dataclasses
 from collections.abc import Sequence
 
 from input_fns.errors import DataError
+from input_fns.sources.names import LABEL_NAMES, NameIndex, counted, listed, normalise, shown
 from input_fns.sources.tables import decoding, dialect
 from input_fns.sources.tables.cells import is_missing
-from input_fns.sources.tables.chunk import Request
-from input_fns.sources.tables.dialect import Dialect, Row, is_number
-from input_fns.sources.tables.names import LABEL_NAMES, Names, counted, listed, normalise, shown
+from input_fns.sources.tables.chunk import ReadRequest
+from input_fns.sources.tables.dialect import CsvDialect, Row, is_number
 
 
-def given_names(request: Request, table: Dialect) -> list[str]:
+def given_names(request: ReadRequest, table: CsvDialect) -> list[str]:
     """The names from --column_names, or from training where they fit, with or without the label."""
     typed = request.options.column_names
     names = [name.strip() for name in typed or request.trained_style.column_names]
@@ -35,7 +34,7 @@ def given_names(request: Request, table: Dialect) -> list[str]:
     )
 
 
-def first_data_row(request: Request, table: Dialect, first_even: Row) -> Row:
+def first_data_row(request: ReadRequest, table: CsvDialect, first_even: Row) -> Row:
     """In a file without a header, only what cannot be a row gone wrong is taken for a title."""
     above = [row for row in table.rows if row.line < first_even.line]
     if any(1 < len(row.cells) < table.width for row in above):
@@ -52,7 +51,7 @@ def first_data_row(request: Request, table: Dialect, first_even: Row) -> Row:
     return below if padded_title and below and below.line > first.last_line + 1 else first
 
 
-def _columns_below(row: Row, table: Dialect) -> list[tuple[str, ...]]:
+def _columns_below(row: Row, table: CsvDialect) -> list[tuple[str, ...]]:
     below = [r.cells for r in table.rows if r.line > row.line and len(r.cells) == len(row.cells)]
     return list(zip(*below, strict=True)) or [()] * len(row.cells)
 
@@ -61,7 +60,7 @@ def _is_numeric(column: Sequence[str]) -> bool:
     return sum(map(is_number, column[:20])) > len(column[:20]) / 2
 
 
-def looks_like_data(row: Row, table: Dialect) -> bool:
+def looks_like_data(row: Row, table: CsvDialect) -> bool:
     pairs = list(zip(row.cells, _columns_below(row, table), strict=True))
     if any(cell[:1].isalpha() and len(cell) > 3 and _is_numeric(below) for cell, below in pairs):
         return False
@@ -71,7 +70,7 @@ def looks_like_data(row: Row, table: Dialect) -> bool:
     )
 
 
-def check_first_row(request: Request, table: Dialect, first: Row, names: list[str]) -> None:
+def check_first_row(request: ReadRequest, table: CsvDialect, first: Row, names: list[str]) -> None:
     columns = _columns_below(first, table)
     over_numbers = [c for c, below in zip(first.cells, columns, strict=True) if _is_numeric(below)]
     words = [cell for cell in over_numbers if cell[:1].isalpha() and not is_missing(cell)]
@@ -92,13 +91,13 @@ def check_first_row(request: Request, table: Dialect, first: Row, names: list[st
         )
 
 
-def label_index(request: Request, names: Sequence[str]) -> int | None:
+def label_index(request: ReadRequest, names: Sequence[str]) -> int | None:
     wanted = request.options.label_column or (request.trained and request.trained.label_column)
-    found = Names(names).find(*([wanted] if wanted else LABEL_NAMES))
+    found = NameIndex(names).find(*([wanted] if wanted else LABEL_NAMES))
     return None if found is None else names.index(found)
 
 
-def suggested_names(request: Request, table: Dialect) -> list[str]:
+def suggested_names(request: ReadRequest, table: CsvDialect) -> list[str]:
     width = table.width
     trained = list(request.trained_style.header)
     if request.trained:
@@ -118,14 +117,12 @@ def suggested_names(request: Request, table: Dialect) -> list[str]:
     return names
 
 
-def warn_of_skipped_data(request: Request, table: Dialect) -> None:
+def warn_of_skipped_data(request: ReadRequest, table: CsvDialect) -> None:
     """One --skip_rows serves the training and the evaluation file, and may suit only one."""
     skip = request.options.skip_rows
     if not skip or table.width < 2:
         return
-    whole = dataclasses.replace(request.options, skip_rows=None)
-    head = decoding.head(dataclasses.replace(request, options=whole))
-    top = dialect.parse(head, table.delimiter)
+    top = dialect.parse(decoding.head(request.with_options(skip_rows=None)), table.delimiter)
     for row in top.rows:
         if row.line <= skip and len(row.cells) == table.width and looks_like_data(row, top):
             request.warn(

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from input_fns.sources.names import shown
 from input_fns.sources.tables import cells, decoding, limits, numbers, records
-from input_fns.sources.tables.chunk import Chunk, Request, flat_columns
-from input_fns.sources.tables.names import shown
+from input_fns.sources.tables.chunk import Chunk, ReadRequest, flat_columns
 
 _MAX_DEPTH = 100
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
@@ -22,7 +22,7 @@ _KEY = re.compile(r'"([^"]*)"\s*:')
 _Part = tuple[dict[str, pa.Array], np.ndarray]
 
 
-def read(request: Request) -> Iterator[Chunk]:
+def read(request: ReadRequest) -> Iterator[Chunk]:
     start = next(decoding.pieces(request), "").lstrip()
     first_line = start.partition("\n")[0].rstrip()
     spread = start.startswith("[") or (start.startswith("{") and first_line[-1] in "{[,")
@@ -33,7 +33,7 @@ def read(request: Request) -> Iterator[Chunk]:
         yield Chunk(request.name, columns, lines, sparse=True, decimal=decimal)
 
 
-def _by_line(request: Request) -> Iterator[_Part]:
+def _by_line(request: ReadRequest) -> Iterator[_Part]:
     for block in decoding.blocks(request):
         lines = block.lines()
         filled = ~cells.mask(pc.utf8_is_space(lines))
@@ -43,7 +43,7 @@ def _by_line(request: Request) -> Iterator[_Part]:
             continue
         for start in range(0, len(lines), limits.SPARSE_ROWS):
             part = slice(start, start + limits.SPARSE_ROWS)
-            yield _parse_with_python(request, lines[part], places[part]), places[part]
+            yield _parse_with_python(request, lines[part], places[part].tolist())
 
 
 def _share_keys(lines: pa.Array) -> bool:
@@ -88,9 +88,7 @@ def _without_timestamps(kind: pa.DataType) -> pa.DataType:
     return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
-def _parse_with_python(
-    request: Request, lines: pa.Array, places: np.ndarray
-) -> dict[str, pa.Array]:
+def _parse_with_python(request: ReadRequest, lines: pa.Array, places: list[int]) -> _Part:
     objects = []
     for line, place in zip(lines.to_pylist(), places, strict=True):
         try:
@@ -98,10 +96,10 @@ def _parse_with_python(
         except (ValueError, RecursionError) as error:
             raise request.error(place, _invalid(error, line)) from error
         objects.append(_as_object(request, value, place))
-    return records.to_columns(objects, lambda row: f"{request.name}, line {places[row]}")
+    return _gather(request, objects, places)
 
 
-def _by_object(request: Request) -> Iterator[_Part]:
+def _by_object(request: ReadRequest) -> Iterator[_Part]:
     decoder = json.JSONDecoder(strict=False)
     text, line = "", 1
     for piece in itertools.chain(decoding.pieces(request), [""]):
@@ -132,8 +130,8 @@ def _by_object(request: Request) -> Iterator[_Part]:
             yield _gather(request, objects[part], places[part])
 
 
-def _gather(request: Request, objects: list[dict[str, Any]], places: list[int]) -> _Part:
-    columns = records.to_columns(objects, lambda row: f"{request.name}, line {places[row]}")
+def _gather(request: ReadRequest, objects: list[dict[str, Any]], places: list[int]) -> _Part:
+    columns = records.to_columns(objects, [f"{request.name}, line {at}" for at in places])
     return columns, np.array(places)
 
 
@@ -142,10 +140,10 @@ def _invalid(error: Exception, text: str) -> str:
     return f"is not valid JSON ({cause or 'a number is too long'}): {shown(text.strip())}"
 
 
-def _as_object(request: Request, value: Any, line: int) -> dict[str, Any]:
+def _as_object(request: ReadRequest, value: Any, line: int) -> dict[str, Any]:
     if isinstance(value, dict):
         return value
     if isinstance(value, str) and request.takes_plain_lines:
-        return {request.options.text_column or "text": value}
+        return {request.text_column: value}
     cause = f'each row must be a JSON object such as {{"name": value}}, not {shown(value)}'
     raise request.error(line, cause)

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.errors import DataError
+from input_fns.sources.names import LABEL_NAMES, counted, flag, listed, shown, type_flag
 from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tables import cells, limits, numbers
 from input_fns.sources.tables.chunk import Chunk
-from input_fns.sources.tables.names import LABEL_NAMES, counted, flag, listed, shown, type_flag
 
 _MANY_CLASSES = 20
 
@@ -22,14 +22,10 @@ def find(chunk: Chunk, options: ReaderOptions) -> str:
     if found is not None:
         return found
     if wanted:
-        cause = f"has no column {shown(wanted)} for --label_column; {chunk.names.advice(wanted)}"
-        raise DataError(f"{chunk.file}: {cause}")
+        raise chunk.names.error(chunk.file, wanted, "label_column")
     for name, array in chunk.columns.items():
-        if (
-            len(chunk) == 1
-            and cells.is_list(array.type)
-            and pa.types.is_struct(array.type.value_type)
-        ):
+        holds_objects = cells.is_list(array.type) and pa.types.is_struct(array.type.value_type)
+        if len(chunk) == 1 and holds_objects:
             cause = f"its rows are inside {shown(name)}; save that list alone, or one object a line"
             raise DataError(f"{chunk.file}: {cause}")
     if not chunk.columns:

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.errors import DataError
+from input_fns.sources.names import shown
 from input_fns.sources.tables import cells
-from input_fns.sources.tables.names import shown
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 _EXPONENT = r"([eE][+-]?\d+)?"
@@ -30,26 +30,24 @@ _USUAL_MISSING = pa.array(["", "NA", "?", "N/A", "n/a", "null", "NULL", "None"])
 
 
 @dataclasses.dataclass(frozen=True)
-class Numbers:
+class ParsedNumbers:
     values: np.ndarray  # [N] float64, NaN where missing or stray
     stray: np.ndarray  # [N] whether the cell is neither a number nor missing
     doubtful: np.ndarray  # [N] whether it is like 1,234 with nothing to say what the comma means
 
-    def take(self, indices: np.ndarray) -> "Numbers":
-        return Numbers(self.values[indices], self.stray[indices], self.doubtful[indices])
 
-
-def read(array: pa.Array, decimal: str | None) -> Numbers:
+def read(array: pa.Array, decimal: str | None) -> ParsedNumbers:
     """A column of any type as numbers."""
     values = read_plain(array, decimal)
     nowhere = np.zeros(len(array), bool)
     if values is not None:
-        return Numbers(values, nowhere, nowhere)
+        return ParsedNumbers(values, nowhere, nowhere)
     strings = cells.as_strings(array)
     if strings is None:
-        return Numbers(np.full(len(array), np.nan), cells.mask(array.is_valid()), nowhere)
+        return ParsedNumbers(np.full(len(array), np.nan), cells.mask(array.is_valid()), nowhere)
     distinct, indices = cells.encode(strings)
-    return parse(distinct, decimal).take(indices)
+    found = parse(distinct, decimal)
+    return ParsedNumbers(found.values[indices], found.stray[indices], found.doubtful[indices])
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -86,7 +84,7 @@ def _cast(strings: pa.Array) -> np.ndarray | None:
         return None
 
 
-def parse(tidied: pa.Array, decimal: str | None) -> Numbers:
+def parse(tidied: pa.Array, decimal: str | None) -> ParsedNumbers:
     """`decimal` settles only cells such as 1,234 or 1.234, which can be read either way."""
     values = np.full(len(tidied), np.nan)
     doubtful = np.zeros(len(tidied), bool)
@@ -95,7 +93,7 @@ def parse(tidied: pa.Array, decimal: str | None) -> Numbers:
         values[candidate], doubtful[candidate] = _parse(tidied.filter(candidate), decimal)
     stray = np.isnan(values)
     stray[stray] = ~cells.are_missing(tidied.filter(stray), cells.MISSING_NUMBER)
-    return Numbers(values, stray, doubtful)
+    return ParsedNumbers(values, stray, doubtful)
 
 
 def _parse(strings: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:

@@ -8,16 +8,16 @@ import pyarrow.parquet as pq
 from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources.tables import limits
-from input_fns.sources.tables.chunk import Chunk, Request, check_width, typed_chunks
+from input_fns.sources.tables.chunk import Chunk, ReadRequest, check_width, typed_chunks
 
 _MAX_BATCH_ROWS = 16_384
 
 
-def read(request: Request) -> Iterator[Chunk]:
+def read(request: ReadRequest) -> Iterator[Chunk]:
     return typed_chunks(request.name, _batches(request), request.options.decimal)
 
 
-def _batches(request: Request) -> Iterator[pa.RecordBatch]:
+def _batches(request: ReadRequest) -> Iterator[pa.RecordBatch]:
     try:
         with files.open_unzipped(request.path) as stream:
             # Without a buffer size, Arrow loads a whole row group, which may be the whole file.

@@ -1,4 +1,4 @@
-"""What one column holds, gathered chunk by chunk in bounded memory."""
+"""What one column holds, gathered chunk by chunk in bounded memory, and so its kind."""
 
 import dataclasses
 from typing import Any
@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.errors import DataError
+from input_fns.sources.names import counted, shown
 from input_fns.sources.tables import cells, dates, numbers, sequences
 from input_fns.sources.tables.chunk import Chunk
-from input_fns.sources.tables.names import counted, shown
 
 TOO_LARGE = "is infinite or too large for float32"
 _DISTINCT_BYTES = 4 << 20
@@ -22,7 +22,7 @@ _PROBE = 200
 
 
 @dataclasses.dataclass
-class Tally:
+class CellCount:
     """How many cells are of some sort, and the first of them."""
 
     count: int = 0
@@ -44,7 +44,7 @@ class Tally:
         self.count += len(steps)
 
 
-def read_as_missing(name: str, tally: Tally, fault: str) -> str:
+def read_as_missing(name: str, tally: CellCount, fault: str) -> str:
     others = f", like {counted(tally.count - 1, 'later cell')}" if tally.count > 1 else ""
     return (
         f"{tally.where}: {shown(tally.cell)} in column {shown(name)} {fault}, "
@@ -72,16 +72,16 @@ class Distinct:
         self._values = None if self.capped else unique
 
 
-class Profile:
+class ColumnProfile:
     def __init__(self, name: str, distinct_cap: int) -> None:
         self.name = name
         self.numbers = 0
         self.whole = True
         self.low, self.high = np.inf, -np.inf
-        self.words = Tally()  # cells that are neither numbers nor missing
-        self.codes = Tally()  # numbers with leading zeros
-        self.doubtful = Tally()
-        self.too_large = Tally()
+        self.words = CellCount()  # cells that are neither numbers nor missing
+        self.codes = CellCount()  # numbers with leading zeros
+        self.doubtful = CellCount()
+        self.too_large = CellCount()
         self.filled = 0  # cells that are not blank
         self.categories = 0  # cells that are not missing as categories
         self.distinct_numbers = Distinct(distinct_cap)
@@ -89,7 +89,7 @@ class Profile:
         self._probed = self._probed_length = self._probed_units = 0.0
         self.dates = 0
         self.date_order: str | None = None
-        self.doubtful_dates = Tally()
+        self.doubtful_dates = CellCount()
         self.has_times = False
         self.lists = 0
         self.channels: int | None = None
@@ -219,3 +219,25 @@ class Profile:
             seen = self.lengths | {int(lengths.min()), int(lengths.max())}
             self.lengths = {min(seen), max(seen)}
             self.too_large.add_too_large(chunk, found)
+
+
+def kind_of(column: ColumnProfile) -> str:
+    """number, category, text, sequence, date, empty or unreadable."""
+    if column.unreadable:
+        return "unreadable"
+    if column.lists:
+        return "sequence"
+    words = column.words.count
+    if not column.categories:
+        return "empty"
+    if column.dates > 0.9 * (words + column.numbers):
+        return "date"
+    if column.numbers > words:
+        if column.codes.count and column.whole:
+            return "category"
+        # A few words among numbers are slips; many, beside few numbers, are levels such as "3+".
+        share = words / (words + column.numbers)
+        if words <= 2 or share <= 0.01 or (share <= 0.2 and column.distinct_numbers.found > 20):
+            return "number"
+        return "category"
+    return "text" if column.mean_words >= 3 and column.distinct_share > 0.5 else "category"

@@ -1,7 +1,7 @@
 """Rows held as Python dicts, as Arrow columns."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,30 +11,30 @@ from input_fns.sources.tables.cells import is_missing
 from input_fns.sources.tables.chunk import check_width
 
 _REFUSED = (pa.ArrowException, OverflowError, UnicodeError, TypeError)
-_MAX_DEPTH = 32
+MAX_DEPTH = 32
 
 
-def to_columns(
-    rows: Sequence[Mapping[str, Any]], where: Callable[[int], str]
-) -> dict[str, pa.Array]:
+def to_columns(rows: Sequence[Mapping[str, Any]], wheres: Sequence[str]) -> dict[str, pa.Array]:
+    """`wheres` has what messages call each row."""
     columns: dict[str, dict[int, Any]] = {}
     for index, row in enumerate(rows):
-        for name, value in _leaves("", row, 0):
-            if name not in columns:
+        for key, value in leaves(row):
+            if (name := _encodable(key).strip()) not in columns:
                 columns[name] = {}
-                check_width(where(index), len(columns))
+                check_width(wheres[index], len(columns))
             columns[name][index] = value
     return {
         name: _to_array(list(map(values.get, range(len(rows))))) for name, values in columns.items()
     }
 
 
-def _leaves(prefix: str, row: Mapping[str, Any], depth: int) -> Iterator[tuple[str, Any]]:
+def leaves(row: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """A row's values, with those of nested objects as `outer.inner`."""
     for key, value in row.items():
-        if isinstance(value, dict) and depth < _MAX_DEPTH:
-            yield from _leaves(f"{prefix}{key}.", value, depth + 1)
+        if isinstance(value, Mapping) and depth < MAX_DEPTH:
+            yield from leaves(value, f"{prefix}{key}.", depth + 1)
         else:
-            yield _encodable(prefix + key).strip(), value
+            yield f"{prefix}{key}", value
 
 
 def _to_array(values: list[Any]) -> pa.Array:

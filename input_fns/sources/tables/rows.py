@@ -1,26 +1,27 @@
 """Chunks as the `Rows` of a layout."""
 
 import collections
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from input_fns.errors import DataError
+from input_fns.sources.names import LABEL_NAMES, NameIndex, listed, shown
 from input_fns.sources.source import Column, Layout, ReaderOptions, Rows, SplitColumn
+from input_fns.sources.stream import Warn
 from input_fns.sources.tables import cells, dates, labels, numbers, sequences
 from input_fns.sources.tables.chunk import Chunk
-from input_fns.sources.tables.names import LABEL_NAMES, Names, listed, shown, type_flag
-from input_fns.sources.tables.profile import TOO_LARGE, Tally, read_as_missing
+from input_fns.sources.tables.profile import TOO_LARGE, CellCount, read_as_missing
 
 
-class Converter:
-    def __init__(self, layout: Layout, options: ReaderOptions, warn: Callable[[str], None]) -> None:
+class RowConverter:
+    def __init__(self, layout: Layout, options: ReaderOptions, warn: Warn) -> None:
         self._layout, self._options, self._warn = layout, options, warn
         self._origins = layout.origins()
-        self._faults: dict[tuple[str, str], Tally] = collections.defaultdict(Tally)
-        self._unlabelled = Tally()
+        self._faults: dict[tuple[str, str], CellCount] = collections.defaultdict(CellCount)
+        self._unlabelled = CellCount()
         self._present: set[str] = set()
         self._has_labels = self._has_ids = False
         self._date_orders: dict[tuple[str, str], str | None] = {}
@@ -36,9 +37,8 @@ class Converter:
                 rows += len(chunk)
                 yield Rows(self._inputs(chunk, columns), found, self._ids(chunk))
         if labelled and not rows:
-            raise DataError(
-                f"{source}: has no rows {'with a label' if self._present else 'of data'}"
-            )
+            lacking = "with a label" if self._present else "of data"
+            raise DataError(f"{source}: has no rows {lacking}")
         if self._unlabelled.count:
             self._warn(labels.left_out(self._unlabelled.count, self._unlabelled.where))
         for (name, fault), tally in self._faults.items():
@@ -108,12 +108,11 @@ class Converter:
         name = chunk.names.find(wanted)
         if name is not None:
             self._has_ids = True
-            return cells.tidy(self._strings(chunk, name)).to_pylist()
+            return cells.tidy(chunk.strings(name)).to_pylist()
         if self._has_ids:
             return [""] * len(chunk)
-        if Names([wanted]).find(self._layout.id_column or "") is None:
-            cause = f"has no column {shown(wanted)} for --id_column; {chunk.names.advice(wanted)}"
-            raise DataError(f"{chunk.file}: {cause}")
+        if NameIndex([wanted]).find(self._layout.id_column or "") is None:
+            raise chunk.names.error(chunk.file, wanted, "id_column")
         return None
 
     def _inputs(self, chunk: Chunk, matched: Mapping[str, str | None]) -> dict[str, Any]:
@@ -141,18 +140,11 @@ class Converter:
             found = self._sequences(chunk, name, column.shape[0])
             return np.split(found.steps, np.cumsum(found.lengths)[:-1])
         if column.is_verbatim:
-            return cells.as_written(self._strings(chunk, name).to_pylist())
+            return cells.as_written(chunk.strings(name).to_pylist())
         if column.kind == "text":
-            return cells.to_numpy(cells.tidy(self._strings(chunk, name)))
-        distinct, indices = cells.encode(self._strings(chunk, name))
+            return cells.to_numpy(cells.tidy(chunk.strings(name)))
+        distinct, indices = cells.encode(chunk.strings(name))
         return cells.to_numpy(cells.categories(distinct))[indices]
-
-    def _strings(self, chunk: Chunk, name: str) -> pa.Array:
-        strings = cells.as_strings(chunk.columns[name])
-        if strings is None:
-            kind = shown(chunk.columns[name].type)
-            raise DataError(f"{chunk.file}: column {shown(name)} holds {kind} values, not text")
-        return strings
 
     def _numbers(self, chunk: Chunk, name: str, column: Column) -> np.ndarray:
         array = chunk.columns[name]
@@ -184,17 +176,14 @@ class Converter:
         return items
 
     def _date_parts(self, chunk: Chunk, name: str, facts: SplitColumn) -> np.ndarray:
-        distinct, indices = cells.encode(self._strings(chunk, name))
+        distinct, indices = cells.encode(chunk.strings(name))
         declared = {chunk.names.find(n): kind for n, kind in self._options.column_types.items()}
         order = self._date_orders.get((chunk.file, name))
         order = order or declared.get(name, "").partition("_")[2] or facts.order
         found = dates.parse(distinct, order)
         self._date_orders[chunk.file, name] = found.order or order
         for row in np.flatnonzero(found.doubtful[indices])[:1]:
-            raise DataError(
-                f"{chunk.where(row)}: {shown(chunk.columns[name][row])} may have the day or the "
-                f"month first; pass {type_flag(name, 'date_dmy')} or {type_flag(name, 'date_mdy')}"
-            )
+            raise DataError(f"{chunk.where(row)}: {dates.doubt(name, chunk.columns[name][row])}")
         stray = np.isnan(found.parts[:, 0]) & ~cells.are_missing(distinct, cells.MISSING_NUMBER)
         if np.isnan(found.parts).all() and stray[indices].sum() > 2:
             raise _other_kind(chunk, name, "dates", stray[indices])

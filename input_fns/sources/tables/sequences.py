@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.errors import DataError
+from input_fns.sources.names import counted, shown
 from input_fns.sources.tables import cells, limits, numbers
 from input_fns.sources.tables.chunk import Chunk
-from input_fns.sources.tables.names import counted, shown
 
 _FAULTY = pa.struct({"cell": pa.string()})  # no real column is a struct: those are flattened
 

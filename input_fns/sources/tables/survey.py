@@ -7,11 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from input_fns.errors import DataError
+from input_fns.sources.names import LABEL_NAMES, NameIndex, flag, listed, shown
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions
 from input_fns.sources.tables import cells, labels
 from input_fns.sources.tables.chunk import Chunk, check_width
-from input_fns.sources.tables.names import LABEL_NAMES, Names, flag, listed, shown
-from input_fns.sources.tables.profile import Profile
+from input_fns.sources.tables.profile import ColumnProfile
 from input_fns.sources.tables.table_inputs import TableInputs
 from input_fns.sources.tables.text_inputs import TextInputs
 
@@ -21,7 +21,7 @@ _ANY_LABEL = "label"  # stands for every label that is no class, since those nee
 _NARROW = 100  # tables with more columns than this get smaller caps, so as to need no more memory
 
 
-class Survey:
+class TableSurvey:
     def __init__(self, source: str, options: ReaderOptions, wanted: ColumnSpec) -> None:
         self._source, self._options, self._wanted = source, options, wanted
         self._has_classes = wanted.label_kind == "classes"
@@ -29,7 +29,7 @@ class Survey:
         self._label = ""
         self._counts: collections.Counter[str] = collections.Counter()
         self._first_places: dict[str, str] = {}
-        self._profiles: dict[str, Profile] = {}
+        self._profiles: dict[str, ColumnProfile] = {}
         self._decimal: str | None = None
         self._random = np.random.default_rng(0)
         self._sampled_labels: list[str] = []
@@ -69,7 +69,7 @@ class Survey:
         ignored = {chunk.names.find(name) for name in self._options.ignore_columns}
         for name in chunk.columns:
             if name not in self._profiles:
-                self._profiles[name] = Profile(name, int(_DISTINCT_VALUES * scale))
+                self._profiles[name] = ColumnProfile(name, int(_DISTINCT_VALUES * scale))
             if name != self._label and name not in ignored and len(chunk):
                 self._profiles[name].add(chunk, sampled, len(self._sampled_labels))
         check_width(chunk.file, len(self._profiles))
@@ -79,7 +79,7 @@ class Survey:
         """The chunk with its columns spelt as they were first seen."""
         if chunk.columns.keys() == first.columns.keys():
             return chunk
-        known = Names(self._profiles)
+        known = NameIndex(self._profiles)
         columns = {}
         for name, array in chunk.columns.items():
             match = known.find(name)
@@ -92,15 +92,14 @@ class Survey:
             )
         return chunk.with_columns(columns)
 
-    def _resolve(self, names: Names) -> tuple[dict[str, str | None], set[str], dict[str, str]]:
+    def _resolve(self, names: NameIndex) -> tuple[dict[str, str | None], set[str], dict[str, str]]:
         """The columns that the flags name: by role, the ignored ones, and the declared kinds."""
         options = self._options
 
         def find(option: str, wanted: str) -> str:
             found = names.find(wanted)
             if found is None:
-                cause = f"has no column {shown(wanted)} for --{option}; {names.advice(wanted)}"
-                raise DataError(f"{self._source}: {cause}")
+                raise names.error(self._source, wanted, option)
             if found == self._label and option != "column_types":
                 raise DataError(f"--{option} names {shown(found)}, which is the label column")
             return found
@@ -122,13 +121,13 @@ class Survey:
         return roles, ignored, declared
 
     def _layout(self, first: Chunk, warnings: list[str]) -> Layout:
-        roles, ignored, declared = self._resolve(Names(self._profiles))
+        roles, ignored, declared = self._resolve(NameIndex(self._profiles))
         surveyed = self._counts.total() - self._counts[""]
         no_labels = ["", *labels.placeholders([name for name in self._counts if name])]
         if count := sum(self._counts.pop(name, 0) for name in no_labels):
             where = next(at for name, at in self._first_places.items() if name in no_labels)
             warnings.append(labels.left_out(count, where))
-        rival = Names(self._profiles.keys() - ignored - {self._label}).find(*LABEL_NAMES)
+        rival = NameIndex(self._profiles.keys() - ignored - {self._label}).find(*LABEL_NAMES)
         if rival and not self._options.label_column:
             warnings.append(
                 f"column {shown(self._label)} is the label; to predict {shown(rival)} instead, "

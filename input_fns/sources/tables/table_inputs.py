@@ -1,16 +1,45 @@
 """The inputs of a model that learns from numbers and categories."""
 
 import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from input_fns.errors import DataError
-from input_fns.sources.source import Column, SplitColumn
-from input_fns.sources.tables import dates, kinds, leaks, numbers
+from input_fns.sources.names import counted, flag, shown, type_flag
+from input_fns.sources.source import Column, ColumnSpec, SplitColumn
+from input_fns.sources.tables import dates, numbers
 from input_fns.sources.tables.chunk import check_width
-from input_fns.sources.tables.kinds import Candidates
-from input_fns.sources.tables.names import counted, flag, shown, type_flag
-from input_fns.sources.tables.profile import Profile, read_as_missing
+from input_fns.sources.tables.profile import TOO_LARGE, ColumnProfile, kind_of, read_as_missing
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|guid|key)|id[\W_].*|index|idx|row_?(number|num|no)?"
+    r"|unnamed\W*_?\d+|__index_level_\d+__)|.*[a-z](Id|ID)"
+)
+_FEWEST_ROWS_FOR_AN_ID = 20
+_LEAK_ROWS = 30  # the fewest that can show a leak of the label
+_LEAK_TOLERANCE = 0.02  # of the mistakes made by always guessing the commonest label
+
+
+@dataclasses.dataclass
+class Candidates:
+    """The surveyed columns, less the label, the id and the ignored ones."""
+
+    source: str
+    rows: int
+    profiles: Mapping[str, ColumnProfile]
+    declared: Mapping[str, str]
+    warnings: list[str]
+    wanted: ColumnSpec
+
+    def kind(self, name: str) -> str:
+        return self.declared.get(name) or kind_of(self.profiles[name])
+
+    def warn_of_large_numbers(self, profile: ColumnProfile) -> None:
+        if profile.too_large.count:
+            self.warnings.append(read_as_missing(profile.name, profile.too_large, TOO_LARGE))
 
 
 @dataclasses.dataclass
@@ -27,7 +56,7 @@ class TableInputs(Candidates):
             if self.kind(name) == "empty":
                 continue
             inputs += self._table_inputs(profile)
-            if leaks.gives_away(profile.sample, sampled_labels):
+            if _gives_away(profile.sample, sampled_labels):
                 self.warnings.append(
                     f"column {shown(name)} alone gives the label away; unless it will be known "
                     f"when predicting, pass {flag('ignore_columns', name)}"
@@ -39,7 +68,7 @@ class TableInputs(Candidates):
         self.warnings += reasons
         return inputs
 
-    def _reason_to_leave_out(self, profile: Profile) -> str | None:
+    def _reason_to_leave_out(self, profile: ColumnProfile) -> str | None:
         name, kind = profile.name, self.kind(profile.name)
         if profile.unreadable:
             return f"holds {shown(profile.unreadable)} values, and is left out"
@@ -56,10 +85,7 @@ class TableInputs(Candidates):
             models = self.wanted.models_for("sequence")
             return f"holds lists of unequal length, and is left out; {models} reads those"
         if kind == "date" and profile.doubtful_dates.count and not profile.date_order:
-            return (
-                f"is left out, as {shown(profile.doubtful_dates.cell)} may have the day or the "
-                f"month first; pass {type_flag(name, 'date_dmy')} or {type_flag(name, 'date_mdy')}"
-            )
+            return f"is left out, as {dates.doubt(name, profile.doubtful_dates.cell)}"
         if name in self.declared or kind not in ("number", "category"):
             return None
         if kind == "category" and profile.has_units and profile.distinct_share > 0.5:
@@ -67,14 +93,14 @@ class TableInputs(Candidates):
                 f"holds numbers with units, such as {shown(profile.words.cell)}, and is left out; "
                 f"remove the units, or pass {type_flag(name, 'category')}"
             )
-        if kinds.is_id(profile) and (kind != "number" or len(self.profiles) > 1):
+        if _is_id(profile) and (kind != "number" or len(self.profiles) > 1):
             return (
                 f"looks like an id, and is left out; {type_flag(name, kind)} keeps it, "
                 f"and {flag('id_column', name)} copies it into predictions"
             )
         return None
 
-    def _table_inputs(self, profile: Profile) -> list[Column]:
+    def _table_inputs(self, profile: ColumnProfile) -> list[Column]:
         name, kind = profile.name, self.kind(profile.name)
         if kind == "number":
             return [self._number(profile)]
@@ -108,12 +134,11 @@ class TableInputs(Candidates):
         self.split_columns[name] = SplitColumn(kind, tuple(names), order)
         return [Column(part, "number", max(0, self.rows - present)) for part in names]
 
-    def _number(self, profile: Profile) -> Column:
+    def _number(self, profile: ColumnProfile) -> Column:
         name = profile.name
         if not profile.numbers:
-            example = f", only cells such as {shown(profile.words.cell)}" * bool(
-                profile.words.count
-            )
+            words = profile.words
+            example = f", only cells such as {shown(words.cell)}" if words.count else ""
             raise DataError(f"{self.source}: column {shown(name)} holds no numbers{example}")
         if profile.doubtful.count:
             raise numbers.doubt(profile.doubtful.where, name, profile.doubtful.cell)
@@ -127,7 +152,7 @@ class TableInputs(Candidates):
         missing = self.rows - profile.numbers + profile.too_large.count
         return Column(name, "number", missing, distinct, has_words=bool(profile.words.count))
 
-    def _warn_if_nearly_numeric(self, profile: Profile) -> None:
+    def _warn_if_nearly_numeric(self, profile: ColumnProfile) -> None:
         name, words = profile.name, profile.words
         if name in self.declared:
             return
@@ -146,3 +171,54 @@ class TableInputs(Candidates):
                 f"column {shown(name)} is read as categories, since {shown(profile.codes.cell)} "
                 f"has a leading zero; {type_flag(name, 'number')} reads it as numbers"
             )
+
+
+def _is_id(column: ColumnProfile) -> bool:
+    """Whether a column only tells rows apart."""
+    count = column.categories
+    if column.lists or (kind_of(column) == "number" and not column.whole):
+        return False
+    if _ID_NAME.fullmatch(column.name):
+        return count > 2 and column.distinct_share > 0.9
+    if count < _FEWEST_ROWS_FOR_AN_ID or column.distinct_share < 0.99:
+        return False
+    if kind_of(column) == "number":
+        return bool(column.high - column.low < 1.05 * count)
+    return kind_of(column) == "category"
+
+
+def _gives_away(sample: Mapping[int, Any], labels: np.ndarray) -> bool:
+    """Whether a column alone tells the label. `sample` has its values by index into `labels`."""
+    labels = labels[list(sample)]
+    if len(labels) < _LEAK_ROWS:
+        return False
+    sizes = np.bincount(labels)
+    guessing = len(labels) - sizes.max()
+    if guessing < 10 or np.count_nonzero(sizes) > len(labels) / 5:
+        return False
+    values = list(sample.values())
+    mistakes = _mistakes_by_value(values, labels)
+    if not any(isinstance(value, str) for value in values):
+        mistakes = min(mistakes, _mistakes_by_range(np.array(values), labels))
+    return bool(mistakes <= _LEAK_TOLERANCE * guessing)
+
+
+def _mistakes_by_value(values: Sequence[Any], labels: np.ndarray) -> int:
+    """Of guessing the commonest label of each value, where a value seen once is a mistake."""
+    ids: dict[Any, int] = {}
+    groups = np.array([ids.setdefault(v if v == v else None, len(ids)) for v in values])
+    classes = labels.max() + 1
+    pairs, counts = np.unique(groups * classes + labels, return_counts=True)
+    right = np.zeros(len(ids), int)
+    np.maximum.at(right, pairs // classes, counts)
+    return len(labels) - int(right[right > 1].sum())
+
+
+def _mistakes_by_range(values: np.ndarray, labels: np.ndarray) -> int:
+    """How many more times the label changes along the sorted values than it has to."""
+    order = np.argsort(values, kind="stable")
+    values, labels = values[order], labels[order]
+    changes = labels[1:] != labels[:-1]
+    if (changes & ~(values[1:] > values[:-1])).any():
+        return len(labels)  # equal or missing values with different labels
+    return int(changes.sum()) - (len(set(labels.tolist())) - 1)

@@ -1,9 +1,9 @@
 """The inputs of a model that learns from a text, a pair of texts or a sequence."""
 
 from input_fns.errors import DataError
+from input_fns.sources.names import NameIndex, flag, listed, shown
 from input_fns.sources.source import Column
-from input_fns.sources.tables.kinds import Candidates
-from input_fns.sources.tables.names import Names, flag, listed, shown
+from input_fns.sources.tables.table_inputs import Candidates
 
 
 class TextInputs(Candidates):
@@ -23,7 +23,7 @@ class TextInputs(Candidates):
                 f"to use only one, pass {flag('text_column', names[0])}"
             )
         elif len(names) > 1:
-            usual = Names(names).find(*self.wanted.kinds)
+            usual = NameIndex(names).find(*self.wanted.kinds)
             if usual is None:
                 second = " (and a second with --pair_column)" if takes_pairs and not pair else ""
                 raise DataError(
@@ -56,18 +56,16 @@ class TextInputs(Candidates):
         lists = [name for name in free if self.kind(name) == "sequence"]
         words = [name for name in free if self.kind(name) in ("text", "category")]
         words = [name for name in words if self.profiles[name].words.count]
-        named = Names(name for name in free if self.profiles[name].filled).find("text")
+        named = NameIndex(name for name in free if self.profiles[name].filled).find("text")
         prose = [name for name in free if name == named or (name in words and self._is_prose(name))]
         # Long names of a few categories are not texts, where there is a real one.
         varied = [n for n in prose if n == named or not self._repeats(n)]
         clear = (varied or prose) + (lists if "sequence" in self.wanted.kinds else [])
         found = declared or clear or words
         if not found:
-            advice = (
-                f"{self.wanted.models_for('category')} learns from tables of numbers and categories"
-            )
-            if lists:
-                advice = f"{self.wanted.models_for('sequence')} learns from sequences of numbers"
+            kind = "sequence" if lists else "category"
+            data = "sequences of numbers" if lists else "tables of numbers and categories"
+            advice = f"{self.wanted.models_for(kind)} learns from {data}"
             wanted = " or ".join(self.wanted.kinds)
             raise DataError(f"{self.source}: has no {wanted} column beside the label; {advice}")
         return found

@@ -15,27 +15,22 @@ from google.protobuf.message import DecodeError
 
 from input_fns import files
 from input_fns.errors import DataError
+from input_fns.sources.names import shown
+from input_fns.sources.stream import batched
 from input_fns.sources.tables import decoding, limits
-from input_fns.sources.tables.chunk import Chunk, Request, check_width
-from input_fns.sources.tables.names import shown
+from input_fns.sources.tables.chunk import Chunk, ReadRequest, check_width
 
 _TYPES = {"bytes_list": pa.binary(), "float_list": pa.float32(), "int64_list": pa.int64()}
 
 
-def read(request: Request) -> Iterator[Chunk]:
-    batch: list[bytes] = []
-    first, size = 1, 0
-    for record in _records(request):
-        batch.append(record)
-        size += len(record) + 16
-        if size >= limits.BLOCK_BYTES or len(batch) == limits.SPARSE_ROWS:
-            yield _chunk(request, batch, first)
-            batch, first, size = [], first + len(batch), 0
-    if batch:
+def read(request: ReadRequest) -> Iterator[Chunk]:
+    first, records = 1, _records(request)
+    for batch in batched(records, limits.SPARSE_ROWS, lambda r: len(r) + 16, limits.BLOCK_BYTES):
         yield _chunk(request, batch, first)
+        first += len(batch)
 
 
-def _records(request: Request) -> Iterator[bytes]:
+def _records(request: ReadRequest) -> Iterator[bytes]:
     length = int.from_bytes(next(decoding.raw_pieces(request, 8), b""), "little")
     if length > limits.LINE_BYTES:
         cause = f"is not a TFRecord, or is longer than the limit of {limits.LINE_SIZE}"
@@ -58,7 +53,7 @@ def _records(request: Request) -> Iterator[bytes]:
             pass
 
 
-def _chunk(request: Request, batch: list[bytes], first: int) -> Chunk:
+def _chunk(request: ReadRequest, batch: list[bytes], first: int) -> Chunk:
     kinds: dict[str, str] = {}
     lists: dict[str, list[Any]] = {}
     for row, record in enumerate(batch):

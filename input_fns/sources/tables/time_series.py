@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.errors import DataError
+from input_fns.sources.names import counted, shown
 from input_fns.sources.tables import cells, decoding, numbers
-from input_fns.sources.tables.chunk import Chunk, Request
-from input_fns.sources.tables.names import counted, shown
+from input_fns.sources.tables.chunk import Chunk, ReadRequest
 
 
-def read(request: Request) -> Iterator[Chunk]:
+def read(request: ReadRequest) -> Iterator[Chunk]:
     tags: dict[str, str] = {}
     channels = 0
     for block in decoding.blocks(request):
@@ -41,7 +41,7 @@ def read(request: Request) -> Iterator[Chunk]:
 
 
 def _columns(
-    request: Request, fields: pa.Array, places: np.ndarray, channels: int, has_label: bool
+    request: ReadRequest, fields: pa.Array, places: np.ndarray, channels: int, has_label: bool
 ) -> dict[str, pa.Array]:
     widths = cells.to_numpy(pc.list_value_length(fields))
     for row in np.flatnonzero(widths != channels + has_label)[:1]:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 
 from input_fns.errors import DataError
+from input_fns.sources.names import NameIndex, listed, shown
 from input_fns.sources.source import Layout, ReaderOptions
-from input_fns.sources.tables.names import Names, listed, shown
 from input_fns.sources.tagged.sentence import Sentence
 
 TOKEN_NAMES = ("tokens", "words", "token", "word", "form", "text", "sentence")
@@ -50,14 +50,14 @@ def in_later_data(
     first, *others = (column.name for column in layout.inputs)
     tokens = _tokens(sentence, options, [first])
     tags = _tags(sentence, options, [layout.label_column], tokens) if labelled else None
-    names = Names(sentence.columns)
+    names = NameIndex(sentence.columns)
     return Roles((tokens, *map(names.find, others)), tags)
 
 
 def _tokens(sentence: Sentence, options: ReaderOptions, trained: Sequence[str]) -> str:
     if options.text_column:
         return _named(sentence, "text_column", options.text_column)
-    names = Names(sentence.columns)
+    names = NameIndex(sentence.columns)
     alone = names.all if len(names.all) == 1 or sentence.format == "conll" else []
     if (found := names.find(*trained, *TOKEN_NAMES, *alone)) is None:
         raise sentence.error(
@@ -73,7 +73,7 @@ def _tags(sentence: Sentence, options: ReaderOptions, trained: Sequence[str], to
         if found == tokens:
             raise DataError(f"--label_column: {shown(found)} holds the tokens; name another")
         return found
-    names = Names(name for name in sentence.columns if name != tokens)
+    names = NameIndex(name for name in sentence.columns if name != tokens)
     last = names.all[-1:] if len(names.all) == 1 or sentence.format == "conll" else []
     usual = (*TAG_NAMES[:9], *last, *TAG_NAMES[9:])
     if (tags := names.find(*trained, *usual)) is None:
@@ -85,16 +85,14 @@ def _tags(sentence: Sentence, options: ReaderOptions, trained: Sequence[str], to
 
 
 def _named(sentence: Sentence, flag: str, name: str) -> str:
-    names, place = Names(sentence.columns), position(name)
+    names, place = NameIndex(sentence.columns), position(name)
     if (found := names.find(name)) is not None:
         return found
     if place is not None and place < len(names.all):
         return names.all[place]
-    if flag == "ignore_columns" and Names(sentence.facts).find(name):
+    if flag == "ignore_columns" and NameIndex(sentence.facts).find(name):
         return name
-    raise DataError(
-        f"{sentence.file}: has no column {shown(name)} for --{flag}; {names.advice(name)}"
-    )
+    raise names.error(sentence.file, name, flag)
 
 
 def _lists(sentence: Sentence) -> str:

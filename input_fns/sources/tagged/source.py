@@ -1,51 +1,38 @@
-"""Sentences from anywhere as a `Source`."""
+"""Sentences as a `Source`, from anywhere or from files in any of the formats."""
 
 import collections
+import dataclasses
 import itertools
-import logging
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from input_fns.errors import DataError
 from input_fns.sources import unseen_labels
+from input_fns.sources.names import NameIndex, counted, listed, shown
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
-from input_fns.sources.tables.names import Names, counted, listed, shown
-from input_fns.sources.tagged import roles, schemes
+from input_fns.sources.stream import StreamSource, Warn, warn_once
+from input_fns.sources.tables import formats
+from input_fns.sources.tables.chunk import ReadRequest
+from input_fns.sources.tables.discovery import DataFiles
+from input_fns.sources.tables.source import checked
+from input_fns.sources.tagged import conll, roles, schemes
 from input_fns.sources.tagged.roles import Roles
-from input_fns.sources.tagged.sentence import MOST_TOKENS, TOO_LONG, Sentence
+from input_fns.sources.tagged.sentence import MOST_TOKENS, TOO_LONG, Sentence, from_chunks
 from input_fns.sources.tagged.survey import TagSurvey
 from input_fns.sources.tagged.tag_set import TagSet
 
-Warn = Callable[[str], None]
-# Takes the training data's layout (None for that data itself), `labelled`, and where to warn.
-Sentences = Callable[[Layout | None, bool, Warn], Iterable[Sentence]]
 _Example = tuple[list[list[str]], list[str], str | None]  # inputs, tags and id
 
 # A block is padded to its longest sentence for a request, and this bounds that.
 _MOST_PADDED_TOKENS = 1 << 14
+_FORMATS = ("conll", "conllu", "jsonl", "parquet", "text")
+_HEAD_LINES = 1000
 
-_log = logging.getLogger(__name__)
 
-
-class Tagged(Source):
-    def __init__(
-        self,
-        name: str,
-        where: str,
-        sentences: Sentences,
-        fingerprint: Callable[[], str],
-        options: ReaderOptions,
-    ) -> None:
-        self.name = name
-        self._where, self._sentences, self._options = where, sentences, options
-        self._fingerprint = fingerprint
-
-    def fingerprint(self) -> str:
-        return self._fingerprint()
-
+class TaggedSource(StreamSource[Sentence]):
     def survey(self, wanted: ColumnSpec) -> Layout:
         warnings: list[str] = []
-        sentences = iter(self._sentences(None, True, warnings.append))
+        sentences = iter(self._stream(None, True, warnings.append))
         if (first := next(sentences, None)) is None:
             raise DataError(f"{self._where}: has no sentences; check that it is the right file")
         found = roles.in_training(first, self._options)
@@ -71,15 +58,9 @@ class Tagged(Source):
             yield _rows(block, layout, labelled)
 
     def _examples(self, layout: Layout, labelled: bool) -> Iterator[_Example]:
-        said = set(layout.warnings)
-
-        def warn(message: str) -> None:
-            if message not in said:
-                said.add(message)
-                _log.warning("%s", message)
-
+        warn = warn_once(layout)
         known: dict[tuple[str, ...], Roles] = {}
-        for sentence in self._sentences(layout, labelled, warn):
+        for sentence in self._stream(layout, labelled, warn):
             if (names := tuple(sentence.columns)) not in known:
                 known[names] = roles.in_later_data(sentence, self._options, layout, labelled)
                 found = zip(layout.inputs, known[names].inputs, strict=True)
@@ -112,7 +93,7 @@ class Tagged(Source):
             raise sentence.error(f"the sentence's token {shown(token)} has no tag; give it one")
         if self._options.label_map:
             tags = [self._renamed(tag) for tag in tags]
-        key = Names(sentence.facts).find(id_column) if id_column else None
+        key = NameIndex(sentence.facts).find(id_column) if id_column else None
         if key is None and self._options.id_column:
             raise sentence.error(f"has no {shown(id_column)} for --id_column; add it")
         return inputs, tags, None if key is None else sentence.facts[key]
@@ -150,8 +131,64 @@ def _rows(block: list[_Example], layout: Layout, labelled: bool) -> Rows:
     inputs, tags, ids = zip(*block, strict=True)
     columns = {one.name: [row[at] for row in inputs] for at, one in enumerate(layout.inputs)}
     has_ids = any(one is not None for one in ids)
-    return Rows(
-        columns,
-        ids=[one or "" for one in ids] if has_ids else None,
-        labels=list(tags) if labelled else None,
-    )
+    names = [one or "" for one in ids] if has_ids else None
+    return Rows(columns, list(tags) if labelled else None, names)
+
+
+def open_tagged(spec: str, options: ReaderOptions) -> Source:
+    format_ = options.format and options.format.lower()
+    if format_ and format_ not in _FORMATS:
+        known = ", ".join(_FORMATS)
+        raise DataError(f"--format is {shown(format_)}, but a tagger reads {known}")
+    found = DataFiles(spec, checked(dataclasses.replace(options, format=None)))
+
+    def sentences(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Sentence]:
+        for request in found.requests(trained, labelled, warn):
+            yield from _read(request, format_)
+
+    return TaggedSource(found.name, found.where, sentences, found.digest, found.options)
+
+
+def _read(request: ReadRequest, format_: str | None) -> Iterator[Sentence]:
+    as_table = formats.detect(request)  # which refuses archives, images and the like
+    format_ = format_ or (as_table if as_table in _FORMATS and as_table != "text" else None)
+    if format_ in ("jsonl", "parquet"):
+        return from_chunks(formats.READERS[format_](request))
+    filled = (line for _, line in conll.numbered_lines(request) if line.strip())
+    head = list(itertools.islice(filled, _HEAD_LINES))
+    if head and head[0].startswith("#FORMAT=WebAnno"):
+        raise DataError(f"{request.name}: is WebAnno TSV, which is not read; export it as CoNLL")
+    if format_ == "conllu" or (not format_ and conll.is_conllu(head)):
+        return conll.read_conllu(request)
+    if format_ == "text" or not (format_ or request.labelled or _has_columns(request, head)):
+        if request.labelled:
+            raise DataError(f"{request.name}: plain text has no tags; leave out --format=text")
+        return (  # one sentence a line, blank lines included
+            Sentence(request.name, f"line {number}", "text", {"tokens": line.split()})
+            for number, line in conll.numbered_lines(request)
+        )
+    return conll.read(request, head)
+
+
+def _has_columns(request: ReadRequest, head: Sequence[str]) -> bool:
+    """Whether lines to be tagged are tokens with their columns, and not whole sentences."""
+    dialect, rows = conll.sample(request, head)
+    filled = [line for line in head if not line.startswith(("#", "-DOCSTART-"))]
+    if dialect.delimiter or request.options.column_names:
+        return True
+    if len(rows) < 0.9 * len(filled) or not rows:
+        return False
+    layout = request.trained
+    assert layout is not None
+    names = conll.names_as_trained(layout, dialect.width, labelled=False)
+    if dialect.width == 1 or names is None:
+        return dialect.width == 1 or dialect.span_column is not None
+    usual = {one.name: one.usual_values for one in layout.inputs if one.usual_values}
+    usual[layout.label_column] = tuple(layout.label_counts)
+    known = [
+        cell in usual[name] or (name == layout.label_column and schemes.fits(cell))
+        for row in rows
+        for name, cell in zip(names, row, strict=True)
+        if name in usual
+    ]
+    return 2 * sum(known) > len(known) if known else len(rows) > 20

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from input_fns.errors import DataError
 from input_fns.sources import label_map
+from input_fns.sources.names import counted, listed, shown, type_flag
 from input_fns.sources.source import Column, FileStyle, Layout, ReaderOptions, Tagging
-from input_fns.sources.tables.names import counted, listed, shown, type_flag
 from input_fns.sources.tagged import schemes
 from input_fns.sources.tagged.roles import Roles
 from input_fns.sources.tagged.sentence import Sentence

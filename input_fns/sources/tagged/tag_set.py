@@ -1,4 +1,4 @@
-"""The states that a tagger tells apart, which are the same whatever the user's scheme.
+"""The states that a model of tags tells apart, the same whatever the user's scheme.
 
 State 0 is outside any span. Each type then has four: first, inner, last and only token. With plain
 tags, each tag is a type with one state. One more type, after the model's own, stands for every

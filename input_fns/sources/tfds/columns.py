@@ -11,9 +11,9 @@ import pyarrow as pa
 import tensorflow_datasets as tfds
 
 from input_fns.errors import DataError
-from input_fns.sources import tables
 from input_fns.sources.source import ColumnSpec, ReaderOptions, Source
-from input_fns.sources.tfds.split import Split
+from input_fns.sources.tables.source import ArrowSource
+from input_fns.sources.tfds.split import Split, is_text
 
 _BATCH_ROWS = 512
 MAX_VECTOR = 4096  # each element becomes a column
@@ -58,11 +58,7 @@ def as_table(split: Split, options: ReaderOptions, wanted: ColumnSpec) -> Source
     options = dataclasses.replace(
         options, label_column=label, ignore_columns=remaining, column_types=types
     )
-    return tables.from_batches(split.name, batches, split.fingerprint, options)
-
-
-def _is_text(feature: Any) -> bool:
-    return np.dtype(feature.np_dtype).kind in "OSU"
+    return ArrowSource(split.name, batches, split.fingerprint, options)
 
 
 def _is_usable(feature: Any, wanted: ColumnSpec) -> bool:
@@ -72,7 +68,7 @@ def _is_usable(feature: Any, wanted: ColumnSpec) -> bool:
     shape = feature.shape
     if shape == ():
         return True
-    if _is_text(feature):
+    if is_text(feature):
         return len(shape) == 1 and "text" in wanted.kinds  # tokens
     if "sequence" in wanted.kinds:
         is_numeric = not isinstance(leaf, tfds.features.ClassLabel)
@@ -83,10 +79,10 @@ def _is_usable(feature: Any, wanted: ColumnSpec) -> bool:
 def _columns(split: Split, name: str, values: Any, wanted: ColumnSpec) -> dict[str, pa.Array]:
     feature = split.features[name]
     if feature.shape == ():
-        if _is_text(feature) or isinstance(feature, tfds.features.ClassLabel):
+        if is_text(feature) or isinstance(feature, tfds.features.ClassLabel):
             return {name: pa.array(split.strings(name, values), pa.string())}
         return {name: pa.array(values)}
-    if _is_text(feature):
+    if is_text(feature):
         texts = [b" ".join(tokens).decode(errors="replace") for tokens in values]
         return {name: pa.array(texts, pa.string())}
     if "sequence" in wanted.kinds:

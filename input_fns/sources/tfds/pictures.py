@@ -1,6 +1,5 @@
 """A TFDS image classification set as a source."""
 
-import collections
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -37,10 +36,8 @@ class TfdsImages(Source):
         labels = (name for batch in batches for name in self._labels(label, batch[label]))
         height, width, channels = self._split.features[self._image].shape
         if height is None or width is None:
-            sizes = collections.Counter(
-                picture.upright_size() for pictures, _ in self._files([]) for picture in pictures
-            )
-            height, width = max(sizes, key=lambda size: (sizes[size], size))
+            pictures = (picture for batch, _ in self._files([]) for picture in batch)
+            height, width = vetting.commonest_size(picture.upright_size() for picture in pictures)
         shape = (height, width, 1 if channels in (1, 2) else 3)
         return image_layout(shape, labels, label_column=label)
 
@@ -80,9 +77,7 @@ class TfdsImages(Source):
                 yield batch[self._image], batch
             return
         for pictures, batch in self._files(names):
-            by_path = {picture.path: picture for picture in pictures}
-            odd = vetting.vet(list(by_path), by_path.__getitem__).to_convert
-            yield [p.as_png() if p.path in odd else p.data for p in pictures], batch
+            yield vetting.encoded(pictures), batch
 
     def _files(self, names: list[str]) -> Iterator[tuple[list[Picture], dict[str, Any]]]:
         start = 0

@@ -1,10 +1,10 @@
 """One split of a prepared data set: its features under flat names, and its examples."""
 
-import hashlib
+import difflib
 import json
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import tensorflow_datasets as tfds
 from input_fns import files
 from input_fns.errors import DataError, cause_of
 from input_fns.sources.source import Part
-from input_fns.sources.tfds.builders import nearest
+from input_fns.sources.stream import digest_of
 
 _TEST_SPLITS = ("test", "validation", "valid", "val", "dev")
 _PROBED_EXAMPLES = 64
@@ -30,7 +30,7 @@ class Split:
             raise DataError(f"{self.where}: has no named features, so none can be the label")
         self.features = _flatten(builder.info.features)
         self.split = split or self._default_split(part)
-        self.size = self._count()
+        self._require_examples()
         self.where += f":{self.split}"
 
     def supervised(self, side: int) -> list[str]:
@@ -66,7 +66,7 @@ class Split:
             {name: self.features[name].names for name in self.class_labels()},
             [self.supervised(0), self.supervised(1)],
         ]
-        return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+        return digest_of(json.dumps(meaning, sort_keys=True))
 
     def batches(
         self, names: Sequence[str], size: int, undecoded: str | None = None
@@ -86,9 +86,8 @@ class Split:
                 "prepare it with file_format='tfrecord'"
             ) from error
         except tf.errors.OpError as error:
-            cause = re.sub(r"\{\{.*?\}\} ?| ?\[\[.*| ?\[Op:.*", "", cause_of(error))
             raise DataError(
-                f"{self.where}: its files cannot be read ({cause}); "
+                f"{self.where}: its files cannot be read ({cause_of(error)}); "
                 f"delete {self._builder.data_dir} to have them prepared again"
             ) from error
 
@@ -127,7 +126,7 @@ class Split:
         first = next(self.batches(labels, _PROBED_EXAMPLES))
         return all(values.max() >= 0 for values in first.values())
 
-    def _count(self) -> int:
+    def _require_examples(self) -> None:
         splits = list(self._builder.info.splits)
         for piece in self.split.split("+"):
             if (base := piece.split("[")[0].strip()) not in (*splits, "all"):
@@ -141,7 +140,18 @@ class Split:
             ) from error
         if not count:
             raise DataError(f"{self.where}: {self.split} holds no examples; widen it")
-        return count
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """Advice that names the closest choice, or else lists them."""
+    choices = sorted(choices)
+    if close := difflib.get_close_matches(word.lower(), choices, 1):
+        return f"did you mean {close[0]}?"
+    return f"choose from {', '.join(choices[:12])}{', ...' if len(choices) > 12 else ''}"
+
+
+def is_text(feature: Any) -> bool:
+    return np.dtype(feature.np_dtype).kind in "OSU"
 
 
 def _one_thread() -> tf.data.Options:

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from input_fns.errors import DataError
-from input_fns.sources.images import open_images
 from input_fns.sources.images.decode import decode_images
+from input_fns.sources.images.source import open_images
 from input_fns.sources.source import Column, Layout, ReaderOptions
 from tests.input_fns.sources.images.pictures import (
     HEIC,
@@ -328,7 +328,7 @@ def test_predicting_takes_a_file_a_folder_or_a_glob(tmp_path, spec, expected):
 
 
 def test_many_files_come_in_order_in_several_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("input_fns.sources.images.folder._ROWS_FILES", 2)
+    monkeypatch.setattr("input_fns.sources.images.source._ROWS_FILES", 2)
     source = opened(write(tmp_path, CLEAN))
     assert [len(rows) for rows in source.read(LAYOUT, labelled=True)] == [2, 1]
     assert examples(source) == EXPECTED

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from input_fns.errors import DataError
-from input_fns.sources.images import open_images
+from input_fns.sources.images.source import open_images
 from input_fns.sources.source import ColumnSpec, ReaderOptions
 from tests.input_fns.sources.images.pictures import IMAGES, noise
 

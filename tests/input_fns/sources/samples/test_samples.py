@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from input_fns.errors import DataError
-from input_fns.sources.samples import bundled, open_sample
+from input_fns.sources.samples import load_from_sklearn, open_sample
 from input_fns.sources.source import ColumnSpec, ReaderOptions
 
 WANTED = {
@@ -48,8 +48,8 @@ def test_the_two_parts_of_the_wines_are_scikit_learns_wines():
 
 
 def test_a_moved_data_file_is_read_through_scikit_learn():
-    moved = bundled.load("wine", "elsewhere.csv")
-    np.testing.assert_equal(moved, bundled.load("wine", "wine_data.csv", skip_rows=1))
+    moved = load_from_sklearn("wine", "elsewhere.csv")
+    np.testing.assert_equal(moved, load_from_sklearn("wine", "wine_data.csv", skip_rows=1))
 
 
 def test_the_phrases_can_be_learnt_and_no_test_phrase_is_trained_on():

@@ -5,7 +5,7 @@ import numpy as np
 from input_fns import typed_json
 from input_fns.sources import open_source
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions
-from input_fns.sources.tables import open_table
+from input_fns.sources.tables.source import open_table
 
 TABLE = ColumnSpec(("number", "category"))
 ONE_INPUT = ColumnSpec(("text", "sequence"), 1)

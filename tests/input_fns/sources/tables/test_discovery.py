@@ -4,7 +4,7 @@ import pytest
 
 from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
-from input_fns.sources.tables import open_table
+from input_fns.sources.tables.source import open_table
 from tests.input_fns.sources.tables.reading import save, train
 
 

@@ -13,7 +13,8 @@ import tensorflow as tf
 
 from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
-from input_fns.sources.tables import from_batches, limits
+from input_fns.sources.tables import limits
+from input_fns.sources.tables.source import ArrowSource
 from tests.input_fns.sources.tables.reading import (
     ONE_INPUT,
     TABLE,
@@ -107,7 +108,7 @@ def test_typed_batches_are_surveyed_like_a_file():
             "label": [[7], [8]],
         }
     )
-    source = from_batches("made", lambda: iter([batch]), lambda: "digest", ReaderOptions())
+    source = ArrowSource("made", lambda: iter([batch]), lambda: "digest", ReaderOptions())
     layout = source.survey(TABLE)
     seen = {"year": 2024, "month": 2, "day": 29, "weekday": 3, "hour": 13}
     assert collect(source.read(layout, labelled=True)) == {

@@ -1,9 +1,8 @@
 """Tagged files, written and read."""
 
 from input_fns.sources.source import ColumnSpec, ReaderOptions
-from input_fns.sources.tagged import open_tagged
 from input_fns.sources.tagged.sentence import Sentence
-from input_fns.sources.tagged.source import Tagged
+from input_fns.sources.tagged.source import TaggedSource, open_tagged
 
 WANTED = ColumnSpec(("tokens",), label_kind="tags")
 
@@ -25,4 +24,6 @@ def contents(source, layout=None, labelled=True):
 def layout_of(tags):
     columns = ({"tokens": ["word"] * len(one), "tags": list(one)} for one in tags)
     sentences = [Sentence("made up", "row", "lists", one) for one in columns]
-    return Tagged("made-up", "made up", lambda *_: sentences, str, ReaderOptions()).survey(WANTED)
+    return TaggedSource("made-up", "made up", lambda *_: sentences, str, ReaderOptions()).survey(
+        WANTED
+    )

@@ -9,8 +9,8 @@ import pytest
 
 from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
-from input_fns.sources.tagged import open_tagged
 from input_fns.sources.tagged.sentence import MOST_TOKENS
+from input_fns.sources.tagged.source import open_tagged
 from tests.input_fns.sources.tagged.reading import WANTED, contents, opened
 
 TOKENS = [["#", "1", "Zoë", "Berg"], ["#tag", '"', "in", "Köln", "#"]]

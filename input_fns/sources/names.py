@@ -6,6 +6,8 @@ import shlex
 import unicodedata
 from collections.abc import Collection, Iterable
 
+from input_fns.errors import DataError
+
 LABEL_NAMES = ("label", "target", "class", "labels")
 _SEPARATORS = re.compile(r"[\s_-]+")
 
@@ -16,7 +18,7 @@ def normalise(name: str) -> str:
     return _SEPARATORS.sub("_", folded.strip(" \t\ufeff"))
 
 
-class Names:
+class NameIndex:
     """Looks columns up by their exact name, or else by their normalised one."""
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -35,6 +37,11 @@ class Names:
         close = difflib.get_close_matches(normalise(wanted), self._loose, 1, 0.7)
         guess = f"did you mean {shown(self._loose[close[0]])}? " if close else ""
         return f"{guess}the columns are {listed(self.all)}"
+
+    def error(self, file: str, wanted: str, option: str) -> DataError:
+        """For a flag that names none of these columns."""
+        cause = f"has no column {shown(wanted)} for --{option}"
+        return DataError(f"{file}: {cause}; {self.advice(wanted)}")
 
 
 def shown(value: object, width: int = 60) -> str:

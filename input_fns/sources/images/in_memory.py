@@ -2,7 +2,6 @@
 
 import io
 import os
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,43 +13,28 @@ from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources.images import vetting
 from input_fns.sources.images.decode import encode_png, encode_pngs
-from input_fns.sources.images.folder import MAX_FILE_BYTES
-from input_fns.sources.images.picture import Picture
+from input_fns.sources.images.picture import MAX_FILE_BYTES, Picture
+from input_fns.sources.names import NameIndex
 from input_fns.sources.source import Rows
-from input_fns.sources.tables.names import Names
+from input_fns.sources.stream import batched
 
 _BLOCK_BYTES = 8 << 20
 _BLOCK_FILES = 256
 _KEYS = ("image", "image_bytes")
 _PNG_MODES = ("1", "L", "LA", "I;16", "RGB", "RGBA")
-# Vetting changes the process's warning filters for a moment.
-_vetting = threading.Lock()
 
 
 def read(rows: Iterable[tuple[str, Any]], name: str) -> Iterator[Rows]:
     """Each row comes with the words by which a message names it."""
-    block: dict[str, Picture] = {}
-    for where, row in rows:
-        picture = _picture(row, where)
-        block[picture.path] = picture
-        size = sum(len(one.data) for one in block.values())
-        if len(block) == _BLOCK_FILES or size >= _BLOCK_BYTES:
-            yield Rows({name: _vetted(block)})
-            block = {}
-    if block:
-        yield Rows({name: _vetted(block)})
-
-
-def _vetted(pictures: Mapping[str, Picture]) -> list[bytes]:
-    with _vetting:
-        to_convert = vetting.vet(list(pictures), pictures.__getitem__).to_convert
-        return [one.as_png() if one.path in to_convert else one.data for one in pictures.values()]
+    pictures = (_picture(row, where) for where, row in rows)
+    for block in batched(pictures, _BLOCK_FILES, lambda one: len(one.data), _BLOCK_BYTES):
+        yield Rows({name: vetting.encoded(block)})
 
 
 def _picture(row: Any, where: str) -> Picture:
     if isinstance(row, Mapping):
         by_name = {str(key): value for key, value in row.items()}
-        key = Names(by_name).find(*_KEYS)
+        key = NameIndex(by_name).find(*_KEYS)
         if key is None:
             raise DataError(f"{where}: is a dict without the key 'image'")
         row = by_name[key]
@@ -71,18 +55,14 @@ def _picture(row: Any, where: str) -> Picture:
 def _content(path: str, where: str) -> bytes:
     if len(path) > 1024 or not path.isprintable() or not path:
         raise DataError(f"{where}: is a string but no path; give an image's content as bytes")
-    try:
+    where = f"{where}: {path}"
+    with files.read_errors(where):
         if not tf.io.gfile.exists(path):
-            raise DataError(f"{where}: {path}: no such file; {files.suggest_path(path)}")
+            raise DataError(f"{where}: no such file; {files.suggest_path(path)}")
         stat = tf.io.gfile.stat(path)
         if stat.is_directory or stat.length > MAX_FILE_BYTES:
-            raise DataError(
-                f"{where}: {path}: must be a file of {MAX_FILE_BYTES >> 20} MiB at most"
-            )
-        with tf.io.gfile.GFile(path, "rb") as file:
-            return bytes(file.read())
-    except tf.errors.OpError as error:
-        raise DataError(f"{where}: {path}: cannot be read ({error.message})") from error
+            raise DataError(f"{where}: must be a file of {MAX_FILE_BYTES >> 20} MiB at most")
+        return files.read_bytes(path)
 
 
 def _pixels(row: Any, where: str) -> np.ndarray:

@@ -1,12 +1,33 @@
-"""Made-up requests to a voice assistant, to be sorted by what they are about."""
+"""The samples that are tables: scikit-learn's wines, and made-up requests to a voice assistant."""
 
+import json
 import random
 import re
+from collections.abc import Mapping, Sequence
 
-from input_fns.sources.samples.sample import pick
-from input_fns.sources.samples.table import TableSample
+import numpy as np
+import pyarrow as pa
+
+from input_fns.sources.samples import load_from_sklearn, pick, rows_of
 from input_fns.sources.source import Part, ReaderOptions
+from input_fns.sources.stream import digest_of
+from input_fns.sources.tables.source import ArrowSource
 
+_WINE_COLUMNS = (
+    "alcohol",
+    "malic_acid",
+    "ash",
+    "alcalinity_of_ash",
+    "magnesium",
+    "total_phenols",
+    "flavanoids",
+    "nonflavanoid_phenols",
+    "proanthocyanins",
+    "color_intensity",
+    "hue",
+    "od280_od315_of_diluted_wines",
+    "proline",
+)
 _PER_CLASS = 300
 _TEMPLATES = {
     "food": (
@@ -59,7 +80,34 @@ _WORDS = {
 }
 
 
-class Phrases(TableSample):
+class _TableSample(ArrowSource):
+    def __init__(
+        self,
+        inputs: Mapping[str, Sequence[object]],
+        labels: Sequence[str],
+        options: ReaderOptions,
+        part: Part,
+    ) -> None:
+        batch = pa.RecordBatch.from_pydict({**inputs, "label": labels})
+        batch = batch.take(rows_of(part, np.array(labels)))
+        digest = digest_of(json.dumps(batch.to_pydict()))
+        super().__init__(self.name, lambda: [batch], lambda: digest, options)
+
+
+class Wine(_TableSample):
+    name = "sklearn-wine"
+    description = (
+        "scikit-learn's chemical analyses of 178 wines from 3 cultivars "
+        "(M. Forina and others, UCI Machine Learning Repository)"
+    )
+
+    def __init__(self, options: ReaderOptions, part: Part) -> None:
+        values, classes = load_from_sklearn("wine", "wine_data.csv", skip_rows=1)
+        inputs = dict(zip(_WINE_COLUMNS, values.T.tolist(), strict=True))
+        super().__init__(inputs, [f"class_{number}" for number in classes], options, part)
+
+
+class Phrases(_TableSample):
     name = "made-up-phrases"
     description = (
         f"{_PER_CLASS * len(_TEMPLATES):,} made-up requests to a voice assistant, in "

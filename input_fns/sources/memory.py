@@ -1,0 +1,277 @@
+"""Rows that a Python program holds, passed to the readers of files so that both give one answer."""
+
+import datetime
+import decimal
+import difflib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.errors import DataError
+from input_fns.sources.names import NameIndex, counted, listed, normalise, shown
+from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions, Rows, Source
+from input_fns.sources.stream import Warn, batched, digest_of
+from input_fns.sources.tables import limits, numbers, records
+from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.source import TableSource, checked
+from input_fns.sources.tagged.sentence import Sentence, from_row
+from input_fns.sources.tagged.source import TaggedSource
+
+_TENSOR_ROWS = 256
+
+
+class InMemory(Source):
+    """A list or other iterable of rows, or a table of Arrow, pandas or Polars.
+
+    Rows with labels are dicts, and are read as JSON Lines are. `aliases` are further names for the
+    layout's columns, such as those of an export's inputs. Messages call the rows by `name`, the
+    function that was given them, and count them from 0.
+    """
+
+    def __init__(
+        self,
+        rows: Any,
+        aliases: Mapping[str, str],
+        options: ReaderOptions | None = None,
+        name: str = "predict",
+    ) -> None:
+        self.name, self._rows, self._aliases = name, _iterable(rows, name), aliases
+        self._options = options = checked(options or ReaderOptions())
+        self._table = TableSource(name, name, self._chunks, self.fingerprint, options)
+        self._tagged = TaggedSource(name, name, self._sentences, self.fingerprint, options)
+
+    def fingerprint(self) -> str:
+        self._rows = list(self._rows)  # a generator would not last for a second pass
+        return digest_of("".join(digest_of(json.dumps(_record(*row))) for row in self._named()))
+
+    def survey(self, wanted: ColumnSpec) -> Layout:
+        if wanted.label_kind is None or {"image", "tensor"} & set(wanted.kinds):
+            raise self._needs_files()
+        self._rows = list(self._rows)
+        return (self._tagged if "tokens" in wanted.kinds else self._table).survey(wanted)
+
+    def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
+        first = layout.inputs[0]
+        if first.kind not in ("image", "tensor"):
+            source = self._tagged if first.kind == "tokens" else self._table
+            return source.read(layout, labelled=labelled)
+        if labelled:
+            raise self._needs_files()
+        if first.kind == "image":
+            from input_fns.sources.images import in_memory  # which imports Pillow
+
+            return in_memory.read(self._named(), first.name)
+        return (
+            Rows({c.name: np.stack([_tensor(*row, c) for row in block]) for c in layout.inputs})
+            for block in batched(self._named(), _TENSOR_ROWS)
+        )
+
+    def _needs_files(self) -> DataError:
+        cause = "rows in memory can be learnt from only as a table with labels, or as tagged tokens"
+        return DataError(f"{self.name}: {cause}; save other data to files, and name those")
+
+    def _where(self, index: int) -> str:
+        return f"{self.name}, row {index}"
+
+    def _named(self) -> Iterator[tuple[str, Any]]:
+        return ((self._where(index), row) for index, row in enumerate(self._rows))
+
+    def _chunks(self, trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
+        matcher = _RowMatcher(trained, self._aliases) if trained and not labelled else None
+        convert = matcher.record if matcher else _record
+        mark = self._options.decimal or ("." if matcher else None)
+        converted = ((at, convert(self._where(at), row)) for at, row in enumerate(self._rows))
+        for block in batched(converted, limits.SPARSE_ROWS):
+            places, rows = zip(*block, strict=True)
+            columns = records.to_columns(rows, [self._where(at) for at in places])
+            mark = mark or numbers.decimal_mark(columns.values())
+            chunk = Chunk(self.name, columns, np.array(places), "row", sparse=True, decimal=mark)
+            if matcher:
+                matcher.check_numbers(chunk, rows)
+            yield chunk
+
+    def _sentences(self, *_: object) -> Iterator[Sentence]:
+        """A row is a list of tokens, a string with spaces between them, or a dict of columns."""
+        words = others = 0
+        for index, given in enumerate(self._rows):
+            where = self._where(index)
+            if hasattr(given, "items"):
+                row = {str(key): _plain(value, where) for key, value in given.items()}
+            else:
+                row = _plain(given, where)
+            is_word = isinstance(row, str) and len(row.split()) == 1
+            words, others = words + is_word, others + (not is_word)
+            named = row if isinstance(row, dict) else {"tokens": _tokens(where, row)}
+            named = {self._aliases.get(name, name): value for name, value in named.items()}
+            yield from_row(named, self.name, f"row {index}")
+        if words > 1 and not others:
+            raise DataError(
+                f"{self.name} takes a list of sentences, and got single words; for one sentence, "
+                f"write {self.name}([tokens])"
+            )
+
+
+class _RowMatcher:
+    """Finds a model's columns in rows to predict, which may be bare values, lists or dicts."""
+
+    def __init__(self, layout: Layout, aliases: Mapping[str, str]) -> None:
+        self._layout, self._kind, self._origins = layout, layout.inputs[0].kind, layout.origins()
+        # As the training file had them: a date or a list is one column, and several inputs.
+        self._columns = list(dict.fromkeys(self._origins.values()))
+        self._meaning = {**aliases, **{name: name for name in (*self._origins, *self._columns)}}
+        self._names = NameIndex(self._meaning)
+
+    def check_numbers(self, chunk: Chunk, rows: Sequence[Mapping[str, Any]]) -> None:
+        """A word among numbers is refused, where a file would only get a warning."""
+        for column in self._layout.inputs:
+            if column.kind == "number" and column.name in chunk.columns and not column.has_words:
+                stray = numbers.read(chunk.columns[column.name], chunk.decimal).stray
+                for row in np.flatnonzero(stray)[:1]:
+                    raise DataError(
+                        f"{chunk.where(row)}: {shown(column.name)} is "
+                        f"{shown(rows[row][column.name])}, but must be a number, or None"
+                    )
+
+    def record(self, where: str, row: Any) -> dict[str, Any]:
+        if hasattr(row, "_asdict"):
+            row = row._asdict()
+        if not hasattr(row, "items"):
+            return dict(zip(self._columns, self._in_order(row, where), strict=True))
+        named: dict[str, Any] = {}
+        others = []
+        for key, value in records.leaves(row):
+            found = self._names.find(key)
+            name = self._meaning[found] if found is not None else self._as_id(key)
+            if name is None:
+                others.append(key)
+            elif name in named:
+                raise DataError(f"{where}: has {shown(name)} twice, once as {shown(key)}")
+            else:
+                named[name] = _plain(value, where)
+        self._check(named, others, where)
+        return named
+
+    def _as_id(self, key: str) -> str | None:
+        name = self._layout.id_column
+        return name if name and normalise(key) == normalise(name) else None
+
+    def _check(self, named: Mapping[str, Any], others: list[str], where: str) -> None:
+        given = {self._origins.get(name, name) for name in named}
+        absent = [name for name in self._columns if name not in given]
+        if others and len(absent) == len(self._columns):
+            raise DataError(
+                f"{where}: has {listed(others, 5)}, but the model takes {listed(self._columns)}"
+            )
+        strange = {normalise(key): key for key in others}
+        for name in absent if strange else ():
+            for close in difflib.get_close_matches(normalise(name), strange, 1, 0.75):
+                raise DataError(
+                    f"{where}: has {shown(strange[close])} but no {shown(name)}; correct the name, "
+                    "or give None for a missing value"
+                )
+        for column in self._layout.inputs:
+            value = named.get(column.name)
+            holds_numbers = isinstance(value, list) and not all(isinstance(v, str) for v in value)
+            if column.kind in ("number", "category") and holds_numbers:
+                raise DataError(f"{where}: {shown(column.name)} must be one value, not a list")
+
+    def _in_order(self, row: Any, where: str) -> list[Any]:
+        """A value for each column, from a row that names none."""
+        value = _plain(row, where)
+        count = len(self._columns)
+        if self._kind == "sequence":
+            if value is None or isinstance(value, list):
+                return [value]
+            wanted = "a list or an array of steps"
+        elif self._kind == "text":
+            texts = value if isinstance(value, list) else [value]
+            if len(texts) == count and all(t is None or isinstance(t, str) for t in texts):
+                return texts
+            wanted = "a string" if count == 1 else "a pair of strings"
+        else:
+            if isinstance(value, list) and len(value) == count:
+                self._check(dict(zip(self._columns, value, strict=True)), [], where)
+                return value
+            wanted = f"a list of {counted(count, 'value')}"
+        raise DataError(
+            f"{where}: is {shown(value)}, but must be {wanted}, or a dict with "
+            f"{listed(self._columns)}"
+        )
+
+
+def _iterable(rows: Any, name: str) -> Iterable[Any]:
+    for method in ("to_pylist", "to_dicts"):  # Arrow, Polars
+        if hasattr(rows, method):
+            return list(getattr(rows, method)())
+    if hasattr(rows, "columns") and hasattr(rows, "to_dict"):  # pandas
+        return list(rows.to_dict("records"))
+    if isinstance(rows, str | bytes | bytearray | Mapping | set) or not np.iterable(rows):
+        raise DataError(
+            f"{name} takes a list of rows, and got one {type(rows).__name__}; for a single row, "
+            f"write {name}([row])"
+        )
+    return rows
+
+
+def _record(where: str, row: Any) -> dict[str, Any]:
+    row = row._asdict() if hasattr(row, "_asdict") else row
+    if not hasattr(row, "items"):
+        raise DataError(f"{where}: is {shown(row)}, but must be a dict of its columns")
+    return {key: _plain(value, where) for key, value in records.leaves(row)}
+
+
+def _tokens(where: str, row: Any) -> list[str]:
+    tokens = row.split() if isinstance(row, str) else [] if row is None else row
+    if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
+        cause = "must be a list of strings, or a dict with 'tokens'"
+        raise DataError(f"{where}: is {shown(row)}, but {cause}")
+    return tokens
+
+
+def _tensor(where: str, row: Any, wanted: Column) -> np.ndarray:
+    if not isinstance(row, Mapping) or wanted.name not in row:
+        raise DataError(f"{where}: must be a dict with the feature {wanted.name!r}")
+    try:
+        given = np.asarray(row[wanted.name])
+    except ValueError:  # lists of unequal length
+        given = np.asarray(None)
+    dtype = tf.as_dtype(wanted.dtype)
+    kinds = "SU" if dtype == tf.string else "biuf" if dtype.is_floating else "biu"
+    if given.dtype.kind not in kinds or given.shape != wanted.shape:
+        raise DataError(
+            f"{where}: {wanted.name!r} must be {dtype.name} of shape {list(wanted.shape)}"
+        )
+    # Not from `given`, since NumPy's own string types drop zero bytes at the end.
+    return np.asarray(row[wanted.name], dtype.as_numpy_dtype)
+
+
+def _plain(value: Any, where: str, depth: int = 0) -> Any:
+    """The value as JSON would hold it."""
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' two
+        return None
+    if isinstance(value, np.datetime64):
+        return None if np.isnat(value) else str(value.astype("datetime64[s]"))
+    if hasattr(value, "__array__"):
+        value = np.asarray(value).tolist()
+    if isinstance(value, float):
+        return None if value != value else value
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple) and depth < records.MAX_DEPTH:
+        return [_plain(one, where, depth + 1) for one in value]
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, decimal.Decimal):
+        return str(value)
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeError:
+            raise DataError(f"{where}: has bytes that are not UTF-8 text; decode them") from None
+    raise DataError(
+        f"{where}: has a value of type {type(value).__name__}; give strings, numbers, dates, lists "
+        "of numbers or None"
+    )
