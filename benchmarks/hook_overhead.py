@@ -18,7 +18,7 @@ from typing import Any
 from absl import flags
 
 from zoo import models
-from zoo.cli import command, reader_flags
+from zoo.cli import command, shared_flags
 from zoo.run import cpu_settings
 
 _BAR = 0.03
@@ -115,7 +115,7 @@ def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
         model=name,
         hparams=model.hparams(),
         data=values.data or model.offline_data,
-        options=reader_flags.options(values),
+        options=shared_flags.reader_options(values),
         train_steps=values.train_steps,
     )
     race = Race(values.train_steps, values.seconds)
@@ -141,7 +141,7 @@ def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
     return f"| `{name}` | {data.source.name} | {cells} |", cost
 
 
-def _benchmark(values: flags.FlagValues) -> int:
+def _benchmark(values: flags.FlagValues, _: list[str]) -> int:
     print(
         "| model | data | steps | examples/s, no hooks | with hooks | cost | added to the start |"
     )
@@ -161,14 +161,15 @@ def main() -> int:
     flags.DEFINE_integer("train_steps", 5000, "The length of each run.", 10, None, values)
     flags.DEFINE_float("seconds", 60, "Stops a run sooner, after this long.", flag_values=values)
     flags.DEFINE_bool("control", False, "Give neither run hooks, to see the noise.", values)
-    reader_flags.define(values)
+    shared_flags.define_reader(values)
     return command.run(
         "hook_overhead",
         __doc__,
         values,
         None,
-        lambda _: _benchmark(values),
-        lambda: cpu_settings.before_import(values.model, ()),
+        _benchmark,
+        required=(),
+        check=lambda _: cpu_settings.before_import(values.model, ()),
     )
 
 

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from absl import flags
 
 from zoo import api
-from zoo.cli import command, run_flags
+from zoo.cli import command, shared_flags
 from zoo.serve import DEFAULT_NAME, DEFAULT_PORT
 
 _log = logging.getLogger("zoo.export")
 
 
-def _export(values: flags.FlagValues) -> None:
+def _export(values: flags.FlagValues, _: list[str]) -> None:
     from zoo.storage.versions import curl_command
 
     base = os.path.expanduser(values.export_dir) if values.export_dir else None
@@ -28,18 +28,11 @@ def _export(values: flags.FlagValues) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     values = flags.FlagValues()
-    run_flags.define(values)
+    shared_flags.define_run(values)
     flags.DEFINE_string(
         "export_dir", None, "Gets the next numbered version. Default: the run's export/.", values
     )
-    return command.run(
-        "export",
-        __doc__,
-        values,
-        arguments,
-        lambda _: _export(values),
-        lambda: run_flags.require(values, "model_dir"),
-    )
+    return command.run("export", __doc__, values, arguments, _export)
 
 
 if __name__ == "__main__":

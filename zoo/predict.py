@@ -9,7 +9,7 @@ from absl import flags
 
 from zoo import api
 from zoo.base.errors import ZooError
-from zoo.cli import command, reader_flags, run_flags
+from zoo.cli import command, shared_flags
 from zoo.heads.sampling import Sampling
 
 _SAMPLING = {
@@ -31,20 +31,19 @@ def _sampling(values: flags.FlagValues) -> Sampling | None:
 
 
 def _check(values: flags.FlagValues) -> None:
-    run_flags.require(values, "model_dir", "data")
     if _sampling(values) and values.embed:
         raise ZooError("--embed does not go with --generate or its settings; choose one")
 
 
-def _predict(values: flags.FlagValues) -> None:
+def _predict(values: flags.FlagValues, _: list[str]) -> None:
     from zoo.serving import output
 
-    predictor = api.load(values.model_dir, checkpoint=values.checkpoint, weights=values.weights)
+    predictor = api.predictor_of(values.model_dir, values.checkpoint, values.weights)
     path = None if values.output in (None, "-") else os.path.expanduser(values.output)
     answer = predictor.embedder() if values.embed else None
     if sampling := _sampling(values):
         answer = predictor.generator(sampling)
-    batches = api.predict(predictor, values.data, reader_flags.options(values), answer, path)
+    batches = api.predict(predictor, values.data, shared_flags.reader_options(values), answer, path)
     if path is not None:
         count = output.write(path, batches)
         _log.info("Wrote %s prediction%s to %s", f"{count:,}", "s" * (count != 1), path)
@@ -55,8 +54,7 @@ def _predict(values: flags.FlagValues) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     values = flags.FlagValues()
-    run_flags.define(values)
-    values["model_dir"].help = "The run folder, or an export."
+    shared_flags.define_run(values, "The run folder, or an export.")
     flags.DEFINE_string(
         "data", None, "A file, a folder, a glob, tfds:NAME[:SPLIT], or - for stdin.", values
     )
@@ -67,14 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         default = getattr(Sampling, name)
         define = flags.DEFINE_integer if isinstance(default, int) else flags.DEFINE_float
         define(name, default, text, flag_values=values)
-    reader_flags.define(values)
+    shared_flags.define_reader(values)
     return command.run(
-        "predict",
-        __doc__,
-        values,
-        arguments,
-        lambda _: _predict(values),
-        lambda: _check(values),
+        "predict", __doc__, values, arguments, _predict, ("model_dir", "data"), _check
     )
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from zoo.cli import command, run_flags
+from zoo.cli import command
 
 
-def _report(values: flags.FlagValues) -> None:
+def _report(values: flags.FlagValues, _: list[str]) -> None:
     from zoo.reporting import write_report
 
     print(write_report(values.model_dir))
@@ -17,14 +17,7 @@ def _report(values: flags.FlagValues) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     values = flags.FlagValues()
     flags.DEFINE_string("model_dir", None, "The run folder.", values)
-    return command.run(
-        "report",
-        __doc__,
-        values,
-        arguments,
-        lambda _: _report(values),
-        lambda: run_flags.require(values, "model_dir"),
-    )
+    return command.run("report", __doc__, values, arguments, _report)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from absl import flags
 
 from zoo import api
 from zoo.base.errors import ZooError
-from zoo.cli import command, run_flags
+from zoo.cli import command, shared_flags
 
 # Both as in TF Serving's container, so that one URL fits both servers.
 DEFAULT_NAME = "model"
@@ -23,7 +23,6 @@ _log = logging.getLogger("zoo.serve")
 
 
 def _check(values: flags.FlagValues) -> None:
-    run_flags.require(values, "model_dir", "host")
     if not re.fullmatch(r"\w[\w.-]*", values.model_name, re.ASCII):
         raise ZooError("--model_name is part of a URL; use letters, digits, _, . and - only")
     if not all(map(importlib.util.find_spec, ("flask", "waitress"))):
@@ -47,7 +46,7 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _serve(values: flags.FlagValues) -> None:
+def _serve(values: flags.FlagValues, _: list[str]) -> None:
     from zoo.serving import server
     from zoo.serving.servable import Servable
     from zoo.storage.versions import curl_command
@@ -70,15 +69,12 @@ def _serve(values: flags.FlagValues) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     values = flags.FlagValues()
-    run_flags.define(values)
-    values["model_dir"].help = "The run folder, or an export."
+    shared_flags.define_run(values, "The run folder, or an export.")
     flags.DEFINE_string("host", "127.0.0.1", "The address to listen on.", values)
     flags.DEFINE_integer("port", DEFAULT_PORT, "The port; 0 picks a free one.", 0, 65535, values)
     flags.DEFINE_string("model_name", DEFAULT_NAME, "The model's name in URLs.", values)
     flags.DEFINE_integer("max_body_mib", 16, "The largest request, in MiB.", 1, None, values)
-    return command.run(
-        "serve", __doc__, values, arguments, lambda _: _serve(values), lambda: _check(values)
-    )
+    return command.run("serve", __doc__, values, arguments, _serve, ("model_dir", "host"), _check)
 
 
 if __name__ == "__main__":

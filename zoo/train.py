@@ -5,18 +5,15 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from absl import flags
 
 from zoo import api, models
 from zoo.base.errors import ZooError
-from zoo.cli import command, reader_flags
+from zoo.cli import command, shared_flags
 from zoo.display import terminal
+from zoo.distribution import placement
 from zoo.run import cpu_settings
-
-if TYPE_CHECKING:
-    from zoo.distribution.placement import Placement
 
 _COUNTS = {
     "train_steps": "Optimizer steps in all. Default: the model's hparam default_epochs.",
@@ -70,7 +67,7 @@ def _flags() -> flags.FlagValues:
     flags.DEFINE_integer(
         "cpu_replicas", None, "Mirror on this many parts of the CPU, to try it.", 1, 64, values
     )
-    reader_flags.define(values)
+    shared_flags.define_reader(values)
     return values
 
 
@@ -95,14 +92,10 @@ def _check(values: flags.FlagValues) -> None:
     cpu_settings.before_import(values.model, values.hparams or ())
 
 
-def _placement(values: flags.FlagValues, gpus: int = 0) -> "Placement | None":
-    """None for one device, which needs nothing of zoo.distribution."""
+def _placement(values: flags.FlagValues, gpus: int = 0) -> placement.Placement | None:
+    """None for one device."""
     given = (values.strategy, values.cpu_replicas, values.tpu, os.environ.get("TF_CONFIG"))
-    if not any(given) and gpus <= 1:
-        return None
-    from zoo.distribution.placement import choose
-
-    return choose(*given, gpus=gpus)
+    return placement.choose(*given, gpus=gpus) if any(given) or gpus > 1 else None
 
 
 def _profile_steps(text: str | None) -> tuple[int, int] | None:
@@ -134,7 +127,7 @@ def _train(values: flags.FlagValues, arguments: list[str]) -> int:
     request = TrainRequest(
         **{name: values[name].value for name in passed_on},
         hparams=hparams,
-        options=reader_flags.options(values),
+        options=shared_flags.reader_options(values),
         profile_steps=_profile_steps(values.profile_steps),
         command=("python", "-m", "zoo.train", *arguments),
     )
@@ -160,10 +153,7 @@ def _train(values: flags.FlagValues, arguments: list[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    values = _flags()
-    return command.run(
-        "train", __doc__, values, arguments, lambda a: _train(values, a), lambda: _check(values)
-    )
+    return command.run("train", __doc__, _flags(), arguments, _train, (), _check)
 
 
 if __name__ == "__main__":

@@ -51,9 +51,7 @@ def job_for_peers(prepared: Prepared, most_batches: int = 500) -> Job:
         batches.append(batch)
     settings = dataclasses.asdict(hparams) | {"weight_decay": weight_decay(hparams)}
     if isinstance(hparams, EncoderHParams):
-        settings |= dataclasses.asdict(
-            hparams.bert_sizes().settled(run.schema.feature(PieceFeature))
-        )
+        settings |= dataclasses.asdict(hparams.bert_sizes(run.schema.feature(PieceFeature)))
     layout, fitted = run.schema.layout, format1.flatten(run.schema)["fitted"]
     classes = TagSet(layout).size if layout.tagging else len(run.schema.target.labels)
     return Job(run.config["model"], SimpleNamespace(**settings), fitted, classes, batches)

@@ -56,14 +56,14 @@ def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Par
     if "tokens" in wanted.kinds:
         from input_fns.sources.tagged.source import open_tagged
 
-        return open_tagged(spec, options)
+        return open_tagged(spec, options, wanted.models_for)
     if wanted.label_kind is None:
         from input_fns.sources.corpus import open_corpus
 
-        return open_corpus(spec, options)
+        return open_corpus(spec, options, wanted.models_for)
     from input_fns.sources.tables.source import open_table
 
-    return open_table(spec, options)
+    return open_table(spec, options, wanted.models_for)
 
 
 def _check_column_types(options: ReaderOptions, wanted: ColumnSpec) -> None:

@@ -6,7 +6,16 @@ from collections.abc import Iterable, Iterator
 
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
-from input_fns.sources.source import Column, ColumnSpec, FileStyle, Layout, ReaderOptions, Rows
+from input_fns.sources.source import (
+    Column,
+    ColumnSpec,
+    FileStyle,
+    Layout,
+    ModelsFor,
+    ReaderOptions,
+    Rows,
+    another_model,
+)
 from input_fns.sources.stream import StreamSource, Warn, warn_once
 from input_fns.sources.tables import cells, decoding, formats
 from input_fns.sources.tables.chunk import ReadRequest
@@ -43,8 +52,10 @@ class CorpusSource(StreamSource[Rows]):
         return iter(self._stream(layout, False, warn_once(layout)))
 
 
-def open_corpus(spec: str, options: ReaderOptions) -> CorpusSource:
-    found = DataFiles(spec, checked(options), also=_ALSO_TEXT)
+def open_corpus(
+    spec: str, options: ReaderOptions, models_for: ModelsFor = another_model
+) -> CorpusSource:
+    found = DataFiles(spec, checked(options), models_for, also=_ALSO_TEXT)
 
     def blocks(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Rows]:
         for request in found.requests(trained, labelled, warn):

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 # Which part to read of a source that has several: IDX pairs, TFDS splits, bundled samples.
 Part = Literal["train", "test"]
+# For advice: it names the models that take such inputs. `another_model` shows its arguments.
+ModelsFor = Callable[..., str]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,10 @@ class ReaderOptions:
     tfds_data_dir: str | None = None
 
 
+def another_model(kind: str, columns: int = 1, labelled: bool = True) -> str:
+    return "another model"
+
+
 @dataclasses.dataclass(frozen=True)
 class ColumnSpec:
     """The columns that a source is asked for."""
@@ -38,8 +44,7 @@ class ColumnSpec:
     label_kind: str | None = "classes"  # None asks for a corpus: running text with no label
     # A user's own reader, from what follows --data to a `tf.data.Dataset`; its kind is "tensor".
     input_fn: Callable[[str], Any] | None = None
-    # For advice. `models_for(kind, columns=1, labelled=True)` names those that take such inputs.
-    models_for: Callable[..., str] = lambda *_, **__: "another model"
+    models_for: ModelsFor = another_model
 
 
 @dataclasses.dataclass(frozen=True)

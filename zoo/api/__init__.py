@@ -70,10 +70,14 @@ def load(
 ) -> "Predictor":
     """Loads a run folder, its `export/` folder or one version in that, for `predict(rows)`."""
     with _loading, _quiet_tensorflow():
-        from zoo.serving.predictor import Predictor
+        return predictor_of(os.fsdecode(path), checkpoint, weights)
 
-        with export_of(os.fsdecode(path), checkpoint, weights) as version:
-            return Predictor(version)
+
+def predictor_of(path: str, which: "Which", weights: "Weights") -> "Predictor":
+    from zoo.serving.predictor import Predictor
+
+    with export_of(path, which, weights) as version:
+        return Predictor(version)
 
 
 def predict(

@@ -8,106 +8,16 @@ import tensorflow as tf
 from input_fns.features.wordpiece import PieceFeature
 from zoo.base.errors import ZooError
 from zoo.hparams import Decay, HParams, Optimizer
-from zoo.layers import dropout as dropping
 from zoo.layers.attention import SMALL
+from zoo.layers.dropout import dropout
 from zoo.layers.normalisation import layer_norm
 from zoo.layers.packing import Packing
 from zoo.layers.pooling import pool
+from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import Transformer
 from zoo.layers.variables import variable
 
 SCOPE = "bert"  # of its variables
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class BertSizes:
-    layers: int
-    hidden_size: int
-    heads: int
-    intermediate_size: int
-    segments: int = 2
-    activation: str = "gelu"
-    epsilon: float = 1e-12
-
-    def settled(self, pieces: PieceFeature) -> "BertSizes":
-        """Those of the checkpoint or the run that this one starts from, if there is one."""
-        return dataclasses.replace(self, **pieces.fitted.architecture or {})
-
-
-@dataclasses.dataclass(frozen=True)
-class Encoded:
-    tokens: tf.Tensor  # [N, hidden], packed; with `first_only`, [B, hidden]
-    packing: Packing
-    word_table: tf.Variable  # [pieces, hidden]
-
-    def padded(self) -> tf.Tensor:
-        return self.packing.unpack(self.tokens)
-
-    def sentence_embedding(self, length: tf.Tensor) -> tf.Tensor:
-        """[B, hidden]: the tokens' mean, at unit length (Reimers and Gurevych, 2019)."""
-        real = tf.boolean_mask(self.padded(), self.packing.present)
-        return tf.math.l2_normalize(pool(real, length, "mean"), axis=1)
-
-
-def encode(
-    ids: tf.Tensor,
-    length: tf.Tensor,
-    pieces: PieceFeature,
-    sizes: BertSizes,
-    training: bool,
-    *,
-    dtype: tf.DType = tf.float32,
-    dropout: float = 0.0,
-    attention_dropout: float = 0.0,
-    segments: tf.Tensor | None = None,
-    first_only: bool = False,
-) -> Encoded:
-    """From the pieces' ids [B, T]. With `first_only`, the last layer runs on [CLS] alone."""
-    sizes, vocabulary = sizes.settled(pieces), pieces.fitted.wordpiece
-    packing = Packing.of(ids, length)
-    segments = tf.zeros_like(ids) if segments is None else segments
-    lookups = {
-        "words": (packing.pack(ids), vocabulary.vocab_size),
-        "positions": (packing.positions(), vocabulary.positions),
-        "segments": (packing.pack(segments), sizes.segments),
-    }
-    transformer = Transformer(
-        layers=sizes.layers,
-        heads=sizes.heads,
-        intermediate_size=sizes.intermediate_size,
-        activation=sizes.activation,
-        epsilon=sizes.epsilon,
-        dropout=dropout,
-        attention_dropout=attention_dropout,
-    )
-    with tf.compat.v1.variable_scope(SCOPE):
-        with tf.compat.v1.variable_scope("embeddings"):
-            tables = {
-                name: variable(f"{name}/table", (entries, sizes.hidden_size), SMALL)
-                for name, (_, entries) in lookups.items()
-            }
-            word, position, segment = (tf.gather(tables[n], at) for n, (at, _) in lookups.items())
-            x = tf.cast(layer_norm(word + position + segment, sizes.epsilon, "norm"), dtype)
-            x = dropping.dropout(x, dropout, training, "norm")
-        x = transformer(x, packing, training, first_only=first_only)
-    if training:
-        start_from_pretrained(pieces, SCOPE)
-    return Encoded(x, packing, tables["words"])
-
-
-def start_from_pretrained(pieces: PieceFeature, scope: str) -> None:
-    """Makes the checkpoint's weights the initial values of those variables in `scope` that it has.
-
-    They are read when the variables are initialised, so they never enter the graph.
-    """
-    if pieces.fitted.weights is None:
-        return
-    prefix = pieces.path(pieces.fitted.weights)
-    saved = [name for name, _ in tf.train.list_variables(prefix) if name.startswith(f"{scope}/")]
-    with tf.init_scope():  # outside a TPU's compiled loop
-        tf.compat.v1.train.init_from_checkpoint(prefix, {name: name for name in saved})
-
-
 # Layers and hidden size (Turc et al., 2019).
 _SIZES = {
     "tiny": (2, 128),
@@ -116,6 +26,17 @@ _SIZES = {
     "medium": (8, 512),
     "base": (12, 768),
 }
+
+
+@dataclasses.dataclass(frozen=True)
+class BertSizes:
+    layers: int
+    hidden_size: int
+    heads: int
+    intermediate_size: int
+    segments: int = 2
+    activation: str = "gelu"
+    epsilon: float = 1e-12
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -152,13 +73,11 @@ class EncoderHParams(HParams):
         if self.hidden_size % self.heads:
             raise ZooError(f"heads={self.heads} must divide hidden_size={self.hidden_size}")
 
-    def bert_sizes(self) -> BertSizes:
-        return BertSizes(
-            layers=self.layers,
-            hidden_size=self.hidden_size,
-            heads=self.heads,
-            intermediate_size=self.intermediate_size or 4 * self.hidden_size,
-        )
+    def bert_sizes(self, pieces: PieceFeature) -> BertSizes:
+        """Those of the checkpoint or the run that this one starts from, if there is one."""
+        wide = self.intermediate_size or 4 * self.hidden_size
+        own = BertSizes(self.layers, self.hidden_size, self.heads, wide)
+        return dataclasses.replace(own, **pieces.fitted.architecture or {})
 
 
 def named_sizes(**learning_rates: float) -> dict[str, dict[str, Any]]:
@@ -170,3 +89,75 @@ def named_sizes(**learning_rates: float) -> dict[str, dict[str, Any]]:
     sets["tiny"] |= {"lr_decay": "constant", "warmup_fraction": None, "warmup_steps": 20}
     sets["tiny"]["ema_decay"] = 0.98  # in place of a decay
     return sets
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoded:
+    tokens: tf.Tensor  # [N, hidden], packed; with `first_only`, [B, hidden]
+    packing: Packing
+    word_table: tf.Variable  # [pieces, hidden]
+
+    def padded(self) -> tf.Tensor:
+        return self.packing.unpack(self.tokens)
+
+    def sentence_embedding(self, length: tf.Tensor) -> tf.Tensor:
+        """[B, hidden]: the tokens' mean, at unit length (Reimers and Gurevych, 2019)."""
+        real = tf.boolean_mask(self.padded(), self.packing.present)
+        return tf.math.l2_normalize(pool(real, length, "mean"), axis=1)
+
+
+def encode(
+    ids: tf.Tensor,
+    length: tf.Tensor,
+    pieces: PieceFeature,
+    hparams: EncoderHParams,
+    training: bool,
+    segments: tf.Tensor | None = None,
+    *,
+    first_only: bool = False,
+) -> Encoded:
+    """From the pieces' ids [B, T]. With `first_only`, the last layer runs on [CLS] alone."""
+    sizes, vocabulary = hparams.bert_sizes(pieces), pieces.fitted.wordpiece
+    packing = Packing.of(ids, length)
+    segments = tf.zeros_like(ids) if segments is None else segments
+    lookups = {
+        "words": (packing.pack(ids), vocabulary.vocab_size),
+        "positions": (packing.positions(), vocabulary.positions),
+        "segments": (packing.pack(segments), sizes.segments),
+    }
+    transformer = Transformer(
+        layers=sizes.layers,
+        heads=sizes.heads,
+        intermediate_size=sizes.intermediate_size,
+        activation=sizes.activation,
+        epsilon=sizes.epsilon,
+        dropout=hparams.dropout,
+        attention_dropout=hparams.attention_dropout,
+    )
+    with tf.compat.v1.variable_scope(SCOPE):
+        with tf.compat.v1.variable_scope("embeddings"):
+            tables = {
+                name: variable(f"{name}/table", (entries, sizes.hidden_size), SMALL)
+                for name, (_, entries) in lookups.items()
+            }
+            word, position, segment = (tf.gather(tables[n], at) for n, (at, _) in lookups.items())
+            x = layer_norm(word + position + segment, sizes.epsilon, "norm")
+            x = tf.cast(x, compute_dtype(hparams, training))
+            x = dropout(x, hparams.dropout, training, "norm")
+        x = transformer(x, packing, training, first_only=first_only)
+    if training:
+        start_from_pretrained(pieces, SCOPE)
+    return Encoded(x, packing, tables["words"])
+
+
+def start_from_pretrained(pieces: PieceFeature, scope: str) -> None:
+    """Makes the checkpoint's weights the initial values of those variables in `scope` that it has.
+
+    They are read when the variables are initialised, so they never enter the graph.
+    """
+    if pieces.fitted.weights is None:
+        return
+    prefix = pieces.path(pieces.fitted.weights)
+    saved = [name for name, _ in tf.train.list_variables(prefix) if name.startswith(f"{scope}/")]
+    with tf.init_scope():  # outside a TPU's compiled loop
+        tf.compat.v1.train.init_from_checkpoint(prefix, {name: name for name in saved})

@@ -1,18 +1,10 @@
 """TPUEstimator's own classes. They import on TensorFlow 2.15 only."""
 
+# ruff: noqa: F401
 import tensorflow as tf
 from tensorflow_estimator.python.estimator.tpu.tpu_config import InputPipelineConfig, TPUConfig
 from tensorflow_estimator.python.estimator.tpu.tpu_config import RunConfig as TPURunConfig
 from tensorflow_estimator.python.estimator.tpu.tpu_estimator import TPUEstimator, TPUEstimatorSpec
-
-__all__ = [
-    "InputPipelineConfig",
-    "TPUConfig",
-    "TPUEstimator",
-    "TPUEstimatorSpec",
-    "TPURunConfig",
-    "iterations_variable",
-]
 
 
 def iterations_variable() -> tf.Variable | None:

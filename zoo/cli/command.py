@@ -33,12 +33,13 @@ def run(
     summary: str | None,
     values: flags.FlagValues,
     arguments: Sequence[str] | None,
-    action: Callable[[list[str]], int | None],
-    check: Callable[[], None] = lambda: None,
+    action: Callable[[flags.FlagValues, list[str]], int | None],
+    required: Sequence[str] = ("model_dir",),
+    check: Callable[[flags.FlagValues], None] = lambda _: None,
 ) -> int:
     """Returns the exit status. `check` runs before TensorFlow loads, and `action` after.
 
-    `action` gets the arguments, with any flag file read in.
+    `action` also gets the arguments, with any flag file read in.
     """
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     flags.DEFINE_string("user_module", None, "A file or module that registers models.", values)
@@ -48,7 +49,9 @@ def run(
         return 0
     try:
         arguments = _parse(name, values, arguments)
-        check()
+        for flag in (values[name] for name in required if not values[name].value):
+            raise ZooError(f"--{flag.name} is required: {flag.help.lower().rstrip('.')}")
+        check(values)
     except (ZooError, DataError) as error:
         return _fail(str(error), _USAGE_ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -59,7 +62,7 @@ def run(
             if values.user_module:
                 zoo.enable_estimator()
                 user_module.import_user_module(values.user_module)
-            status = action(arguments) or 0
+            status = action(values, arguments) or 0
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)

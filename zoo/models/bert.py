@@ -13,7 +13,6 @@ from zoo.heads.head import EMBED, Hidden
 from zoo.heads.model_fn import with_head
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
-from zoo.layers.precision import compute_dtype
 from zoo.models import Model
 
 
@@ -24,25 +23,17 @@ class BertHParams(EncoderHParams):
 
 def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) -> Hidden:
     training, serving = mode == ModeKeys.TRAIN, mode == ModeKeys.PREDICT
-    pieces = schema.feature(WordPieces)
+    pieces, ids, length = schema.feature(WordPieces), features["ids"], features["length"]
+    # An embedding needs every token, and a class only the first.
     encoded = encode(
-        features["ids"],
-        features["length"],
-        pieces,
-        hparams.bert_sizes(),
-        training,
-        dtype=compute_dtype(hparams, training),
-        dropout=hparams.dropout,
-        attention_dropout=hparams.attention_dropout,
-        segments=features["segments"],
-        first_only=not serving,  # an embedding needs every token
+        ids, length, pieces, hparams, training, features["segments"], first_only=not serving
     )
     first = encoded.padded()[:, 0] if serving else encoded.tokens  # [B, hidden], of [CLS]
     pooled = tf.tanh(dense(first, first.shape[-1], "pooler"))
     pooled = dropout(pooled, hparams.dropout, training, "pooler")
     if training:
         start_from_pretrained(pieces, "pooler")
-    embedding = encoded.sentence_embedding(features["length"]) if serving else None
+    embedding = encoded.sentence_embedding(length) if serving else None
     return Hidden(pooled, embedding=embedding)
 
 

@@ -19,7 +19,6 @@ from zoo.heads.model_fn import with_head
 from zoo.layers.dense import dense
 from zoo.layers.masking import hide, masks_in
 from zoo.layers.normalisation import layer_norm
-from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import ACTIVATIONS
 from zoo.layers.variables import constant, variable
 from zoo.models import Model
@@ -47,17 +46,7 @@ def network(features: Tensors, schema: Schema, hparams: BertMlmHParams, mode: st
     else:
         rate = hparams.mask_rate if training else _EVALUATION_RATE
         shown, places = hide(features, pieces.fitted.wordpiece, rate, training)
-    sizes = hparams.bert_sizes().settled(pieces)
-    encoded = encode(
-        shown,
-        length,
-        pieces,
-        sizes,
-        training,
-        dtype=compute_dtype(hparams, training),
-        dropout=hparams.dropout,
-        attention_dropout=hparams.attention_dropout,
-    )
+    encoded, sizes = encode(shown, length, pieces, hparams, training), hparams.bert_sizes(pieces)
     with tf.compat.v1.variable_scope("masked"):
         x = dense(places.take(encoded.padded()), sizes.hidden_size, "transform")  # [M, hidden]
         x = layer_norm(ACTIVATIONS[sizes.activation](x), sizes.epsilon, "norm")

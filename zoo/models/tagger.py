@@ -83,11 +83,13 @@ class TaggerHParams(WordHParams, TagHParams):
         own = VariableGroup(pattern=bert.SCOPE, learning_rate_factor=factor)
         return dataclasses.replace(hparams, groups=(*self.groups, own))
 
-    def bert_sizes(self) -> bert.BertSizes:
-        size = self.hidden_size
-        return bert.BertSizes(
-            layers=self.layers, hidden_size=size, heads=self.heads, intermediate_size=4 * size
-        )
+    def of_bert(self) -> bert.EncoderHParams:
+        shared = {n: getattr(self, n) for n in ("layers", "hidden_size", "heads", "precision")}
+        rate = self.bert_dropout
+        return bert.EncoderHParams(**shared, dropout=rate, attention_dropout=rate)
+
+    def bert_sizes(self, pieces: TokenPieces) -> bert.BertSizes:
+        return self.of_bert().bert_sizes(pieces)
 
 
 def embed_columns(
@@ -130,16 +132,8 @@ def by_bert(
 ) -> tf.Tensor:
     """A token is represented by its first piece."""
     pieces = schema.feature(TokenPieces)
-    encoded = bert.encode(
-        features["pieces"],
-        features["piece_count"],
-        pieces,
-        hparams.bert_sizes(),
-        training,
-        dtype=compute_dtype(hparams, training),
-        dropout=hparams.bert_dropout,
-        attention_dropout=hparams.bert_dropout,
-    )
+    windows = features["pieces"], features["piece_count"]
+    encoded = bert.encode(*windows, pieces, hparams.of_bert(), training)
     x = tf.gather_nd(encoded.padded(), packing.pack(features["first_pieces"]))
     columns = embed_columns(features, packing, pieces.fitted.column_sizes, hparams, training)
     return tf.concat([x, *columns], axis=1)

@@ -18,8 +18,7 @@ from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
 from zoo import models
 from zoo.base.errors import ZooError
-from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig
-from zoo.bridge.run_config import run_config
+from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig, run_config
 from zoo.exports import saved_model
 from zoo.heads.head import Head
 from zoo.hparams import HParams, parsing

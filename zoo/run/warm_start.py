@@ -72,7 +72,7 @@ def _as_learnt(feature: Feature, donor: Run) -> Feature:
     if not isinstance(feature, PieceFeature):
         return feature
     hparams: Any = donor.hparams
-    sizes = dataclasses.asdict(hparams.bert_sizes().settled(feature))
+    sizes = dataclasses.asdict(hparams.bert_sizes(feature))
     fitted = dataclasses.replace(feature.fitted, architecture=sizes, weights=None)
     return dataclasses.replace(feature, fitted=fitted)
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from input_fns.errors import DataError
 from input_fns.sources.names import NameIndex, shown
-from input_fns.sources.source import FileStyle, Layout, ReaderOptions
+from input_fns.sources.source import FileStyle, Layout, ModelsFor, ReaderOptions
 from input_fns.sources.stream import Warn
 from input_fns.sources.tables import cells, limits
 
@@ -26,6 +26,7 @@ class ReadRequest:
     trained: Layout | None  # None for the training data itself
     labelled: bool
     warn: Warn
+    models_for: ModelsFor
 
     @property
     def trained_style(self) -> FileStyle:

@@ -18,7 +18,7 @@ from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources import STDIN
 from input_fns.sources.names import listed
-from input_fns.sources.source import Layout, ReaderOptions
+from input_fns.sources.source import Layout, ModelsFor, ReaderOptions
 from input_fns.sources.stream import Warn
 from input_fns.sources.tables.chunk import ReadRequest
 
@@ -47,16 +47,20 @@ class DataFiles:
     `also` lists endings that count as data here, though they would not in a folder of tables.
     """
 
-    def __init__(self, spec: str, options: ReaderOptions, also: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, spec: str, options: ReaderOptions, models_for: ModelsFor, also: tuple[str, ...] = ()
+    ) -> None:
         self.name, self.where = _short_name(spec), "stdin" if spec == STDIN else spec
-        self.all, self.options = _find(spec, also), options
+        self.all, self.options, self._models_for = _find(spec, also), options, models_for
 
     def digest(self) -> str:
         return files.digest(file.path for file in self.all)
 
     def requests(self, trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[ReadRequest]:
         for file in self.all:
-            yield ReadRequest(file.path, file.name, self.options, trained, labelled, warn)
+            yield ReadRequest(
+                file.path, file.name, self.options, trained, labelled, warn, self._models_for
+            )
 
 
 def _find(spec: str, also: tuple[str, ...]) -> list[File]:

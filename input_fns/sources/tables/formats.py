@@ -42,7 +42,7 @@ _NOT_READ = (
     (rb"\x89HDF", "an HDF5 file", _EXPORT),
     (rb"\x80[\x02-\x05]", "a pickle", _EXPORT),
     (rb"%PDF-", "a PDF document", "pass a table such as a CSV file"),
-    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", "use a model for images (zoo lists them)"),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", "use a model for images, such as {}"),
     (rb"version https://git-lfs", "a Git LFS pointer", "fetch the data with git lfs pull"),
 )
 # A length of under 2**32 bytes, its checksum, and the first tag of an Example.
@@ -61,6 +61,7 @@ def detect(request: ReadRequest) -> str:
         return "tfrecord"
     for magic, what, advice in _NOT_READ:
         if re.match(magic, head, re.DOTALL):
+            advice = advice.format(request.models_for("image")) if "{}" in advice else advice
             raise DataError(f"{request.name}: is {what}, which is not read; {advice}")
     named = _BY_SUFFIX.get(request.suffix)
     if not given and named in ("parquet", "tfrecord"):

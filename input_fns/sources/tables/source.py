@@ -8,7 +8,15 @@ import pyarrow as pa
 
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
-from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
+from input_fns.sources.source import (
+    ColumnSpec,
+    Layout,
+    ModelsFor,
+    ReaderOptions,
+    Rows,
+    Source,
+    another_model,
+)
 from input_fns.sources.stream import StreamSource, Warn, digest_of, warn_once
 from input_fns.sources.tables import formats
 from input_fns.sources.tables.chunk import Chunk, typed_chunks
@@ -50,8 +58,8 @@ class ArrowSource(TableSource):
         super().__init__(name, name, chunks, fingerprint, checked(options))
 
 
-def open_table(spec: str, options: ReaderOptions) -> Source:
-    found = DataFiles(spec, checked(options))
+def open_table(spec: str, options: ReaderOptions, models_for: ModelsFor = another_model) -> Source:
+    found = DataFiles(spec, checked(options), models_for)
 
     def chunks(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
         for file, request in zip(found.all, found.requests(trained, labelled, warn), strict=True):

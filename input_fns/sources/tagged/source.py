@@ -9,7 +9,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from input_fns.errors import DataError
 from input_fns.sources import unseen_labels
 from input_fns.sources.names import NameIndex, counted, listed, shown
-from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
+from input_fns.sources.source import (
+    ColumnSpec,
+    Layout,
+    ModelsFor,
+    ReaderOptions,
+    Rows,
+    Source,
+    another_model,
+)
 from input_fns.sources.stream import StreamSource, Warn, warn_once
 from input_fns.sources.tables import formats
 from input_fns.sources.tables.chunk import ReadRequest
@@ -135,12 +143,12 @@ def _rows(block: list[_Example], layout: Layout, labelled: bool) -> Rows:
     return Rows(columns, list(tags) if labelled else None, names)
 
 
-def open_tagged(spec: str, options: ReaderOptions) -> Source:
+def open_tagged(spec: str, options: ReaderOptions, models_for: ModelsFor = another_model) -> Source:
     format_ = options.format and options.format.lower()
     if format_ and format_ not in _FORMATS:
         known = ", ".join(_FORMATS)
         raise DataError(f"--format is {shown(format_)}, but a tagger reads {known}")
-    found = DataFiles(spec, checked(dataclasses.replace(options, format=None)))
+    found = DataFiles(spec, checked(dataclasses.replace(options, format=None)), models_for)
 
     def sentences(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Sentence]:
         for request in found.requests(trained, labelled, warn):

@@ -73,12 +73,12 @@ def test_a_padded_batch_equals_numpy_on_each_sequence_alone(shape, causal):
 
 def test_the_shortcut_for_the_first_token_and_static_shapes_give_the_same_gradients(tmp_path):
     pieces = checkpoints.fitted_pieces(tmp_path, [tf.constant(["a b c d"] * 2)], max_length=5)
-    sizes = bert.BertSizes(layers=2, hidden_size=8, heads=2, intermediate_size=6)
+    hparams = bert.EncoderHParams(layers=2, hidden_size=8, heads=2, intermediate_size=6)
     values = np.random.default_rng(1).integers(9, size=(3, 5))
 
     def results(shape, first_only):
         ids = tf.compat.v1.placeholder_with_default(values, SHAPES[shape])
-        out = bert.encode(ids, tf.constant(LENGTHS), pieces, sizes, False, first_only=first_only)
+        out = bert.encode(ids, tf.constant(LENGTHS), pieces, hparams, False, first_only=first_only)
         first = out.tokens if first_only else out.padded()[:, 0]
         gradients = tf.gradients(tf.sin(first), tf.compat.v1.trainable_variables())
         return tf.concat([tf.reshape(x, [-1]) for x in [first, *gradients]], axis=0)
@@ -103,9 +103,9 @@ def test_hidden_states_equal_those_of_transformers(name, tmp_path):
             tf.compat.v1.placeholder_with_default(inputs[name].numpy(), [None, None])
             for name in ("input_ids", "token_type_ids")
         )
-        sizes = bert.BertSizes(layers=1, hidden_size=1, heads=1, intermediate_size=1)
+        hparams = bert.EncoderHParams(dropout=0, attention_dropout=0)
         length = inputs["attention_mask"].sum(1).numpy()
-        tokens = bert.encode(ids, length, pieces, sizes, True, segments=segments).tokens
+        tokens = bert.encode(ids, length, pieces, hparams, True, segments=segments).tokens
         session.run(tf.compat.v1.global_variables_initializer())
         ours = session.run(tokens)
         assert graph.as_graph_def().ByteSize() < 1_000_000

@@ -1,4 +1,4 @@
-"""The flags that say how to read data."""
+"""The flags that several commands have: which run and weights to take, and how to read data."""
 
 import csv
 import os
@@ -28,13 +28,19 @@ _LISTS = {
 }
 
 
-def define(values: flags.FlagValues) -> None:
+def define_run(values: flags.FlagValues, what: str = "The run folder.") -> None:
+    flags.DEFINE_string("model_dir", None, what, values)
+    flags.DEFINE_enum("checkpoint", "best", ["best", "latest"], "Which checkpoint.", values)
+    flags.DEFINE_enum("weights", "averaged", ["averaged", "raw"], "Which of its weights.", values)
+
+
+def define_reader(values: flags.FlagValues) -> None:
     for name, text in {**_TEXTS, **_LISTS}.items():
         flags.DEFINE_string(name, None, text, values)
     flags.DEFINE_integer("skip_rows", None, "Lines to skip above the header.", 0, None, values)
 
 
-def options(values: flags.FlagValues) -> ReaderOptions:
+def reader_options(values: flags.FlagValues) -> ReaderOptions:
     texts = {name: values[name].value or None for name in _TEXTS}
     if texts["tfds_data_dir"] and "://" not in texts["tfds_data_dir"]:
         # The run remembers it, and may be used from another folder.
