@@ -107,7 +107,6 @@ def main(name):
                 "flags": flags,
                 "data": data,
                 "loss": evaluate(run, data, **module)["loss"],
-                "last_loss": evaluate(run, data, checkpoint="latest", **module)["loss"],
                 "first": command("predict", model_dir=run, data=data, **module).json_lines()[0],
             }
         Path("answers.json").write_text(json.dumps(answers))

@@ -1,30 +1,39 @@
 """Runs that earlier releases stored give the answers that they gave then. See make.py."""
 
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.commands import read_json, zoo
+from tests.commands import approximately, checkpoint, read_json, zoo
 from tests.stored.make import STEPS, STOPPED_AT
+from zoo.storage.folder import FORMAT_VERSION
+from zoo.train_op.state import is_state
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format*.tar.xz"))
 
-# Processors round a loss differently, by a few parts in ten million. Resuming with the wrong
-# examples moves it by 1.5e-5 or more, and with the wrong dropout masks by 4e-6 or more (but for
-# the LSTM language model), so this must stay small.
-LOSS_TOLERANCE = 3e-6
+
+def format_of(archive):
+    return int(re.match(r"format(\d+)", archive.name)[1])
 
 
-def stored_runs():
-    for archive in ARCHIVES:
+def stored_runs(archives):
+    for archive in archives:
         with tarfile.open(archive) as members:
             answers = json.load(members.extractfile("answers.json"))
         for run in answers:
             name = f"{archive.name.removesuffix('.tar.xz')}-{run}"
             yield pytest.param((archive, run), id=name, marks=pytest.mark.xdist_group(name))
+
+
+# Training and exporting in today's format are what the other tests do.
+older_formats = pytest.mark.parametrize(
+    "run", list(stored_runs(a for a in ARCHIVES if format_of(a) < FORMAT_VERSION)), indirect=True
+)
 
 
 class StoredRun:
@@ -34,8 +43,8 @@ class StoredRun:
         self.data = self.answers["data"]
         self.module = [flag for flag in self.answers["flags"] if flag.startswith("--user_module")]
 
-    def loss(self, model_dir, *flags):
-        return json.loads(self.ask("evaluate", model_dir, "--json", *flags).out)["loss"]
+    def loss(self, model_dir):
+        return json.loads(self.ask("evaluate", model_dir, "--json").out)["loss"]
 
     def first_prediction(self, export):
         return self.ask("predict", export).json_lines()[0]
@@ -48,14 +57,6 @@ class StoredRun:
         return zoo("train", *flags, data=self.data, train_steps=steps, model_dir=model_dir)
 
 
-def approximately(value):
-    if isinstance(value, dict):
-        return {key: approximately(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [approximately(item) for item in value]
-    return pytest.approx(value, rel=1e-5, abs=1e-5) if isinstance(value, float) else value
-
-
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
     folders = {archive: tmp_path_factory.mktemp("stored") for archive in ARCHIVES}
@@ -65,47 +66,45 @@ def unpacked(tmp_path_factory):
     return folders
 
 
-@pytest.fixture(params=list(stored_runs()))
+@pytest.fixture(params=list(stored_runs(ARCHIVES)))
 def run(request, unpacked, monkeypatch):
     archive, name = request.param
     monkeypatch.chdir(unpacked[archive])
     return StoredRun(name)
 
 
-def test_a_stored_run_evaluates_to_its_loss(run):
-    assert run.loss(run.name) == pytest.approx(run.answers["loss"], abs=LOSS_TOLERANCE)
+def weights(model_dir, step):
+    saved = checkpoint(model_dir, step)
+    names = sorted(name for name in saved if not is_state(name) and name != "global_step")
+    return np.concatenate([saved[name].ravel() for name in names])
 
 
-def test_a_stored_export_gives_its_prediction(run):
+def test_a_stored_run_and_its_export_give_their_answers(run):
+    assert run.loss(run.name) == pytest.approx(run.answers["loss"], rel=1e-5)
     assert run.first_prediction(f"{run.name}/export/1") == approximately(run.answers["first"])
 
 
+@older_formats
 def test_a_new_export_of_a_stored_run_gives_the_same_prediction(run, tmp_path):
     zoo("export", *run.module, model_dir=run.name, export_dir=tmp_path)
     assert run.first_prediction(tmp_path) == approximately(run.answers["first"])
 
 
-def test_a_stored_run_gets_a_report(run, tmp_path):
-    copy = shutil.copytree(run.name, tmp_path / "run")
-    zoo("report", model_dir=copy)
-    assert read_json(copy, "config.json")["model"] in (copy / "report.html").read_text()
-
-
-def test_a_stored_run_goes_on_training(run, tmp_path):
+@older_formats
+def test_a_stored_run_goes_on_as_it_would_have_and_gets_a_report(run, tmp_path):
     unfinished = Path(f"{run.name}-unfinished")
     if unfinished.exists():
         copy = shutil.copytree(unfinished, tmp_path / "run")
         assert f"from step {STOPPED_AT}" in run.train(copy, STEPS).err
-        loss = run.loss(copy, "--checkpoint=latest")
-        assert loss == pytest.approx(run.answers["last_loss"], abs=LOSS_TOLERANCE)
+        expected = weights(run.name, STEPS)
+        moved = np.linalg.norm(expected - weights(run.name, STOPPED_AT))
+        # Processors round differently, but other examples or dropout masks change far more.
+        assert np.linalg.norm(weights(copy, STEPS) - expected) < 0.01 * moved
     else:
         copy = shutil.copytree(run.name, tmp_path / "run")
         assert f"from step {STEPS}" in run.train(copy, STEPS + 1).err
+    assert read_json(copy, "config.json")["model"] in (copy / "report.html").read_text()
 
 
-def test_every_format_up_to_todays_has_an_archive(tmp_path):
-    flags = {"model": "dnn_classifier", "hparams_set": "tiny", "data": "sample:wine"}
-    zoo("train", **flags, train_steps=1, model_dir=tmp_path)
-    todays = read_json(tmp_path, "config.json")["format_version"]
-    stored = {archive.name.split(".")[0].split("-")[0] for archive in ARCHIVES}
-    assert stored == {f"format{version}" for version in range(1, todays + 1)}
+def test_every_format_up_to_todays_has_an_archive():
+    assert set(map(format_of, ARCHIVES)) == set(range(1, FORMAT_VERSION + 1))
