@@ -25,9 +25,10 @@ def replacing(path: str, temporary: str | None = None) -> Iterator[str]:
             tf.io.gfile.remove(temporary)
 
 
-def write_text(path: str, text: str) -> None:
+def write_text(path: str, text: str, temporary: str | None = None) -> None:
+    """A reader sees the old file or the new one, and never a part."""
     tf.io.gfile.makedirs(os.path.dirname(path))
-    with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "w") as file:
+    with replacing(path, temporary) as temporary, tf.io.gfile.GFile(temporary, "w") as file:
         file.write(text)
 
 

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from input_fns import batches, format1, prepare, serving
 from input_fns.encoding import Encoding
 from input_fns.errors import DataError
+from input_fns.schema import Schema
 from input_fns.sources import open_labelled
 from input_fns.sources.source import ReaderOptions
 from input_fns.store.shards import Tensors
@@ -47,8 +48,14 @@ class Data:
         self._training, self._held_out = prepare.cache_training(
             opened, draft, seed=seed, shuffle=True, eval_fraction=eval_fraction
         )
-        self._schema = prepare.fit_schema(draft, self._training, os.fspath(directory))
-        self.schema = format1.flatten(self._schema)
+        self.schema = format1.flatten(
+            prepare.fit_schema(draft, self._training, os.fspath(directory))
+        )
+
+    @property
+    def _schema(self) -> Schema:
+        """A program may change `schema`, or put a stored one in its place."""
+        return Schema.from_json(format1.upgrade(self.schema), self.schema["directory"])
 
     def training_input_fn(self, batch_size: int, *, start: int = 0) -> batches.InputFn:
         """Endless shuffled batches. To resume, `start` is the number of examples already seen."""

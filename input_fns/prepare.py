@@ -149,9 +149,8 @@ def _write(batches: Iterator[Tensors], directory: str) -> None:
 
 def _key(data: LabelledData, schema: Schema) -> Any:
     features = {feature.name: feature.storage_key() for feature in schema.features}
-    return typed_json.dump(
-        [data.fingerprint, data.options, schema.layout, features, schema.target.name]
-    )
+    target = [schema.target.name, schema.target.labels]
+    return typed_json.dump([data.fingerprint, data.options, schema.layout, features, target])
 
 
 def _stored(

@@ -34,7 +34,7 @@ class DataSpec:
     def target_type(self, options: ReaderOptions) -> type[Target]:
         """What can classify has one vector for each example, which suits other targets too."""
         declared = options.column_types.values() if self.target is Classes else ()
-        others = (one for one in Target.members.values() if one.kind not in ("tags", "tensor"))
+        others = (one for one in Target.members.values() if one.is_per_example)
         return next((one for one in others if one.kind in declared), self.target)
 
     def columns(self, options: ReaderOptions) -> ColumnSpec:

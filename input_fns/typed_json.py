@@ -12,7 +12,7 @@ _fields_of = functools.cache(typing.get_type_hints)
 
 
 def dump(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=dataclasses.asdict))
+    return json.loads(json.dumps(value, default=vars))
 
 
 def load(kind: Any, value: Any) -> Any:

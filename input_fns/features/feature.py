@@ -143,6 +143,10 @@ class TableFeature(Feature):
         return {self.key: tf.constant(np.stack([rows.inputs[c.name] for c in self.columns], 1))}
 
     def inputs(self) -> list[Input]:
+        return self._inputs
+
+    @functools.cached_property
+    def _inputs(self) -> list[Input]:
         columns: dict[str, Column] = {}
         for column in self.layout.inputs:
             columns[input_name(column.name, columns)] = column

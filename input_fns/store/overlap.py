@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import tensorflow as tf
 
+from input_fns.files import read_bytes
 from input_fns.store.shards import HASH, SIZE, Tensors
 
 _FILE = "training_hashes.int64"
@@ -28,8 +29,7 @@ def remember(directory: str, hashes: Iterable[tf.Tensor]) -> None:
 
 def warn(spec: str, directory: str, batches: Iterable[Tensors]) -> None:
     """`batches` hold hashes, and for running text its sizes too."""
-    with tf.io.gfile.GFile(os.path.join(directory, _FILE), "rb") as file:
-        trained = np.frombuffer(file.read(), "<i8")
+    trained = np.frombuffer(read_bytes(os.path.join(directory, _FILE)), "<i8")
     shared = total = shared_size = total_size = 0
     for batch in batches:
         found = np.isin(batch[HASH], trained)

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
+from input_fns.files import read_bytes
+
 Tensors = dict[str, tf.Tensor]
 
 # Stored columns that are no input. Every example has the first two.
@@ -33,8 +35,7 @@ class Shards:
 
     @classmethod
     def open(cls, directory: str) -> "Shards":
-        with tf.io.gfile.GFile(os.path.join(directory, _INDEX)) as file:
-            index = json.load(file)
+        index = json.loads(read_bytes(os.path.join(directory, _INDEX)))
         columns = {
             n: StoredColumn(c["dtype"], tuple(c["shape"])) for n, c in index["columns"].items()
         }

@@ -7,7 +7,7 @@ from input_fns.targets.target import Target
 
 
 class MaskedPieces(Target, name="masked_pieces"):
-    kind = None
+    kind, is_per_example = None, False
 
     def encode(self, stored: Tensors) -> tf.Tensor:
         """Zeros that no model reads, so that every batch of `Data` is a pair of tensors."""

@@ -7,7 +7,7 @@ from input_fns.targets.target import Target
 
 
 class NextToken(Target, name="next_token"):
-    kind = None
+    kind, is_per_example = None, False
 
     def encode(self, stored: Tensors) -> tf.Tensor:
         return stored["ids"][:, 1:]

@@ -15,7 +15,7 @@ _STATES = "states"
 
 
 class Tags(Target, name="tags"):
-    kind = "tags"
+    kind, is_per_example = "tags", False
 
     @functools.cached_property
     def _tag_set(self) -> TagSet:

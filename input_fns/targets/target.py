@@ -20,6 +20,7 @@ class Target(Registered, abc.ABC):
     # Of its column; None if it needs none. A table gives the cells of any kind but "classes" as
     # text, where `--column_types` declares the label to be of that kind.
     kind: ClassVar[str | None]
+    is_per_example: ClassVar[bool] = True  # whether its head needs only one vector of an example
 
     layout: Layout
     labels: Sequence[str] = ()  # the names of any classes or tags, each in the place of its id

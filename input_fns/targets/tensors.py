@@ -12,7 +12,7 @@ from input_fns.targets.target import Target
 
 
 class OwnLabels(Target, name="tensors"):
-    kind = "tensor"
+    kind, is_per_example = "tensor", False
 
     def _stored_names(self) -> dict[str, str]:
         names = stored_names(self.layout)

@@ -1,3 +1,4 @@
+import json
 import runpy
 
 import numpy as np
@@ -30,3 +31,13 @@ def test_other_data_is_read_to_match_the_training_data(tmp_path):
     assert [data.schema["labels"][i] for i in labels] == [row["label"] for row in rows[:7]]
     with pytest.raises(input_fns.DataError, match="nothing was held out"):
         data.evaluation_input_fn(10)
+
+
+def test_a_stored_schema_in_place_of_the_fitted_one_decides_the_batches(tmp_path):
+    rows = made_up.table(50)
+    path = made_up.write_rows(tmp_path / "train.csv", rows)
+    data = input_fns.Data(path, "table", tmp_path / "schema", eval_fraction=0)
+    labels = data.schema["labels"][::-1]
+    data.schema = json.loads(json.dumps(data.schema)) | {"labels": labels}
+    ((_, ids),) = data.evaluation_input_fn(50, path)()
+    assert [labels[i] for i in ids] == [row["label"] for row in rows]

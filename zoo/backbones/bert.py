@@ -8,14 +8,13 @@ import tensorflow as tf
 from input_fns.features.wordpiece import PieceFeature
 from zoo.base.errors import ZooError
 from zoo.hparams import Decay, HParams, Optimizer
+from zoo.hparams.validation import BelowOne, Size
 from zoo.layers.attention import SMALL
 from zoo.layers.dropout import dropout
 from zoo.layers.normalisation import layer_norm
-from zoo.layers.packing import Packing
-from zoo.layers.pooling import pool
-from zoo.layers.precision import compute_dtype
+from zoo.layers.packing import Packing, pool
 from zoo.layers.transformer import Transformer
-from zoo.layers.variables import variable
+from zoo.layers.variables import compute_dtype, variable
 
 SCOPE = "bert"  # of its variables
 # Layers and hidden size (Turc et al., 2019).
@@ -42,16 +41,16 @@ class BertSizes:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EncoderHParams(HParams):
     pretrained: str | None = None  # a Hugging Face name or folder
-    max_length: int = 128  # in pieces, counting [CLS] and [SEP]
-    attention_dropout: float = 0.1
+    max_length: Size = 128  # in pieces, counting [CLS] and [SEP]
+    attention_dropout: BelowOne = 0.1
 
     # A checkpoint, or the run of a warm start, brings its own values for these.
-    layers: int = 4
-    hidden_size: int = 256
-    heads: int = 4
-    intermediate_size: int | None = None  # None: four times hidden_size
-    vocab_size: int = 8_000
-    min_count: int = 2
+    layers: Size = 4
+    hidden_size: Size = 256
+    heads: Size = 4
+    intermediate_size: Size | None = None  # None: four times hidden_size
+    vocab_size: Size = 8_000
+    min_count: Size = 2
     lowercase: bool = True
 
     batch_size: int = 32
@@ -65,9 +64,6 @@ class EncoderHParams(HParams):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("layers", "hidden_size", "heads", "intermediate_size")
-        self._require_positive("max_length", "vocab_size", "min_count")
-        self._require_fraction("attention_dropout")
         if self.max_length < 5:
             raise ZooError("max_length must be at least 5, since it counts [CLS] and [SEP]")
         if self.hidden_size % self.heads:

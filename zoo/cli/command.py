@@ -20,7 +20,8 @@ from zoo.base import runtime
 from zoo.base.errors import ZooError, nearest
 from zoo.cli import user_module
 from zoo.display.terminal import printable
-from zoo.hparams import USUAL_NAMES, HParams
+from zoo.hparams import HParams
+from zoo.hparams.validation import USUAL_NAMES
 
 _USAGE_ERROR = 2
 _INTERRUPTED = 130

@@ -10,6 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from hooks.files import write_text
 from input_fns.schema import Schema
 from input_fns.serving import serving_inputs
 from zoo.base.errors import ZooError
@@ -45,9 +46,8 @@ def export(
             checkpoint_path=prefix,
         )
         written = os.fsdecode(written)
-        tf.io.gfile.makedirs(os.path.dirname(os.path.join(written, versions.DESCRIPTION)))
-        with tf.io.gfile.GFile(os.path.join(written, versions.DESCRIPTION), "w") as file:
-            file.write(json.dumps(_description(schema, origin), indent=1) + "\n")
+        described = json.dumps(_description(schema, origin), indent=1) + "\n"
+        write_text(os.path.join(written, versions.DESCRIPTION), described)
         inputs = schema.joined(lambda feature: feature.example_request())
         inputs = {one.name: inputs[one.name] for one in schema.inputs()}
         warmup.write(written, inputs, classifies=Head.of(schema).has_classification_signature)

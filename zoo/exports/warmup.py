@@ -10,6 +10,7 @@ import os
 import numpy as np
 import tensorflow as tf
 
+from hooks.files import write_text
 from input_fns.features.feature import Arrays
 from zoo.display.json_values import by_row, to_json
 from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE
@@ -21,8 +22,8 @@ _LENGTH_DELIMITED = 2
 def write(version: str, inputs: Arrays, *, classifies: bool) -> None:
     """`inputs` are a batch of one."""
     instances = by_row({name: to_json(name, values) for name, values in inputs.items()})
-    with tf.io.gfile.GFile(os.path.join(version, versions.EXAMPLE_REQUEST), "w") as file:
-        file.write(json.dumps({"instances": instances}, indent=1) + "\n")
+    request = json.dumps({"instances": instances}, indent=1) + "\n"
+    write_text(os.path.join(version, versions.EXAMPLE_REQUEST), request)
     with tf.io.TFRecordWriter(os.path.join(version, versions.WARMUP)) as writer:
         writer.write(_predict_log(inputs))
         if classifies:

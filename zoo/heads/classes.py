@@ -16,19 +16,9 @@ from zoo.base.errors import ZooError, nearest
 from zoo.display import scores, terminal
 from zoo.display.json_values import to_json
 from zoo.display.markup import Markup
-from zoo.heads import class_metrics
+from zoo.heads import class_metrics, head
 from zoo.heads.class_metrics import UNSEEN
-from zoo.heads.head import (
-    CLASSIFICATION,
-    DEFAULT_SIGNATURE,
-    Direction,
-    Head,
-    Hidden,
-    Json,
-    Loss,
-    Predict,
-    Signature,
-)
+from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
 from zoo.hparams import HParams
 from zoo.layers.dense import dense
 
@@ -56,8 +46,8 @@ class Classifier(Head, name="classes"):
         label, probabilities = tf.gather(names, tf.argmax(logits, axis=1)), tf.nn.softmax(logits)
         outputs = {"label": label, "classes": classes, "probabilities": probabilities}
         return {
-            DEFAULT_SIGNATURE: Signature(outputs),
-            CLASSIFICATION: Signature({"scores": probabilities, "classes": classes}),
+            head.DEFAULT_SIGNATURE: Signature(outputs),
+            head.CLASSIFICATION: Signature({"scores": probabilities, "classes": classes}),
         }
 
     def directions(self) -> dict[str, Direction]:

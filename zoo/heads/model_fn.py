@@ -22,7 +22,7 @@ def with_head(network: Network, data: DataSpec) -> Callable[..., EstimatorSpec]:
         features: Tensors, labels: Any, mode: str, params: Mapping[str, Any]
     ) -> EstimatorSpec:
         hparams, given = params["hparams"], params["schema"]
-        stored = given if "features" in given else format1.upgrade(given, data)
+        stored = given if "format_version" in given else format1.upgrade(given, data)
         schema = Schema.from_json(stored, given.get("directory", ""))
         hidden, head = network(features, schema, hparams, mode), Head.of(schema)
 

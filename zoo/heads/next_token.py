@@ -10,7 +10,7 @@ from input_fns.features.stream import EVALUATION_STREAMS, UNKNOWN_ID, Stream
 from input_fns.prepare import Evaluation
 from zoo.base.errors import ZooError
 from zoo.heads import generation
-from zoo.heads.decoder import Decoder
+from zoo.heads.generation import Decoder
 from zoo.heads.head import DEFAULT_SIGNATURE, Direction, Head, Json, Loss, Signature, running_total
 from zoo.heads.sampling import GENERATE
 from zoo.hparams import HParams

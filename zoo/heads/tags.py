@@ -20,17 +20,9 @@ from input_fns.targets.tags import TAGS
 from zoo.display import scores, terminal
 from zoo.display.json_values import to_json
 from zoo.display.markup import Markup
+from zoo.heads import head
 from zoo.heads.class_metrics import UNSEEN, per_class_names, per_class_scores
-from zoo.heads.head import (
-    DEFAULT_SIGNATURE,
-    Direction,
-    Head,
-    Hidden,
-    Json,
-    Loss,
-    Predict,
-    Signature,
-)
+from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
 from zoo.heads.span_metrics import span_metrics, spelled
 from zoo.hparams import HParams
 from zoo.layers import crf
@@ -105,7 +97,7 @@ class Tagger(Head, name="tags"):
             "tags": tf.where(present, spelled(states, self._tag_set), ""),
             "confidences": crf.run_probabilities(unary, transitions, states, hidden.length, opens),
         }
-        return {DEFAULT_SIGNATURE: Signature(outputs)}
+        return {head.DEFAULT_SIGNATURE: Signature(outputs)}
 
     def directions(self) -> dict[str, Direction]:
         if not self._tag_set.has_spans:

@@ -12,7 +12,8 @@ from typing import Any, Literal, TypeVar
 import tensorflow as tf
 import yaml
 
-from input_fns.files import suggest_path
+from input_fns.files import read_bytes, suggest_path
+from input_fns.typed_json import dump
 from zoo.base.errors import ZooError, nearest
 from zoo.hparams.validation import from_mapping
 
@@ -63,8 +64,7 @@ def _split_pairs(text: str) -> list[str]:
 def _read_file(path: str) -> dict[str, Any]:
     if not tf.io.gfile.exists(path) or tf.io.gfile.isdir(path):
         raise ZooError(f"--hparams: {path} is neither name=value nor a file; {suggest_path(path)}")
-    with tf.io.gfile.GFile(path, "rb") as file:
-        content = file.read(_LARGEST_FILE_BYTES + 1)
+    content = read_bytes(path, _LARGEST_FILE_BYTES + 1)
     if len(content) > _LARGEST_FILE_BYTES:
         raise ZooError(f"{path}: is over 1 MB, too large for hparams; check the path")
     try:
@@ -165,10 +165,6 @@ def _described(annotation: Any) -> str:
     return _KINDS.get(annotation, "null")
 
 
-def to_json(hparams: Any) -> dict[str, Any]:
-    return dict(json.loads(json.dumps(dataclasses.asdict(hparams))))
-
-
 def to_yaml(hparams: Any) -> str:
     """Text that `--hparams=FILE` reads back."""
-    return yaml.safe_dump(to_json(hparams), default_flow_style=None, allow_unicode=True, width=999)
+    return yaml.safe_dump(dump(hparams), default_flow_style=None, allow_unicode=True, width=999)

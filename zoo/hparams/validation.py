@@ -31,6 +31,8 @@ check_size = _range("a number above 0 and at most 1e9", lambda x: 0 < x <= 1e9)
 check_not_negative = _range("a number that is 0 or more", lambda x: x >= 0)
 check_fraction = _range("a number that is 0 or more and below 1", lambda x: 0 <= x < 1)
 
+Size = Annotated[int, check_size]
+Quantity = Annotated[float, check_size]
 Positive = Annotated[float, _range("a number above 0", lambda x: x > 0)]
 NotNegative = Annotated[float, check_not_negative]
 BelowOne = Annotated[float, check_fraction]
@@ -63,6 +65,19 @@ def check_fields(hparams: Any, kind: type) -> None:
         object.__setattr__(hparams, field.name, value)
 
 
+def check_ranges(hparams: Any) -> None:
+    """Checks each size and fraction that its class or a base declares, and no other field."""
+    for kind in reversed(type(hparams).__mro__):
+        for name, annotation in inspect.get_annotations(kind).items():
+            if _has_range(annotation) and getattr(hparams, name) is not None:
+                _checked(name, getattr(hparams, name), annotation)
+
+
+def _has_range(annotation: Any) -> bool:
+    parts = typing.get_args(annotation)
+    return any(one is check_size or one is check_fraction or _has_range(one) for one in parts)
+
+
 def _checked(name: str, value: Any, annotation: Any) -> Any:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if type(None) in arguments:
@@ -71,7 +86,8 @@ def _checked(name: str, value: Any, annotation: Any) -> Any:
         items = value if isinstance(value, list | tuple) else [] if value is None else [value]
         return tuple(_checked(name, item, arguments[0]) for item in items)
     if origin is Annotated:
-        arguments[1](name, value)
+        for check in arguments[1:]:
+            check(name, value)
     elif origin is Literal and value not in arguments:
         raise ZooError(f"{name} must be one of {', '.join(arguments)}, not {value!r}")
     elif annotation is bool and value not in (True, False):

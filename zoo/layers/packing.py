@@ -1,4 +1,6 @@
-"""Moves between a padded batch [B, T, ...] and its real tokens [N, ...], one after another."""
+"""A padded batch [B, T, ...] as its real tokens [N, ...], one after another, and their pooling."""
+
+from typing import Literal
 
 import tensorflow as tf
 
@@ -65,3 +67,19 @@ class Packing:
 def sequence_of_rows(length: tf.Tensor) -> tf.Tensor:
     """int32 [N]: the sequence that each real token belongs to."""
     return tf.cast(tf.where(tf.sequence_mask(length))[:, 0], tf.int32)
+
+
+Pooling = Literal["mean", "max", "both"]
+
+
+def pool(x: tf.Tensor, length: tf.Tensor, how: Pooling) -> tf.Tensor:
+    """[N, units] -> [B, units], or [B, 2 * units] for both. No steps give zeros."""
+    owners, count = sequence_of_rows(length), tf.size(length)
+    steps = tf.cast(length, tf.float32)[:, tf.newaxis]
+    exact = tf.cast(x, tf.float32)
+    pooled = []
+    if how in ("mean", "both"):
+        pooled.append(tf.math.unsorted_segment_sum(exact, owners, count) / tf.maximum(steps, 1))
+    if how in ("max", "both"):
+        pooled.append(tf.where(steps > 0, tf.math.unsorted_segment_max(exact, owners, count), 0.0))
+    return tf.cast(tf.concat(pooled, axis=1), x.dtype)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from zoo.hparams import HParams
 from zoo.layers.randomness import fixed_key
 
 Shape = Sequence[int]
@@ -41,3 +42,11 @@ def glorot(shape: Shape, key: tf.Tensor) -> tf.Tensor:
     """For a kernel [..., inputs, outputs] (Glorot and Bengio, 2010)."""
     fans = math.prod(shape[:-2]) * (shape[-2] + shape[-1])
     return uniform(math.sqrt(6 / fans))(shape, key)
+
+
+def compute_dtype(hparams: HParams, training: bool) -> tf.DType:
+    """A layer computes in its input's type, and casts its float32 weights to it.
+
+    Evaluation and exports always use float32, which every server can run.
+    """
+    return tf.as_dtype(hparams.precision) if training else tf.float32

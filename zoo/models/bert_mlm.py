@@ -4,6 +4,7 @@ As in RoBERTa (Liu et al., 2019), the masks are new at each step, and no next se
 """
 
 import dataclasses
+from typing import Annotated
 
 import tensorflow as tf
 
@@ -16,6 +17,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import EMBED
 from zoo.heads.masked_pieces import HiddenPieces
 from zoo.heads.model_fn import with_head
+from zoo.hparams.validation import check_fraction, check_size
 from zoo.layers.dense import dense
 from zoo.layers.masking import hide, masks_in
 from zoo.layers.normalisation import layer_norm
@@ -28,14 +30,9 @@ _EVALUATION_RATE = 0.15  # whatever mask_rate is, so that runs compare
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BertMlmHParams(EncoderHParams):
-    mask_rate: float = 0.15
+    mask_rate: Annotated[float, check_size, check_fraction] = 0.15
 
     learning_rate: float = 2e-4
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._require_positive("mask_rate")
-        self._require_fraction("mask_rate")
 
 
 def network(features: Tensors, schema: Schema, hparams: BertMlmHParams, mode: str) -> HiddenPieces:

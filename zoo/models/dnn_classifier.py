@@ -14,24 +14,24 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import HParams
+from zoo.hparams.validation import BelowOne, Size
 from zoo.layers.columns import Columns
 from zoo.layers.dropout import drop_ids
 from zoo.layers.embedding import embedding
 from zoo.layers.hidden import hidden_layers
-from zoo.layers.precision import compute_dtype
-from zoo.layers.variables import normal
+from zoo.layers.variables import compute_dtype, normal
 from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DnnClassifierHParams(HParams):
-    hidden: tuple[int, ...] = (256, 128)
+    hidden: tuple[Size, ...] = (256, 128)
     batch_norm: bool = False
-    embedding_size: int = 16
-    category_dropout: float = 0.03
-    number_bins: int | None = None  # None: the square root of the rows, and 128 at most
-    vocab_size: int = 50_000  # categories, in all columns together
-    min_count: int = 2
+    embedding_size: Size = 16
+    category_dropout: BelowOne = 0.03
+    number_bins: Size | None = None  # None: the square root of the rows, and 128 at most
+    vocab_size: Size = 50_000  # categories, in all columns together
+    min_count: Size = 2
 
     batch_size: int = 256
     learning_rate: float = 2e-3
@@ -41,8 +41,6 @@ class DnnClassifierHParams(HParams):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("hidden", "embedding_size", "number_bins", "vocab_size", "min_count")
-        self._require_fraction("category_dropout")
         self._require_batch_statistics(self.batch_norm)
 
 

@@ -12,14 +12,13 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import WordHParams
+from zoo.hparams.validation import BelowOne, Size
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words, embedding
 from zoo.layers.gru import bidirectional_gru
 from zoo.layers.hidden import hidden_layers
-from zoo.layers.packing import Packing, sequence_of_rows
-from zoo.layers.pooling import Pooling, pool
-from zoo.layers.precision import compute_dtype
-from zoo.layers.variables import normal
+from zoo.layers.packing import Packing, Pooling, pool, sequence_of_rows
+from zoo.layers.variables import compute_dtype, normal
 from zoo.models import Model
 
 _SHAPE_SIZE = 16
@@ -27,12 +26,12 @@ _SHAPE_SIZE = 16
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GruClassifierHParams(WordHParams):
-    units: tuple[int, ...] = (256,)  # of each layer, in each direction
+    units: tuple[Size, ...] = (256,)  # of each layer, in each direction
     pooling: Pooling = "both"
-    hidden: tuple[int, ...] = (128,)
+    hidden: tuple[Size, ...] = (128,)
     batch_norm: bool = True
-    affix_size: int = 64
-    embedding_dropout: float = 0.6
+    affix_size: Size = 64
+    embedding_dropout: BelowOne = 0.6
 
     embedding_size: int = 300
     batch_size: int = 48
@@ -47,8 +46,6 @@ class GruClassifierHParams(WordHParams):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("units", "hidden", "affix_size")
-        self._require_fraction("embedding_dropout")
         self._require_batch_statistics(self.batch_norm)
 
 

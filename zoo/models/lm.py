@@ -15,18 +15,18 @@ from input_fns.store.shards import Tensors
 from input_fns.targets.next_token import NextToken
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import ModeKeys
-from zoo.heads.decoder import Decoder
+from zoo.heads.generation import Decoder
 from zoo.heads.model_fn import with_head
 from zoo.heads.next_token import NextTokenHParams
 from zoo.heads.sampling import GENERATE
 from zoo.hparams import Decay, Optimizer
+from zoo.hparams.validation import Size
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.lstm import Lstm
 from zoo.layers.packing import Packing
-from zoo.layers.precision import compute_dtype
 from zoo.layers.transformer import Transformer
-from zoo.layers.variables import normal, variable
+from zoo.layers.variables import compute_dtype, normal, variable
 from zoo.models import Model
 
 _Result = tuple[tf.Tensor, tf.Tensor]  # hidden [B * T, H], and the state after it
@@ -35,16 +35,16 @@ _Result = tuple[tf.Tensor, tf.Tensor]  # hidden [B * T, H], and the state after 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LmHParams(NextTokenHParams):
     architecture: Literal["lstm", "transformer"] = "lstm"
-    layers: int = 2
-    hidden_size: int = 200
-    heads: int = 4
-    embedding_size: int | None = None  # None: hidden_size
+    layers: Size = 2
+    hidden_size: Size = 200
+    heads: Size = 4
+    embedding_size: Size | None = None  # None: hidden_size
     tie_embeddings: bool = True  # Press and Wolf, 2017
 
     level: Literal["word", "char"] = "word"
-    max_length: int = 35  # the window
-    vocab_size: int = 30_000
-    min_count: int = 2  # so that training meets unknown tokens too
+    max_length: Size = 35  # the window
+    vocab_size: Size = 30_000
+    min_count: Size = 2  # so that training meets unknown tokens too
     lowercase: bool = False
 
     batch_size: int = 32
@@ -58,8 +58,6 @@ class LmHParams(NextTokenHParams):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("layers", "hidden_size", "heads", "embedding_size")
-        self._require_positive("max_length", "vocab_size", "min_count")
         if self.architecture == "transformer" and self.hidden_size % self.heads:
             raise ZooError(f"heads={self.heads} must divide hidden_size={self.hidden_size}")
 

@@ -13,27 +13,28 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import Decay, HParams
+from zoo.hparams.validation import BelowOne, Size
 from zoo.layers.activation import relu
 from zoo.layers.augmentation import augment
 from zoo.layers.convolution import pooled_convolution
 from zoo.layers.hidden import hidden_layers
-from zoo.layers.precision import compute_dtype
+from zoo.layers.variables import compute_dtype
 from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MnistCnnHParams(HParams):
-    filters: tuple[int, ...] = (32, 64)
-    kernel_size: int = 5
-    pool_size: int = 2
-    hidden: tuple[int, ...] = (1024,)
-    image_size: int | None = None  # None: the images' own, with the longer side at most 64
+    filters: tuple[Size, ...] = (32, 64)
+    kernel_size: Size = 5
+    pool_size: Size = 2
+    hidden: tuple[Size, ...] = (1024,)
+    image_size: Size | None = None  # None: the images' own, with the longer side at most 64
     channels: Literal[1, 3] | None = None  # None: 1 if every training image is grey
 
     augment: bool = False
-    max_shift: float = 0.08
+    max_shift: BelowOne = 0.08
     max_rotation: float = 10.0
-    max_zoom: float = 0.1
+    max_zoom: BelowOne = 0.1
     flip: bool = False
 
     batch_size: int = 128
@@ -46,8 +47,6 @@ class MnistCnnHParams(HParams):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("filters", "kernel_size", "pool_size", "hidden", "image_size")
-        self._require_fraction("max_shift", "max_zoom")
         if not 0 <= self.max_rotation <= 180:
             raise ZooError(f"max_rotation must be from 0 to 180 degrees, not {self.max_rotation}")
 

@@ -12,11 +12,11 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import WordHParams
+from zoo.hparams.validation import Size
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words
 from zoo.layers.hidden import hidden_layers
-from zoo.layers.packing import Packing
-from zoo.layers.pooling import Pooling, pool
+from zoo.layers.packing import Packing, Pooling, pool
 from zoo.models import Model
 
 Combination = Literal["concat", "product", "difference", "all"]
@@ -27,7 +27,7 @@ class SwemHParams(WordHParams):
     embedding_size: int = 256
     pooling: Pooling = "both"
     combine: Combination = "all"
-    hidden: tuple[int, ...] = (256,)
+    hidden: tuple[Size, ...] = (256,)
 
     learning_rate: float = 1e-3
     ema_decay: float = 0.995
@@ -35,10 +35,6 @@ class SwemHParams(WordHParams):
     word_dropout: float = 0.02
     label_smoothing: float = 0.05
     default_epochs: float = 12.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._require_positive("hidden")
 
 
 def network(features: Tensors, schema: Schema, hparams: SwemHParams, mode: str) -> Hidden:

@@ -18,40 +18,39 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.model_fn import with_head
 from zoo.heads.tags import HiddenTokens, TagHParams
 from zoo.hparams import VariableGroup, WordHParams
+from zoo.hparams.validation import BelowOne, Quantity, Size
 from zoo.layers.dense import dense
 from zoo.layers.dropout import drop_ids, dropout
-from zoo.layers.embedding import embed_words, embedding
+from zoo.layers.embedding import embed_spellings, embed_words, embedding
 from zoo.layers.lstm import bidirectional_lstm
 from zoo.layers.packing import Packing
-from zoo.layers.precision import compute_dtype
-from zoo.layers.spelling import embed_spellings
-from zoo.layers.variables import normal
+from zoo.layers.variables import compute_dtype, normal
 from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TaggerHParams(WordHParams, TagHParams):
     encoder: Literal["bilstm", "bert"] = "bilstm"
-    projection: int | None = None  # a tanh layer of this size after the encoder
-    column_size: int = 32  # the embedding of each further column
-    column_dropout: float = 0.05  # the fraction of sentences that are trained without such a column
-    max_word_length: int = 20  # in characters, or BERT's pieces
+    projection: Size | None = None  # a tanh layer of this size after the encoder
+    column_size: Size = 32  # the embedding of each further column
+    column_dropout: BelowOne = 0.05  # the fraction of sentences trained without such a column
+    max_word_length: Size = 20  # in characters, or BERT's pieces
 
-    units: tuple[int, ...] = (128,)  # of each layer, in each direction
-    character_size: int = 24
-    character_filters: int = 64
+    units: tuple[Size, ...] = (128,)  # of each layer, in each direction
+    character_size: Size = 24
+    character_filters: Size = 64
 
     pretrained: str | None = None
-    bert_learning_rate: float = 1e-4  # `learning_rate` is for the layers above it
-    bert_dropout: float = 0.1
+    bert_learning_rate: Quantity = 1e-4  # `learning_rate` is for the layers above it
+    bert_dropout: BelowOne = 0.1
     # Unless a checkpoint brings its own:
-    layers: int = 2
-    hidden_size: int = 128
-    heads: int = 2
+    layers: Size = 2
+    hidden_size: Size = 128
+    heads: Size = 2
 
     embedding_size: int = 64
     batch_size: int = 32
-    learning_rate: float = 4e-3
+    learning_rate: Quantity = 4e-3
     ema_decay: float = 0.995
     dropout: float = 0.3
     word_dropout: float = 0.05
@@ -59,10 +58,6 @@ class TaggerHParams(WordHParams, TagHParams):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_positive("units", "character_size", "character_filters", "max_word_length")
-        self._require_positive("projection", "column_size", "layers", "hidden_size", "heads")
-        self._require_positive("bert_learning_rate", "learning_rate")
-        self._require_fraction("column_dropout", "bert_dropout")
         faults = {
             "pretrained needs encoder=bert": self.pretrained and self.encoder != "bert",
             "vectors needs encoder=bilstm": self.vectors and self.encoder != "bilstm",

@@ -6,9 +6,7 @@ import os
 import shlex
 from typing import Any
 
-import tensorflow as tf
-
-from hooks.files import replacing
+from hooks.files import write_text
 from zoo.display.markup import Markup, section, shortened, table, tag
 from zoo.reporting.curves import curves, layers
 from zoo.reporting.records import Records, read_records
@@ -23,9 +21,8 @@ _NAMES = {"macro_f1": "macro F1", "f1": "F1", "auc": "AUC"}
 def write_report(model_dir: str | os.PathLike[str]) -> str:
     """Writes report.html from whatever the run has recorded so far, and returns its path."""
     folder = RunFolder(os.fspath(model_dir))
-    page, path = _page(read_records(folder)), folder.path("report.html")
-    with replacing(path) as temporary, tf.io.gfile.GFile(temporary, "wb") as file:
-        file.write(page.encode())
+    path = folder.path("report.html")
+    write_text(path, _page(read_records(folder)))
     return path
 
 

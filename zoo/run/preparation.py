@@ -17,7 +17,6 @@ from zoo import models
 from zoo.base.errors import ZooError
 from zoo.display import terminal
 from zoo.heads.head import Head
-from zoo.hparams import parsing
 from zoo.run import differences, feed, warm_start
 from zoo.run.feed import Feed
 from zoo.run.history import choose_metric
@@ -75,7 +74,7 @@ def _settings(
 
     settings = {
         "model": request.model,
-        "hparams": parsing.to_json(request.hparams),
+        "hparams": request.hparams,
         "seed": request.seed,
         "data": described(data),
         "eval_data": described(eval_data) if eval_data else None,
@@ -103,7 +102,7 @@ def _start(
     directions = {**model.metrics, **head.directions()}
     best_metric = choose_metric(request.best_metric, list(directions), head.metrics_per_class())
     if donor:
-        defaults = Encoding.among(parsing.to_json(model.hparams()))
+        defaults = Encoding.among(vars(model.hparams()))
         draft = warm_start.inherit_schema(draft, donor, data.spec, defaults)
 
     training, held_out = feed.cache(request, data, draft, settings["eval_fraction"])
@@ -128,7 +127,7 @@ def _start(
     config = {
         "format_version": FORMAT_VERSION,
         **settings,
-        "hparams": parsing.to_json(hparams),
+        "hparams": typed_json.dump(hparams),
         "best_metric": best_metric,
         "best_direction": directions.get(best_metric, "max"),
         "user_module": request.user_module,
@@ -156,7 +155,7 @@ def _resume(
 
 
 def _announce(data: LabelledData, layout: Layout) -> None:
-    about = getattr(data.source, "description", data.spec)
+    about = data.source.description or data.spec
     _log.info("%s examples of %s: %s", f"{layout.rows:,}", data.source.name, about)
     _log.info("%s", terminal.schema_table(layout))
     for warning in layout.warnings:

@@ -26,7 +26,7 @@ from zoo.kernels import library
 from zoo.run.history import History
 from zoo.storage import versions
 from zoo.storage.checkpoints import Checkpoint, Checkpoints, Weights, Which
-from zoo.storage.folder import BEST, EXPORTS, SCHEMA, RunFolder, stored_schema
+from zoo.storage.folder import BEST, EXPORTS, FORMAT_VERSION, SCHEMA, RunFolder, stored_schema
 
 _TRIES = 5
 
@@ -111,11 +111,13 @@ class Run:
 
     def params(self, weights: Weights = "averaged") -> dict[str, Any]:
         """For the model_fn. A user's own gets the public form of the schema."""
-        hparams, schema = self.hparams, self.schema
+        hparams = self.hparams
         if weights == "raw":
             hparams = dataclasses.replace(hparams, ema_decay=0.0)
-        plain = format1.flatten(schema) if self.model.is_users_own else schema.to_json()
-        return {"hparams": hparams, "schema": {**plain, "directory": schema.directory}}
+        if self.model.is_users_own:
+            return {"hparams": hparams, "schema": format1.flatten(self.schema)}
+        place = {"format_version": FORMAT_VERSION, "directory": self.schema.directory}
+        return {"hparams": hparams, "schema": stored_schema(self.config) | place}
 
     def estimator(
         self,

@@ -31,6 +31,7 @@ class Predictor:
         self.description = versions.read_description(version)
         self._schema = Schema.from_json(stored_schema(self.description))
         self._head, self._servable = Head.of(self._schema), Servable(version)
+        self._aliases = {one.name: one.column for one in self._schema.inputs() if one.column}
 
     def predict(self, rows: Iterable[Any]) -> list[Json]:
         """One prediction for each row, in order. A bad row is a `ValueError` that names it."""
@@ -87,8 +88,7 @@ class Predictor:
         return by_row({name: to_json(name, values) for name, values in outputs.items()})
 
     def _all(self, rows: Iterable[Any], answer: Answer) -> list[Json]:
-        aliases = {one.name: one.column for one in self._schema.inputs() if one.column}
-        batches = self.predict_source(InMemory(rows, aliases), answer)
+        batches = self.predict_source(InMemory(rows, self._aliases), answer)
         return [prediction for batch in batches for prediction in batch]
 
     def _batches(self, blocks: Iterable[Rows], answer: Answer) -> Iterator[list[Json]]:

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from input_fns.features.feature import Arrays
 from zoo.base.errors import ZooError
 from zoo.display.json_values import by_row, to_json
 from zoo.heads.head import DEFAULT_SIGNATURE
 
-Arrays = Mapping[str, np.ndarray]
 Specs = Mapping[str, tf.TensorSpec]
 
 _MOST_DIMENSIONS = 32  # NumPy's

@@ -9,8 +9,7 @@ from typing import Literal
 
 import tensorflow as tf
 
-from hooks.files import replacing
-from zoo.storage.folder import write_whole
+from hooks.files import replacing, write_text
 
 Which = Literal["best", "latest"]
 Weights = Literal["averaged", "raw"]
@@ -77,7 +76,7 @@ class Checkpoints:
         """Writes the file that tells Estimator where to resume. Its path is relative."""
         pointer = os.path.join(self.directory, "checkpoint")
         if step is not None:
-            write_whole(pointer, f'model_checkpoint_path: "{_STEM}-{step}"\n')
+            write_text(pointer, f'model_checkpoint_path: "{_STEM}-{step}"\n', f"{pointer}.tmp")
         elif tf.io.gfile.exists(pointer):
             tf.io.gfile.remove(pointer)
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from hooks.files import replacing
+from hooks.files import write_text
 from input_fns import format1
-from input_fns.files import suggest_path
+from input_fns.files import read_bytes, suggest_path
 from zoo.base.errors import ZooError
 
 FORMAT_VERSION = 2
@@ -38,15 +38,15 @@ class RunFolder:
 
     def read_json(self, name: str) -> Any:
         try:
-            with tf.io.gfile.GFile(self.path(name), "rb") as file:
-                return json.loads(file.read())
+            return json.loads(read_bytes(self.path(name)))
         except ValueError as error:
             raise ZooError(
                 f"{self.path(name)}: is damaged ({error}); restore it from a copy"
             ) from error
 
     def write_json(self, name: str, content: Any) -> None:
-        write_whole(self.path(name), json.dumps(content, indent=1, allow_nan=False) + "\n")
+        text = json.dumps(content, indent=1, allow_nan=False) + "\n"
+        write_text(self.path(name), text, self.path(f"{name}.tmp"))
 
     def read_config(self) -> dict[str, Any]:
         if not tf.io.gfile.exists(self.root):
@@ -60,11 +60,7 @@ class RunFolder:
             raise ZooError(
                 f"{self.path(CONFIG)}: was not written by Estimator Zoo; name another --model_dir"
             )
-        if config["format_version"] > FORMAT_VERSION:
-            raise ZooError(
-                f"{self.root}: has format {config['format_version']}, and this Estimator Zoo reads "
-                f"up to {FORMAT_VERSION}; upgrade it"
-            )
+        check_format(self.root, config["format_version"])
         return config
 
     @contextlib.contextmanager
@@ -107,6 +103,14 @@ def stored_schema(stored: Mapping[str, Any]) -> dict[str, Any]:
     return format1.upgrade(schema) if stored["format_version"] == 1 else schema
 
 
+def check_format(place: str, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise ZooError(
+            f"{place}: has format {version}, and this Estimator Zoo reads up to {FORMAT_VERSION}; "
+            "upgrade it"
+        )
+
+
 def check_path(path: str) -> None:
     if set(path) & set("*?["):
         raise ZooError(
@@ -117,9 +121,3 @@ def check_path(path: str) -> None:
 
 def is_local(path: str) -> bool:
     return "://" not in path
-
-
-def write_whole(path: str, content: str) -> None:
-    """A reader sees the old file or the new one, and never a part."""
-    with replacing(path, f"{path}.tmp") as temporary, tf.io.gfile.GFile(temporary, "w") as file:
-        file.write(content)

@@ -8,8 +8,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns.files import read_bytes
 from zoo.base.errors import ZooError
-from zoo.storage.folder import CONFIG, FORMAT_VERSION, is_local
+from zoo.storage.folder import CONFIG, check_format, is_local
 
 # TF Serving loads a version once this file is there, so an object store gets it last.
 GRAPH = "saved_model.pb"
@@ -52,16 +53,11 @@ def read_description(version: str) -> dict[str, Any]:
             "export, or make one with zoo export"
         )
     try:
-        with tf.io.gfile.GFile(path, "rb") as file:
-            description = dict(json.loads(file.read()))
+        description = dict(json.loads(read_bytes(path)))
         found = int(description["format_version"])
     except (ValueError, TypeError, KeyError) as error:
         raise ZooError(f"{path}: is damaged; copy the export again, or make another") from error
-    if found > FORMAT_VERSION:
-        raise ZooError(
-            f"{version}: has format {found}, and this Estimator Zoo reads up to {FORMAT_VERSION}; "
-            "upgrade it"
-        )
+    check_format(version, found)
     return description
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from input_fns import typed_json
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.hparams import parsing
@@ -72,4 +73,4 @@ def test_every_named_set_is_valid_and_survives_config_json(name):
     model = models.get(name)
     for values in [{}, *model.hparams_sets.values()]:
         hparams = parsing.build(model.hparams, values)
-        assert parsing.build(model.hparams, parsing.to_json(hparams)) == hparams
+        assert parsing.build(model.hparams, typed_json.dump(hparams)) == hparams

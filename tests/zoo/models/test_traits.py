@@ -2,6 +2,7 @@ import pickle
 import re
 
 import pytest
+import tensorflow as tf
 
 from tests.commands import ROOT
 from zoo import models
@@ -26,3 +27,14 @@ def test_no_other_source_file_has_a_models_name():
     assert len(outside) > 100
     found = [path.name for path in outside if names.search(path.read_text())]
     assert found == ["public_names.py"]  # its advice on what to use for a canned estimator
+
+
+def test_a_schema_written_by_hand_needs_only_what_the_model_reads():
+    model = models.get("swem")
+    schema = {"labels": ["a", "b", "c"], "fitted": {"vocab_size": 9}, "features": ["my own key"]}
+    with tf.Graph().as_default():
+        features = {"words": tf.constant([[2, 8, 0]]), "length": tf.constant([2])}
+        spec = model.model_fn(
+            features, None, "infer", {"hparams": model.hparams(), "schema": schema}
+        )
+        assert spec.predictions["probabilities"].shape[1] == 3

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from zoo.layers.packing import Packing
-from zoo.layers.pooling import pool
+from zoo.layers.packing import Packing, pool
 
 pytestmark = pytest.mark.both_versions
 RANDOM = np.random.default_rng(0)
