@@ -55,10 +55,8 @@ def upgrade(flat: Mapping[str, Any], spec: DataSpec | None = None) -> dict[str, 
         if flat["modality"] == "table":
             names = tuple(n for n in names if any(c["kind"] == n for c in layout["inputs"]))
     else:
-        names, target = (
-            tuple(one.name for one in spec.features if "name" in vars(one)),
-            spec.target.name,
-        )
+        names = tuple(one.name for one in spec.features if "name" in vars(one))
+        target = spec.target.name
     if target == "tags":
         names = ("token_pieces" if settings.get("encoder") == "bert" else "tokens",)
     fitted = flat.get("fitted", {} if spec else None)  # an export has none

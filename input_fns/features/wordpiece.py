@@ -57,10 +57,8 @@ class WordPieces(TextColumns, PieceFeature, name="wordpiece"):
         return fitted
 
     def _warn_of_long_texts(self, training: Shards, names: list[str], fitted: FittedPieces) -> None:
-        tokenizer, max_length = (
-            Tokenizer(fitted.wordpiece, self.directory),
-            fitted.wordpiece.max_length,
-        )
+        tokenizer = Tokenizer(fitted.wordpiece, self.directory)
+        max_length = fitted.wordpiece.max_length
         room, overlong = max_length - len(names) - 1, 0
         for batch in training.batches(names):
             may_be_long = sum(map(tf.strings.length, batch.values())) > room

@@ -268,3 +268,8 @@ def test_word_vectors_start_the_embedding_and_extend_the_vocabulary(tmp_path):
     vectors.unlink()
     (run / "schema" / "word_vectors.tensor").unlink()
     assert len(zoo("predict", model_dir=run, data=data).json_lines()) == 60
+
+
+def test_tagged_sentences_for_a_classifier_name_the_model_that_takes_them(tmp_path):
+    line = refusal("train", model="swem", data="sample:entities", model_dir=tmp_path / "run")
+    assert line.endswith("holds tagged sentences; it is for tagger")

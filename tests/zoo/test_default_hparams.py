@@ -31,6 +31,8 @@ def flags_for(model, folder):
     flags = {"model": model, "data": models.get(model).offline_data, "eval_fraction": 0.02}
     if model == "mnist_cnn":
         flags["hparams"] = "image_size=28"
+    if model in ("bert", "bert_mlm"):
+        flags["hparams"] = "layers=2"  # more would take the same path again
     if model == "dnn_classifier":
         flags["data"] = made_up.write_rows(folder / "rows.csv", made_up.table(1500))
     if model == "lm":

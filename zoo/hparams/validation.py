@@ -27,7 +27,7 @@ def _range(wanted: str, holds: Callable[[Any], bool]) -> Callable[[str, Any], No
     return check
 
 
-check_size = _range("a number above 0 and at most 1e9", lambda x: 0 < x <= 1e9)
+check_size = _range("above 0 and at most 1e9", lambda x: 0 < x <= 1e9)
 check_not_negative = _range("a number that is 0 or more", lambda x: x >= 0)
 check_fraction = _range("a number that is 0 or more and below 1", lambda x: 0 <= x < 1)
 

@@ -42,8 +42,8 @@ class Layer(keras.Layer):
             for part in (query * (size // self.heads) ** -0.5, *tf.split(memory, 2, axis=2))
         )
         hidden = tf.cast(tf.where(present, 0.0, -1e9), x.dtype)[:, None, None]
-        shares = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) + hidden)
-        mixed = tf.transpose(tf.matmul(self.attention_dropout(shares), value), [0, 2, 1, 3])
+        weights = tf.nn.softmax(tf.matmul(query, key, transpose_b=True) + hidden)
+        mixed = tf.transpose(tf.matmul(self.attention_dropout(weights), value), [0, 2, 1, 3])
         mixed = pack(tf.reshape(mixed, [rows, -1, size]), None if self.is_last else places)
         x = self.norms[0](x + self.dropout(self.mix(mixed)))
         return self.norms[1](x + self.dropout(self.narrow(self.widen(x))))

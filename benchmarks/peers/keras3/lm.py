@@ -48,8 +48,8 @@ class Lm(Network):
         certain = self.hparams.softmax_samples // 2
         drawn = self.hparams.softmax_samples - certain
         step = math.log((self.words + 1) / (certain + 1)) / drawn
-        shares = tf.range(drawn, dtype=tf.float32) + tf.random.uniform([drawn])
-        ranks = ops.clip(tf.floor((certain + 1) * tf.exp(shares * step)), certain + 1, self.words)
+        strata = tf.range(drawn, dtype=tf.float32) + tf.random.uniform([drawn])
+        ranks = ops.clip(tf.floor((certain + 1) * tf.exp(strata * step)), certain + 1, self.words)
         ids = tf.concat([tf.range(certain), tf.cast(ranks, tf.int32) - 1], axis=0)
         correction = tf.pad(ops.log(ops.log1p(1 / ranks) / step), [[certain, 0]])
         own, places = tf.unique(labels)

@@ -61,7 +61,7 @@ class TableSurvey:
         labels.check_count(self._source, self._label, self._counts)
         keep = np.array([bool(name) for name in found])[indices]
         chunk, indices = chunk.filter(keep), indices[keep]
-        # Row n is sampled with a chance of k/n: all of a small file, and the whole length of a
+        # Row n is sampled with probability k/n: all of a small file, and the whole length of a
         # large one, which may be sorted by label.
         scale = min(1, _NARROW / max(1, len(chunk.columns)))
         probability = max(50, _SAMPLED_ROWS * scale) / (seen + 1 + np.arange(len(chunk)))

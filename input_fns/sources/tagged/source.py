@@ -39,6 +39,9 @@ _HEAD_LINES = 1000
 
 class TaggedSource(StreamSource[Sentence]):
     def survey(self, wanted: ColumnSpec) -> Layout:
+        if "tokens" not in wanted.kinds:
+            models = wanted.models_for("tokens")
+            raise DataError(f"{self._where}: holds tagged sentences; it is for {models}")
         warnings: list[str] = []
         sentences = iter(self._stream(None, True, warnings.append))
         if (first := next(sentences, None)) is None:

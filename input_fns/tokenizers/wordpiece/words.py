@@ -1,7 +1,7 @@
 """Cleans text and splits it into words exactly as Hugging Face's BERT tokenizer does.
 
 Core TensorFlow cannot normalise Unicode, and its character classes change between releases. So
-characters.json says what happens to each code point; tests/input_fns/wordpiece can make it again.
+characters.json says what happens to each code point; docs/development.md says how to make it.
 """
 
 import dataclasses

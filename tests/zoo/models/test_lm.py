@@ -11,7 +11,7 @@ import tensorflow as tf
 import zoo as library
 from input_fns.features.stream import EVALUATION_STREAMS
 from input_fns.sources.samples import open_sample
-from input_fns.sources.source import ReaderOptions
+from input_fns.sources.source import Layout, ReaderOptions
 from tests.commands import checkpoint, evaluate, refusal, zoo
 from tests.optional import Optional
 from zoo.models import lm
@@ -110,7 +110,7 @@ def trained(request, tmp_path_factory):
 
 def test_it_learns_more_than_how_common_each_token_is(trained):
     evaluation = json.loads((trained.folder / "metrics.json").read_text())["best"]
-    (rows,) = open_sample("prose", ReaderOptions(), "train").read(None, labelled=False)
+    (rows,) = open_sample("prose", ReaderOptions(), "train").read(Layout(), labelled=False)
     _, counts = np.unique(trained.ids("\n".join(rows.inputs["text"])), return_counts=True)
     frequencies = counts / counts.sum()
     assert evaluation["loss"] < -np.sum(frequencies * np.log(frequencies)) - 0.15

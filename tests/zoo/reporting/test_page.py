@@ -161,11 +161,11 @@ def test_a_thousand_classes_make_a_small_page_that_names_the_confusions(tmp_path
 
 
 def test_a_folder_with_no_run_or_a_damaged_file_gets_one_line(tmp_path):
-    with pytest.raises(ZooError, match="holds no run"):
+    with pytest.raises(ZooError, match="is not a run folder"):
         write_report(tmp_path)
     write_run(tmp_path)
     (tmp_path / "metrics.json").write_text('{"best":')
-    with pytest.raises(ZooError, match=r"metrics\.json is damaged"):
+    with pytest.raises(ZooError, match=r"metrics\.json: is damaged"):
         write_report(tmp_path)
 
 

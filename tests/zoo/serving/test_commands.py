@@ -46,7 +46,7 @@ def test_a_path_that_tensorflow_would_take_for_a_glob_is_named(run, tmp_path):
 
 
 def test_an_export_that_fails_at_its_last_file_leaves_nothing(run, tmp_path, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(warmup, "write", full)

@@ -1,4 +1,4 @@
-// The product of piecewise-linear numbers (input_fns/number_bins.py) and a dense layer's kernel.
+// The product of piecewise-linear numbers (input_fns/features/number.py) and a dense kernel.
 //
 // A number's bins are full up to one of them, and empty after it. So running sums of the kernel's
 // rows give its whole share at once, and only the bin that is partly filled needs a product.

@@ -1,4 +1,4 @@
-// The loop of zoo/layers/recurrent.py. The gates are reset, update, candidate.
+// The loop of zoo/layers/gru.py. The gates are reset, update, candidate.
 #include "functions.h"
 #include "time_steps.h"
 
