@@ -30,12 +30,12 @@ def environments(tasks: list[Task]) -> dict[Task, dict[str, str]]:
     trainers = sum(task.role in ("chief", "worker") for task in tasks)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     # Left alone, each process would take every core, and all the memory of every GPU.
-    settings = {
+    extra = {
         "TF_NUM_INTRAOP_THREADS": str(max(1, cores // trainers)),
         "CUDA_VISIBLE_DEVICES": "",
     }
-    settings = {name: value for name, value in settings.items() if name not in os.environ}
-    return {task: {**settings, "TF_CONFIG": job.tf_config(addresses, task)} for task in tasks}
+    extra = {name: value for name, value in extra.items() if name not in os.environ}
+    return {task: {**extra, "TF_CONFIG": job.tf_config(addresses, task)} for task in tasks}
 
 
 def _die_with_parent() -> None:
