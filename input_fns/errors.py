@@ -1,6 +1,8 @@
-"""The error for data that cannot be used as it is, and other libraries' errors in one line."""
+"""The error for data that cannot be used as it is, and help with wording it."""
 
+import difflib
 import re
+from collections.abc import Iterable
 
 
 class DataError(ValueError):
@@ -9,6 +11,13 @@ class DataError(ValueError):
 
 class DownloadError(DataError):
     """A data set is not on disk, and cannot be had now."""
+
+
+def closest(name: str, known: Iterable[str], likeness: float) -> str | None:
+    """The known name that is most like `name` whatever its case, if any is alike enough."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.lower(), by_lower_case, 1, likeness)
+    return by_lower_case[close[0]] if close else None
 
 
 def cause_of(error: BaseException) -> str:

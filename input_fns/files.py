@@ -1,7 +1,6 @@
 """Finding, opening and fingerprinting a user's files, through `tf.io.gfile`."""
 
 import contextlib
-import difflib
 import gzip
 import hashlib
 import io
@@ -12,7 +11,7 @@ from typing import Any, BinaryIO, cast
 
 import tensorflow as tf
 
-from input_fns.errors import DataError
+from input_fns.errors import DataError, closest
 
 _CHUNK_BYTES = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -66,9 +65,8 @@ def _nearest_existing(path: str) -> str | None:
         entries = [entry.rstrip("/") for entry in tf.io.gfile.listdir(folder or ".")]
     except tf.errors.OpError:
         return None
-    by_lower_case = {entry.lower(): entry for entry in entries}
-    close = difflib.get_close_matches(name.lower(), by_lower_case, 1, 0.5)
-    return os.path.join(folder, by_lower_case[close[0]]) if close else None
+    close = closest(name, entries, 0.5)
+    return close and os.path.join(folder, close)
 
 
 class _GFileIO(io.RawIOBase):

@@ -36,7 +36,7 @@ def fit_schema(draft: Schema, training: Shards, directory: str) -> Schema:
     target = dataclasses.replace(draft.target, fitted=draft.target.fit(training))
     features = [dataclasses.replace(feature, directory=directory) for feature in draft.features]
     features = [dataclasses.replace(f, fitted=f.fitted or f.fit(training)) for f in features]
-    overlap.remember(directory, (batch[HASH] for batch in training.batches([HASH])))
+    overlap.remember(directory, training)
     return Schema(draft.layout, features, target, draft.order().epoch_size(training), directory)
 
 
@@ -44,7 +44,6 @@ def cache_training(
     data: LabelledData, schema: Schema, *, seed: int, shuffle: bool, eval_fraction: float
 ) -> tuple[Shards, Evaluation | None]:
     """The training part, and the held-out part unless `eval_fraction` is 0."""
-
     is_sequential = schema.order().is_sequential
     if is_sequential:
         seed, shuffle = 0, False
@@ -132,11 +131,7 @@ def cache_evaluation(data: LabelledData, schema: Schema) -> Evaluation:
     if not shards.examples:
         raise DataError(f"{data.spec}: has no examples; check that it is the right file")
     unseen_labels.check(data.spec, unseen, shards.examples, schema.target.labels, data.options)
-    overlap.warn(
-        data.spec,
-        schema.directory,
-        shards.batches([n for n in (HASH, SIZE) if n in shards.columns]),
-    )
+    overlap.warn(data.spec, schema.directory, shards)
     return Evaluation(shards, unseen)
 
 

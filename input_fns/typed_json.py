@@ -12,7 +12,10 @@ _fields_of = functools.cache(typing.get_type_hints)
 
 
 def dump(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=vars))
+    def fields(one: Any) -> dict[str, Any]:
+        return {field.name: getattr(one, field.name) for field in dataclasses.fields(one)}
+
+    return json.loads(json.dumps(value, default=fields))
 
 
 def load(kind: Any, value: Any) -> Any:

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import functools
+import logging
 import os
 import re
 from collections.abc import Collection, Mapping
@@ -19,6 +20,8 @@ from input_fns.store.shards import Shards, Tensors
 
 Arrays = Mapping[str, np.ndarray]
 Tables = Mapping[str, Any]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -177,3 +180,10 @@ def input_name(column: str, taken: Collection[str]) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def warn_of_cut(count: int, what: str, limit: str, can_grow: bool = True) -> None:
+    if count:
+        cause = f"{count:,} training {what} are longer than {limit}"
+        advice = "; raise the hparam max_length to read more" if can_grow else ""
+        _log.warning("%s, and the model reads only their start%s", cause, advice)

@@ -4,7 +4,6 @@ Each channel is standardised; padding and missing values are 0. T is at least 1.
 """
 
 import dataclasses
-import logging
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -12,13 +11,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.features.feature import Arrays, Feature, Input, Tables
+from input_fns.features.feature import Arrays, Feature, Input, Tables, warn_of_cut
 from input_fns.sources.source import Rows
 from input_fns.store.shards import Shards, Tensors
 
 _FARTHEST = 10.0  # standard deviations; a wild value must not saturate the network
-
-_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,13 +49,7 @@ class NumericSequence(Feature, name="sequence"):
             count += np.sum(~np.isnan(values), axis=0)
             total += np.nansum(values, axis=0)
             squares += np.nansum(values**2, axis=0)
-        if overlong:
-            _log.warning(
-                "%s training sequences are longer than %d steps, and the model reads only their "
-                "start; raise the hparam max_length to read more",
-                f"{overlong:,}",
-                self.settings.max_length,
-            )
+        warn_of_cut(overlong, "sequences", f"{self.settings.max_length} steps")
         mean = total / np.maximum(count, 1)
         deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
         constant = deviation <= 1e-7 * np.abs(mean)

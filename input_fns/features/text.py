@@ -5,14 +5,13 @@ word, the lower its id.
 """
 
 import dataclasses
-import logging
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from input_fns.features.feature import Feature, Input, Tables
+from input_fns.features.feature import Feature, Input, Tables, warn_of_cut
 from input_fns.sources.source import Rows
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary, word_vectors
@@ -24,8 +23,6 @@ RESERVED = [b"[padding]", b"[unknown]"]  # the tokenizer never gives these
 _WORDS = "words.txt"
 _VECTORS = "word_vectors.tensor"
 _PREFIXES = {"text": "", "text_pair": "pair_"}
-
-_log = logging.getLogger(__name__)
 
 
 class TextColumns(Feature):
@@ -92,13 +89,7 @@ class Text(TextColumns, WordFeature, name="text"):
                 overlong += int(np.sum(words.row_lengths() > settings.max_length))
                 kept = words[:, : settings.max_length].flat_values
                 counter.add(tokenizer.fold(kept, settings.lowercase))
-        if overlong:
-            _log.warning(
-                "%s training texts are longer than %d words, and the model reads only their "
-                "start; raise the hparam max_length to read more",
-                f"{overlong:,}",
-                settings.max_length,
-            )
+        warn_of_cut(overlong, "texts", f"{settings.max_length} words")
         return self.fit_words(counter.most_common(settings.min_count, "words"))
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:

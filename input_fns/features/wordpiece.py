@@ -4,13 +4,12 @@ Features: `ids` and `segments` [B, T], and `length` [B].
 """
 
 import dataclasses
-import logging
 from collections.abc import Iterable
 
 import tensorflow as tf
 
 from input_fns.errors import DataError
-from input_fns.features.feature import Feature, Tables
+from input_fns.features.feature import Feature, Tables, warn_of_cut
 from input_fns.features.text import TextColumns
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary
@@ -19,8 +18,6 @@ from input_fns.tokenizers.wordpiece.fitting import FittedPieces
 from input_fns.tokenizers.wordpiece.tokenizer import VOCABULARY, Tokenizer
 
 _MOST_PIECES = 8192  # in a batch to evaluate
-
-_log = logging.getLogger(__name__)
 
 
 class PieceFeature(Feature):
@@ -64,15 +61,8 @@ class WordPieces(TextColumns, PieceFeature, name="wordpiece"):
             may_be_long = sum(map(tf.strings.length, batch.values())) > room
             pieces = sum(tokenizer.pieces(one[may_be_long]).row_lengths() for one in batch.values())
             overlong += int(tf.math.count_nonzero(pieces > room))
-        if overlong:
-            can_grow = not fitted.architecture or max_length < fitted.wordpiece.positions
-            _log.warning(
-                "%s training examples are longer than %d pieces, and the model reads only their "
-                "start%s",
-                f"{overlong:,}",
-                max_length,
-                "; raise the hparam max_length to read more" if can_grow else "",
-            )
+        can_grow = not fitted.architecture or max_length < fitted.wordpiece.positions
+        warn_of_cut(overlong, "examples", f"{max_length} pieces", can_grow)
 
     @tf.autograph.experimental.do_not_convert  # converting is needless, and takes a second
     def encode(self, values: Tensors, tables: Tables) -> Tensors:

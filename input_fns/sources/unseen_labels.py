@@ -1,11 +1,10 @@
 """What to say about evaluation labels that training did not have."""
 
-import difflib
 import logging
 import shlex
 from collections.abc import Mapping, Sequence
 
-from input_fns.errors import DataError
+from input_fns.errors import DataError, closest
 from input_fns.sources import label_map
 from input_fns.sources.source import ReaderOptions
 
@@ -23,7 +22,7 @@ def check(
     unit: str = "examples",
 ) -> None:
     commonest = sorted(unseen, key=lambda label: -unseen[label])[:_MOST_NAMED]
-    nearest = {label: _nearest(label, known) for label in commonest}
+    nearest = {label: closest(label, known, 0.0) or label for label in commonest}
     if sum(unseen.values()) == examples:
         # Renamings do not chain, so one that led to an unseen label is pointed further.
         given = options.label_map
@@ -48,11 +47,6 @@ def check(
     if len(unseen) > len(commonest):
         more = len(unseen) - len(commonest)
         _log.warning("%s: %d more labels were never seen in training either", spec, more)
-
-
-def _nearest(label: str, known: Sequence[str]) -> str:
-    by_lower_case = {candidate.lower(): candidate for candidate in known}
-    return by_lower_case[difflib.get_close_matches(label.lower(), by_lower_case, 1, 0.0)[0]]
 
 
 def _listed(labels: Sequence[str], count: int) -> str:

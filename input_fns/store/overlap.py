@@ -2,13 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
 
 from input_fns.files import read_bytes
-from input_fns.store.shards import HASH, SIZE, Tensors
+from input_fns.store.shards import HASH, SIZE, Shards
 
 _FILE = "training_hashes.int64"
 _MOST_REMEMBERED = 1_000_000
@@ -17,21 +16,20 @@ _USUAL_IN_TEXT = 0.25  # blank lines, headings and names recur in any running te
 _log = logging.getLogger(__name__)
 
 
-def remember(directory: str, hashes: Iterable[tf.Tensor]) -> None:
+def remember(directory: str, training: Shards) -> None:
     left = _MOST_REMEMBERED
     with tf.io.gfile.GFile(os.path.join(directory, _FILE), "wb") as file:
-        for batch in hashes:
+        for batch in (batch[HASH] for batch in training.batches([HASH])):
             file.write(batch[:left].numpy().astype("<i8").tobytes())
             left -= len(batch)
             if left <= 0:
                 return
 
 
-def warn(spec: str, directory: str, batches: Iterable[Tensors]) -> None:
-    """`batches` hold hashes, and for running text its sizes too."""
+def warn(spec: str, directory: str, shards: Shards) -> None:
     trained = np.frombuffer(read_bytes(os.path.join(directory, _FILE)), "<i8")
     shared = total = shared_size = total_size = 0
-    for batch in batches:
+    for batch in shards.batches([name for name in (HASH, SIZE) if name in shards.columns]):
         found = np.isin(batch[HASH], trained)
         shared += int(found.sum())
         total += len(found)

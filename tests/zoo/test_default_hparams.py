@@ -14,7 +14,7 @@ from tests.zoo.conftest import Case
 from tests.zoo.test_conformance import assert_predict_says_what_the_checkpoint_does
 from zoo import models
 from zoo.heads import next_token
-from zoo.kernels import bins, library
+from zoo.kernels import fused, library
 from zoo.layers import fourier_convolution
 from zoo.train_op.state import is_state
 
@@ -22,7 +22,7 @@ from zoo.train_op.state import is_state
 LARGE_PATHS = {
     "mnist_cnn": (fourier_convolution, "convolve"),
     "lm": (next_token, "sampled_cross_entropy"),
-    "dnn_classifier": (bins, "product"),
+    "dnn_classifier": (fused, "bins_product"),
 }
 
 

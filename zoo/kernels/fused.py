@@ -1,5 +1,7 @@
 """The layers' fused ops, each with its static shapes and its gradient."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
 from zoo.kernels.library import gradients_of_first, ops, shaped
@@ -92,6 +94,25 @@ def _of_convolution(op: tf.Operation, upstream: tf.Tensor, _: None) -> list[tf.T
     found = ops().zoo_first_convolution_gradient(images, kernel, pool, op.outputs[1], upstream)
     d_bias = tf.raw_ops.BiasAddGrad(out_backprop=upstream)
     return [None, shaped(found, kernel.shape), shaped(d_bias, bias.shape), None]
+
+
+def bins_product(
+    values: tf.Tensor, empty: tf.Tensor, full: tf.Tensor, sizes: Sequence[int], kernel: tf.Tensor
+) -> tf.Tensor:
+    """Piecewise-linear numbers times a kernel, with no work on bins that are all alike.
+
+    `values` [B, bins] get no gradient, and `sizes` counts the bins of each number. `empty` and
+    `full` [bins] are each bin's value when its number is below it, and above it.
+    """
+    y = ops().zoo_bins_product(values, empty, full, sizes, kernel)
+    return shaped(y, [values.shape[0], kernel.shape[1]])
+
+
+@tf.RegisterGradient("ZooBinsProduct")
+def _of_bins(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    *bins, kernel = op.inputs
+    d_kernel = ops().zoo_bins_product_gradient(*bins, upstream)
+    return [*[None] * len(bins), shaped(d_kernel, kernel.shape)]
 
 
 def crf_log_likelihood(

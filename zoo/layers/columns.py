@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from input_fns.features.number import Bins, piecewise_linear
-from zoo.kernels import bins, library
+from zoo.kernels import fused, library
 from zoo.kernels.product import matmul
 from zoo.layers.dense import dense_weights
 from zoo.layers.variables import glorot
@@ -38,5 +38,5 @@ class Columns:
             return matmul(x, kernel, bias)
         extremes = tf.constant([[-math.inf] * len(fitted), [math.inf] * len(fitted)])
         empty, full = tf.unstack(piecewise_linear(extremes, fitted))
-        y = bins.product(x, empty, full, sizes, kernel)
+        y = fused.bins_product(x, empty, full, sizes, kernel)
         return y if bias is None else tf.nn.bias_add(y, bias)

@@ -102,7 +102,7 @@ def _start(
     directions = {**model.metrics, **head.directions()}
     best_metric = choose_metric(request.best_metric, list(directions), head.metrics_per_class())
     if donor:
-        defaults = Encoding.among(vars(model.hparams()))
+        defaults = Encoding.among(typed_json.dump(model.hparams()))
         draft = warm_start.inherit_schema(draft, donor, data.spec, defaults)
 
     training, held_out = feed.cache(request, data, draft, settings["eval_fraction"])

@@ -1,6 +1,5 @@
 """Small data sets that need no download: `sample:NAME`, or `sample:NAME:PART`."""
 
-import difflib
 import importlib
 import importlib.util
 import os
@@ -10,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from input_fns.errors import DataError
+from input_fns.errors import DataError, closest
 from input_fns.sources.source import Part, ReaderOptions, Source
 
 NAMES = ("digits", "entities", "phrases", "prose", "wine")
@@ -22,8 +21,8 @@ def open_sample(name: str, options: ReaderOptions, part: Part) -> Source:
     spec = name.removeprefix("sample:")
     name, _, asked = spec.partition(":")
     if name not in NAMES:
-        close = difflib.get_close_matches(name.lower(), NAMES, 1, 0.5)
-        advice = f"did you mean sample:{close[0]}?" if close else f"choose from {', '.join(NAMES)}"
+        close = closest(name, NAMES, 0.5)
+        advice = f"did you mean sample:{close}?" if close else f"choose from {', '.join(NAMES)}"
         raise DataError(f"sample:{spec}: no such sample; {advice}")
     if asked not in ("", "train", "test"):
         raise DataError(f"sample:{spec}: no such part; write sample:{name}:train or :test")

@@ -1,9 +1,11 @@
+import dataclasses
+
 import pytest
 
 from input_fns import typed_json
 from zoo import models
 from zoo.base.errors import ZooError
-from zoo.hparams import parsing
+from zoo.hparams import HParams, parsing
 from zoo.models.dnn_classifier import DnnClassifierHParams
 
 
@@ -74,3 +76,11 @@ def test_every_named_set_is_valid_and_survives_config_json(name):
     for values in [{}, *model.hparams_sets.values()]:
         hparams = parsing.build(model.hparams, values)
         assert parsing.build(model.hparams, typed_json.dump(hparams)) == hparams
+
+
+def test_a_users_hparams_are_stored_by_their_fields_wherever_python_keeps_them():
+    @dataclasses.dataclass(frozen=True, kw_only=True, slots=True)
+    class Slotted(HParams):
+        units: int = 3
+
+    assert parsing.build(Slotted, typed_json.dump(Slotted(units=7))).units == 7
