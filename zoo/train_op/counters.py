@@ -5,6 +5,7 @@ import dataclasses
 
 import tensorflow as tf
 
+from zoo.bridge.graph import global_step_reads
 from zoo.train_op import replicas, state
 
 _CLOCK = ("zoo", "clock")
@@ -39,9 +40,7 @@ def advance(step: tf.Tensor, last_micro_step: tf.Tensor) -> tf.Operation:
     """Sets the global step, and moves on to the next micro-batch."""
     clock = _clock()
     following = tf.where(last_micro_step, tf.zeros([], tf.int64), clock.micro_step + 1)
-    # Estimator's hooks take the step from a read of their own, which must come first too.
-    reads = tf.compat.v1.get_collection("global_step_read_op_cache")
-    with tf.control_dependencies([clock.step, clock.micro_step, *reads]):
+    with tf.control_dependencies([clock.step, clock.micro_step, *global_step_reads()]):
         # An increment, because asynchronous workers share the variable.
         increment = tf.cast(step - clock.step, clock.step_variable.dtype)
         added = state.add(clock.step_variable, increment)

@@ -10,6 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from zoo.bridge.graph import run_after
 from zoo.hparams.patterns import matches
 from zoo.hparams.train_op import TrainOpHParams
 from zoo.train_op import counters
@@ -49,8 +50,7 @@ class UpdateOps:
             earlier = self._at_start_of_step(state)
         for variable, value in zip(self._written, earlier, strict=True):
             for writer in self._writers[variable.handle.op]:
-                # TensorFlow has no public way to make an op that exists wait for a new one.
-                writer._add_control_input(value.op)
+                run_after(writer, value.op)
         with tf.control_dependencies(self._ops):
             return tf.group(when(dropped, lambda: map(assign, self._written, earlier)))
 
