@@ -44,7 +44,7 @@ class Data:
         layout = opened.source.survey(self._wanted)
         for warning in layout.warnings:
             _log.warning("%s", warning)
-        draft = spec.draft(layout, encoding or Encoding(), options)
+        draft = spec.draft(layout, vars(encoding or Encoding()), options)
         self._training, self._held_out = prepare.cache_training(
             opened, draft, seed=seed, shuffle=True, eval_fraction=eval_fraction
         )

@@ -1,8 +1,6 @@
 """The settings of features. Importing this does not import TensorFlow."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,8 +19,3 @@ class Encoding:
     level: str = "word"
     encoder: str | None = None
     max_word_length: int = 20
-
-    @classmethod
-    def among(cls, hparams: Mapping[str, Any]) -> "Encoding":
-        names = {field.name for field in dataclasses.fields(cls)}
-        return cls(**{name: value for name, value in hparams.items() if name in names})

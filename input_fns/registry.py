@@ -25,11 +25,15 @@ class Registered:
             cls.name, cls.members[name] = name, cls
 
     @classmethod
-    def named(cls, name: str) -> Any:
+    def find(cls, name: str) -> Any:
         built_in = f"{cls._family.__module__.rpartition('.')[0]}.{name}"
         if name not in cls.members and name.isidentifier() and importlib.util.find_spec(built_in):
             importlib.import_module(built_in)
-        if name not in cls.members:
+        return cls.members.get(name)
+
+    @classmethod
+    def named(cls, name: str) -> Any:
+        if cls.find(name) is None:
             raise DataError(
                 f"the {cls._family.__name__.lower()} {name!r} comes from a module of yours; import "
                 "it, or name it with --user_module"

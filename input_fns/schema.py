@@ -2,18 +2,17 @@
 
 import base64
 import dataclasses
-import typing
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from input_fns import typed_json
-from input_fns.encoding import Encoding
 from input_fns.features.feature import Feature, Input
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions
 from input_fns.store.order import Order
 from input_fns.targets.classes import Classes
 from input_fns.targets.target import Target
 
+_STORED = ("settings", "fitted")  # of a feature
 _F = TypeVar("_F", bound=Feature)
 
 
@@ -26,26 +25,30 @@ class DataSpec:
     at_most: int | None = None  # columns
     input_fn: Callable[[str], Any] | None = None  # of a user's own model
 
-    def feature_types(self) -> list[type[Feature]]:
+    def feature_types(self, options: ReaderOptions) -> list[type[Feature]]:
         bases = tuple(one for one in self.features if "name" not in vars(one))
-        added = [one for one in Feature.members.values() if issubclass(one, bases)]
+        declared = map(Feature.find, sorted(options.column_types.values()) if bases else ())
+        added = [one for one in declared if one and issubclass(one, bases)]
         return list(dict.fromkeys(one for one in (*self.features, *added) if one not in bases))
 
     def target_type(self, options: ReaderOptions) -> type[Target]:
         """What can classify has one vector for each example, which suits other targets too."""
         declared = options.column_types.values() if self.target is Classes else ()
-        others = (one for one in Target.members.values() if one.is_per_example)
-        return next((one for one in others if one.kind in declared), self.target)
+        others = (one for one in map(Target.find, declared) if one and one.is_per_example)
+        return next(others, self.target)
 
     def columns(self, options: ReaderOptions) -> ColumnSpec:
-        kinds = tuple(dict.fromkeys(feature.kind for feature in self.feature_types()))
+        kinds = tuple(dict.fromkeys(feature.kind for feature in self.feature_types(options)))
         return ColumnSpec(kinds, self.at_most, self.target_type(options).kind, self.input_fn)
 
-    def draft(self, layout: Layout, settings: Encoding, options: ReaderOptions) -> "Schema":
+    def draft(self, layout: Layout, hparams: Mapping[str, Any], options: ReaderOptions) -> "Schema":
         """Enough of a schema to cache the data. `prepare.fit_schema` completes it."""
-        features = [one(layout, settings) for one in self.feature_types() if one.suits(settings)]
+        features = [
+            kind(layout, typed_json.load_field(kind, "settings", hparams))
+            for kind in self.feature_types(options)
+        ]
         target = self.target_type(options).of(layout)
-        return Schema(layout, [feature for feature in features if feature.columns], target)
+        return Schema(layout, [one for one in features if one.is_needed()], target)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         """Without the directory, so that a run can move."""
-        features = {f.name: {"settings": f.settings, "fitted": f.fitted} for f in self.features}
+        features = {f.name: {key: getattr(f, key) for key in _STORED} for f in self.features}
         stored = {
             "layout": self.layout,
             "features": features,
@@ -71,16 +74,14 @@ class Schema:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], directory: str = "") -> "Schema":
         layout = typed_json.load(Layout, stored["layout"])
-
-        def fitted(kind: type, part: Mapping[str, Any]) -> Any:
-            return typed_json.load(typing.get_type_hints(kind)["fitted"], part.get("fitted"))
-
         features = []
         for name, part in stored["features"].items():
-            kind, settings = Feature.named(name), typed_json.load(Encoding, part["settings"])
-            features.append(kind(layout, settings, directory, fitted(kind, part)))
+            kind = Feature.named(name)
+            own = {key: typed_json.load_field(kind, key, part.get(key)) for key in _STORED}
+            features.append(kind(layout, directory=directory, **own))
         kind = Target.named(stored["target"]["name"])
-        target = kind(layout, stored["labels"], fitted(kind, stored["target"]))
+        fitted = typed_json.load_field(kind, "fitted", stored["target"]["fitted"])
+        target = kind(layout, stored["labels"], fitted)
         return cls(layout, features, target, stored["examples"], directory)
 
     def find(self, kind: type[_F]) -> _F | None:

@@ -30,6 +30,9 @@ def load(kind: Any, value: Any) -> Any:
     if origin is Mapping:
         return {key: load(arguments[1], item) for key, item in value.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = _fields_of(kind)
-        return kind(**{name: load(fields[name], value[name]) for name in fields if name in value})
+        return kind(**{n: load_field(kind, n, value[n]) for n in _fields_of(kind) if n in value})
     return value
+
+
+def load_field(owner: type, name: str, value: Any) -> Any:
+    return load(_fields_of(owner)[name], value)

@@ -48,7 +48,7 @@ class Feature(Registered, abc.ABC):
     goes_by_name: ClassVar[bool] = False  # whether a warm start matches columns by their names
 
     layout: Layout
-    settings: Encoding
+    settings: Encoding  # or a subclass's own dataclass; hparams of the same names fill it
     directory: str = ""  # for vocabularies
     fitted: Any = None  # what `fit` returned: JSON, or the dataclass that a subclass annotates
     inherited: Any = None  # what `fit` takes over from the run of a warm start on other inputs
@@ -57,10 +57,9 @@ class Feature(Registered, abc.ABC):
     def columns(self) -> list[Column]:
         return [column for column in self.layout.inputs if column.kind == self.kind]
 
-    @classmethod
-    def suits(cls, settings: Encoding) -> bool:
-        """Chooses among the features of a model that read the same kind of column."""
-        return True
+    def is_needed(self) -> bool:
+        """The settings choose, where a model has two features for one kind of column."""
+        return bool(self.columns)
 
     def path(self, name: str) -> str:
         return os.path.join(self.directory, name)

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from input_fns.encoding import Encoding
 from input_fns.features.feature import Tables
 from input_fns.features.tokens import TOKENS, TokenColumns, stored_values
 from input_fns.features.wordpiece import PieceFeature
@@ -25,9 +24,8 @@ class FittedTokenPieces(FittedPieces):
 class TokenPieces(TokenColumns, PieceFeature, name="token_pieces"):
     fitted: FittedTokenPieces
 
-    @classmethod
-    def suits(cls, settings: Encoding) -> bool:
-        return settings.encoder == "bert"
+    def is_needed(self) -> bool:
+        return self.settings.encoder == "bert"
 
     def fit(self, training: Shards) -> FittedTokenPieces:
         sizes = self.fit_columns(training)

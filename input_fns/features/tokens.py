@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import tensorflow as tf
 
-from input_fns.encoding import Encoding
 from input_fns.features.feature import Arrays, Feature, Input, Tables, input_name
 from input_fns.features.text import RESERVED, UNKNOWN_ID, FittedWords, WordFeature
 from input_fns.sources.source import Rows
@@ -158,9 +157,8 @@ class FittedTokens(FittedWords):
 class Tokens(TokenColumns, WordFeature, name="tokens"):
     fitted: FittedTokens
 
-    @classmethod
-    def suits(cls, settings: Encoding) -> bool:
-        return settings.encoder != "bert"
+    def is_needed(self) -> bool:
+        return self.settings.encoder != "bert"
 
     def fit(self, training: Shards) -> FittedTokens:
         settings, sizes = self.settings, self.fit_columns(training)

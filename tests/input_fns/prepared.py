@@ -13,7 +13,9 @@ def prepared(folder, rows, kind="table", *, seed=0, shuffle=True, eval_fraction=
     path = made_up.write_json_lines(folder / "rows.jsonl", rows)
     spec, options = format1.spec_of(kind), ReaderOptions()
     data = open_labelled(str(path), options, spec.columns(options), "train")
-    draft = spec.draft(data.source.survey(spec.columns(options)), Encoding(**encoding), options)
+    draft = spec.draft(
+        data.source.survey(spec.columns(options)), vars(Encoding(**encoding)), options
+    )
     training, held_out = prepare.cache_training(
         data, draft, seed=seed, shuffle=shuffle, eval_fraction=eval_fraction
     )

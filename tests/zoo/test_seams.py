@@ -1,5 +1,6 @@
 """A feature and a head, each in one file of tests/zoo/outside, get every command."""
 
+import pathlib
 import sys
 
 import numpy as np
@@ -7,11 +8,15 @@ import pytest
 import tensorflow as tf
 
 import zoo as library
+from input_fns import features, targets
 from input_fns.features.feature import Feature
+from input_fns.schema import Schema
+from input_fns.sources.source import Column, Layout, ReaderOptions
 from input_fns.targets.target import Target
 from tests import made_up
 from tests.commands import evaluate, read_json, refusal, zoo
 from zoo.heads.head import Head
+from zoo.models import dnn_classifier
 
 MODULE = {"user_module": "tests.zoo.outside"}
 
@@ -19,7 +24,8 @@ MODULE = {"user_module": "tests.zoo.outside"}
 def forget_the_module():
     for family, name in ((Feature, "colour"), (Target, "amount"), (Head, "amount")):
         family.members.pop(name, None)
-    for name in [name for name in sys.modules if name.startswith(MODULE["user_module"])]:
+    homes = (MODULE["user_module"], "input_fns.features.colour", "input_fns.targets.amount")
+    for name in [name for name in sys.modules if name.startswith(homes)]:
         del sys.modules[name]
     vars(sys.modules["tests.zoo"]).pop("outside", None)
 
@@ -85,3 +91,30 @@ def test_the_new_head_suits_any_model_that_classifies(tmp_path):
     flags = {"model": "swem", "hparams_set": "tiny", "column_types": "label=amount", **MODULE}
     zoo("train", **flags, data=data, train_steps=150, model_dir=tmp_path / "run")
     assert evaluate(tmp_path / "run", data, **MODULE)["mae"] < 1  # a constant would be 2.5
+
+
+@pytest.fixture
+def built_in(monkeypatch):
+    """As if the same files had been put into the package."""
+    folder = str(pathlib.Path(__file__).with_name("outside"))
+    for package in (features, targets):
+        monkeypatch.setattr(package, "__path__", [*package.__path__, folder])
+
+
+def test_a_file_in_the_package_is_found_with_no_other_edit(tmp_path, built_in):
+    data, run = made_up.write_rows(tmp_path / "paints.csv", paints(100, seed=0)), tmp_path / "run"
+    flags = {"model": "dnn_classifier", "column_types": "paint=colour,label=amount"}
+    zoo("train", **flags, hparams_set="tiny", data=data, train_steps=2, model_dir=run)
+    schema = read_json(run, "config.json")["schema"]
+    assert (list(schema["features"]), schema["target"]["name"]) == (["number", "colour"], "amount")
+
+    forget_the_module()
+    assert len(zoo("predict", model_dir=run, data=data).json_lines()) == 100
+
+
+def test_a_feature_takes_settings_of_its_own_from_the_hparams(built_in):
+    layout = Layout(inputs=(Column("paint", "colour"),))
+    options = ReaderOptions(column_types={"paint": "colour"})
+    stored = dnn_classifier.DATA.draft(layout, {"gamma": 2.2, "min_count": 5}, options).to_json()
+    assert stored["features"]["colour"]["settings"] == {"gamma": 2.2}
+    assert Schema.from_json(stored).features[0].settings.gamma == 2.2

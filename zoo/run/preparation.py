@@ -10,7 +10,6 @@ import tensorflow as tf
 
 import zoo
 from input_fns import prepare, typed_json
-from input_fns.encoding import Encoding
 from input_fns.sources import LabelledData
 from input_fns.sources.source import Layout
 from zoo import models
@@ -97,13 +96,12 @@ def _start(
     model = models.get(request.model)
     layout = data.source.survey(model.columns(request.options))
     _announce(data, layout)
-    draft = model.data.draft(layout, Encoding.among(settings["hparams"]), request.options)
+    draft = model.data.draft(layout, settings["hparams"], request.options)
     head = Head.of(draft)
     directions = {**model.metrics, **head.directions()}
     best_metric = choose_metric(request.best_metric, list(directions), head.metrics_per_class())
     if donor:
-        defaults = Encoding.among(typed_json.dump(model.hparams()))
-        draft = warm_start.inherit_schema(draft, donor, data.spec, defaults)
+        draft = warm_start.inherit_schema(draft, donor, data.spec, model.hparams())
 
     training, held_out = feed.cache(request, data, draft, settings["eval_fraction"])
     is_new = not folder.has(SCHEMA)

@@ -9,13 +9,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.encoding import Encoding
+from input_fns import typed_json
 from input_fns.features.feature import Feature
 from input_fns.features.wordpiece import PieceFeature
 from input_fns.schema import Schema
 from input_fns.tokenizers.wordpiece.fitting import WEIGHTS, FittedPieces
 from zoo.backbones import bert
 from zoo.base.errors import ZooError
+from zoo.hparams import HParams
 from zoo.run.run import Run
 from zoo.train_op.averaging import saved_averages
 from zoo.train_op.state import is_state, name_of
@@ -26,14 +27,15 @@ _OF_PIECES = ("pretrained", "vocab_size", "min_count", "lowercase")
 _log = logging.getLogger(__name__)
 
 
-def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: Encoding) -> Schema:
+def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: HParams) -> Schema:
     """The weights mean something only with the vocabularies and scaling that they learnt with."""
     theirs = {feature.name: _as_learnt(feature, donor) for feature in donor.schema.features}
 
     def refuse_other_settings(ours: Feature, other: Feature, names: Iterable[str]) -> None:
+        unset = typed_json.load(type(ours.settings), typed_json.dump(defaults))
         for name in names:
             value = getattr(other.settings, name)
-            if getattr(ours.settings, name) not in (value, getattr(defaults, name)):
+            if getattr(ours.settings, name) not in (value, getattr(unset, name)):
                 raise ZooError(
                     f"a warm start reads its input as {donor.folder.root} did, with "
                     f"{name}={value}; leave that hparam out"
@@ -62,7 +64,7 @@ def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: Encoding) -> 
     inputs = tuple(dataclasses.replace(ours, shape=other.shape) for ours, other in pairs)
     layout = dataclasses.replace(draft.layout, inputs=inputs)
     for feature in draft.features:
-        refuse_other_settings(feature, theirs[feature.name], vars(defaults))
+        refuse_other_settings(feature, theirs[feature.name], vars(feature.settings))
     features = [dataclasses.replace(feature, layout=layout) for feature in theirs.values()]
     return Schema(layout, features, draft.target)
 

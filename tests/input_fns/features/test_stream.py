@@ -30,7 +30,7 @@ class Stream:
     def __init__(self, folder, lines=LINES, fraction=0.0, **encoding):
         data = opened(folder / "text.txt", lines)
         encoding = Encoding(**{"max_length": WINDOW, **encoding})
-        draft = SPEC.draft(data.source.survey(CORPUS), encoding, ReaderOptions())
+        draft = SPEC.draft(data.source.survey(CORPUS), vars(encoding), ReaderOptions())
         self.shards, self.held_out = prepare.cache_training(
             data, draft, seed=1, shuffle=True, eval_fraction=fraction
         )

@@ -9,6 +9,11 @@ from input_fns.features.feature import TableFeature
 
 
 @dataclasses.dataclass(frozen=True)
+class ColourSettings:
+    gamma: float = 1.0
+
+
+@dataclasses.dataclass(frozen=True)
 class FittedColours:
     mean: tuple[float, ...]
 
@@ -16,14 +21,18 @@ class FittedColours:
 class Colours(TableFeature, name="colour"):
     kind, key = "colour", "colours"
     example = np.array(["#808080"], object)
+    settings: ColourSettings
     fitted: FittedColours
 
     def fit(self, training):
-        channels = np.concatenate([_channels(b[self.key]) for b in training.batches([self.key])])
+        channels = np.concatenate([self._levels(batch) for batch in training.batches([self.key])])
         return FittedColours(tuple(channels.mean(axis=0).tolist()))
 
     def encode(self, values, tables):
-        return {self.key: _channels(values[self.key]) - self.fitted.mean}
+        return {self.key: self._levels(values) - self.fitted.mean}
+
+    def _levels(self, values):
+        return _channels(values[self.key]) ** self.settings.gamma
 
 
 def _channels(cells):
