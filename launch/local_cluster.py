@@ -44,7 +44,7 @@ def _die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
-class Cluster:
+class LocalCluster:
     def __init__(self, options: argparse.Namespace, command: list[str], logs: Path) -> None:
         self._options, self._command, self._logs = options, command, logs
         self._processes: dict[Task, subprocess.Popen[bytes]] = {}
@@ -173,7 +173,7 @@ def main() -> int:
     try:
         logs = _log_folder(options.log_dir)
         job.say(f"Starting {', '.join(map(str, job.tasks(options)))}; logs are in {logs}.")
-        return Cluster(options, command, logs).train()
+        return LocalCluster(options, command, logs).train()
     except OSError as error:
         job.fail(f"{error.filename}: {error.strerror}; check --log-dir and --python", 1)
 

@@ -2,7 +2,6 @@
 
 import datetime
 import decimal
-import difflib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.errors import DataError
+from input_fns.errors import DataError, closest
 from input_fns.sources.names import NameIndex, counted, listed, normalise, shown
 from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions, Rows, Source
 from input_fns.sources.stream import Warn, batched, digest_of
@@ -167,7 +166,7 @@ class _RowMatcher:
             )
         strange = {normalise(key): key for key in others}
         for name in absent if strange else ():
-            for close in difflib.get_close_matches(normalise(name), strange, 1, 0.75):
+            if close := closest(normalise(name), strange, 0.75):
                 raise DataError(
                     f"{where}: has {shown(strange[close])} but no {shown(name)}; correct the name, "
                     "or give None for a missing value"

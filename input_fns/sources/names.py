@@ -1,12 +1,11 @@
 """Matching column names, and writing them into messages."""
 
-import difflib
 import re
 import shlex
 import unicodedata
 from collections.abc import Collection, Iterable
 
-from input_fns.errors import DataError
+from input_fns.errors import DataError, closest
 
 LABEL_NAMES = ("label", "target", "class", "labels")
 _SEPARATORS = re.compile(r"[\s_-]+")
@@ -34,8 +33,8 @@ class NameIndex:
         return None
 
     def advice(self, wanted: str) -> str:
-        close = difflib.get_close_matches(normalise(wanted), self._loose, 1, 0.7)
-        guess = f"did you mean {shown(self._loose[close[0]])}? " if close else ""
+        close = closest(normalise(wanted), self._loose, 0.7)
+        guess = f"did you mean {shown(self._loose[close])}? " if close else ""
         return f"{guess}the columns are {listed(self.all)}"
 
     def error(self, file: str, wanted: str, option: str) -> DataError:
@@ -44,10 +43,10 @@ class NameIndex:
         return DataError(f"{file}: {cause}; {self.advice(wanted)}")
 
 
-def shown(value: object, width: int = 60) -> str:
+def shown(value: object) -> str:
     """A user's value, short and on one line."""
     text = str(value)
-    return repr(text if len(text) <= width else text[: width - 3] + "...")
+    return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def listed(values: Collection[str], most: int = 20) -> str:

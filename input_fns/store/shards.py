@@ -3,10 +3,11 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import tensorflow as tf
 
+from input_fns import typed_json
 from input_fns.files import read_bytes
 
 Tensors = dict[str, tf.Tensor]
@@ -30,16 +31,13 @@ class StoredColumn:
 @dataclasses.dataclass(frozen=True)
 class Shards:
     directory: str
-    columns: dict[str, StoredColumn]
+    columns: Mapping[str, StoredColumn]
     counts: list[int]  # examples in each shard; none is empty
 
     @classmethod
     def open(cls, directory: str) -> "Shards":
         index = json.loads(read_bytes(os.path.join(directory, _INDEX)))
-        columns = {
-            n: StoredColumn(c["dtype"], tuple(c["shape"])) for n, c in index["columns"].items()
-        }
-        return cls(directory, columns, index["counts"])
+        return typed_json.load(cls, {**index, "directory": directory})
 
     @property
     def examples(self) -> int:
@@ -87,8 +85,8 @@ class ShardWriter:
 
     def close(self) -> None:
         self._write(_COUNTS, tf.io.serialize_tensor(tf.constant(self._counts, tf.int64)))
-        columns = {name: dataclasses.asdict(stored) for name, stored in self._columns.items()}
-        self._write(_INDEX, json.dumps({"columns": columns, "counts": self._counts}))
+        index = {"columns": self._columns, "counts": self._counts}
+        self._write(_INDEX, json.dumps(typed_json.dump(index)))
 
     def _write(self, name: str, content: str | tf.Tensor) -> None:
         tf.io.write_file(os.path.join(self._directory, name), content)

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from zoo.kernels import fused, library
 from zoo.kernels.product import matmul
-from zoo.layers.time_steps import Tensors, TimeSteps, in_both_directions
+from zoo.layers.time_steps import TensorList, TimeSteps, in_both_directions
 from zoo.layers.variables import constant, uniform, variable
 
 
@@ -45,7 +45,7 @@ def _recur(projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, steps: Time
 
     @tf.custom_gradient
     def run(projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        def forward(inputs: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
+        def forward(inputs: TensorList, state: TensorList) -> tuple[TensorList, TensorList]:
             reset_x, update_x, candidate_x = tf.split(inputs[0], 3, axis=1)
             reset_h, update_h, candidate_h = tf.split(tf.matmul(state[0], kernel), 3, axis=1)
             reset, update = tf.sigmoid(reset_x + reset_h), tf.sigmoid(update_x + update_h)
@@ -66,7 +66,7 @@ def _recur(projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, steps: Time
             slopes = [of_candidate * recalled * (1 - reset), kept * renewed, of_candidate * reset]
             transposed = tf.transpose(kernel)
 
-            def backward(inputs: Tensors, later: Tensors) -> tuple[Tensors, Tensors]:
+            def backward(inputs: TensorList, later: TensorList) -> tuple[TensorList, TensorList]:
                 upstream, update, of_candidate, *slopes = inputs
                 d_output = upstream + later[0]
                 *d_gates, d_recalled = (d_output * slope for slope in slopes)

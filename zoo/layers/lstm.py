@@ -11,10 +11,10 @@ import tensorflow as tf
 
 from zoo.kernels import fused, library
 from zoo.kernels.product import matmul
-from zoo.layers.time_steps import Tensors, TimeSteps, in_both_directions
+from zoo.layers.time_steps import TensorList, TimeSteps, in_both_directions
 from zoo.layers.variables import constant, uniform, variable
 
-State = tuple[tf.Tensor, tf.Tensor]  # the cell and the output, each [B, units]
+LstmState = tuple[tf.Tensor, tf.Tensor]  # the cell and the output, each [B, units]
 
 
 class Lstm:
@@ -31,11 +31,11 @@ class Lstm:
             self._kernel = variable("kernel", [inputs + units, 4 * units], initializer)
             self._bias = variable("bias", [4 * units], constant(0.0))
 
-    def zero_state(self, batch: tf.Tensor | int) -> State:
+    def zero_state(self, batch: tf.Tensor | int) -> LstmState:
         zeros = tf.zeros([batch, self.units])
         return zeros, zeros
 
-    def __call__(self, x: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+    def __call__(self, x: tf.Tensor, state: LstmState) -> tuple[tf.Tensor, LstmState]:
         """[T, B, inputs] -> [T, B, units], and the float32 state after them. T is at least 1.
 
         No gradient flows through either state.
@@ -50,7 +50,9 @@ class Lstm:
         outputs = tf.reshape(outputs, [time, batch, self.units])
         return tf.ensure_shape(outputs, [*x.shape[:2], self.units]), (cell, output)
 
-    def over(self, x: tf.Tensor, steps: TimeSteps, state: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+    def over(
+        self, x: tf.Tensor, steps: TimeSteps, state: TensorList
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """[N, inputs] -> the outputs and the cells, each [N, units]."""
         kernel, recurrent = tf.split(tf.cast(self._kernel, x.dtype), [x.shape[1], self.units])
         projected = matmul(x, kernel, tf.cast(self._bias, x.dtype))
@@ -70,7 +72,7 @@ def bidirectional_lstm(x: tf.Tensor, length: tf.Tensor, units: int, name: str) -
 
 
 def _recur(
-    projected: tf.Tensor, recurrent: tf.Tensor, start: Tensors, steps: TimeSteps
+    projected: tf.Tensor, recurrent: tf.Tensor, start: TensorList, steps: TimeSteps
 ) -> tuple[tf.Tensor, tf.Tensor]:
     units = recurrent.shape[0]
 
@@ -78,7 +80,7 @@ def _recur(
     def run(
         projected: tf.Tensor, recurrent: tf.Tensor, *start: tf.Tensor
     ) -> tuple[tuple, Callable]:
-        def forward(inputs: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
+        def forward(inputs: TensorList, state: TensorList) -> tuple[TensorList, TensorList]:
             i, f, g, o = tf.split(inputs[0] + tf.matmul(state[1], recurrent), 4, axis=1)
             i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
             kept = f * state[0]
@@ -101,7 +103,7 @@ def _recur(
             through_output = tf.raw_ops.TanhGrad(y=tf.tanh(cell), dy=o)
             transposed = tf.transpose(recurrent)
 
-            def backward(inputs: Tensors, later: Tensors) -> tuple[Tensors, Tensors]:
+            def backward(inputs: TensorList, later: TensorList) -> tuple[TensorList, TensorList]:
                 upstream, through_output, f, slopes = inputs
                 d_output = upstream + later[1]
                 d_cell = d_output * through_output + later[0]

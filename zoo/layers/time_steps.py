@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-Tensors = Sequence[tf.Tensor]
+TensorList = Sequence[tf.Tensor]
 # From one step's inputs and the state, to its outputs and the next state. All are [rows, width].
-Cell = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+Cell = Callable[[TensorList, TensorList], tuple[TensorList, TensorList]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -21,8 +21,8 @@ class TimeSteps:
     def scan(
         self,
         cell: Cell,
-        inputs: Tensors,
-        state: Tensors,
+        inputs: TensorList,
+        state: TensorList,
         widths: Sequence[int],
         *,
         backwards: bool = False,
@@ -39,7 +39,7 @@ class TimeSteps:
         paddings = tf.reshape(tf.stack([zeros, gained, zeros, zeros], axis=1), [-1, 2, 2])
         origin = tf.zeros([2], tf.int32)
 
-        def step(t: tf.Tensor, state: Tensors, written: list[tf.TensorArray]) -> tuple:
+        def step(t: tf.Tensor, state: TensorList, written: list[tf.TensorArray]) -> tuple:
             begin, extent = tf.gather(begins, t), tf.gather(extents, t)
             if backwards:
                 padding = tf.gather(paddings, t)

@@ -99,9 +99,8 @@ def _visit(path: str, names: tuple[str, ...], above: tuple[str, ...]) -> Iterato
 
 def _children(folder: str, names: tuple[str, ...], above: tuple[str, ...]) -> Iterator[Entry]:
     try:
-        children = [name.rstrip("/") for name in tf.io.gfile.listdir(folder)]
-    except tf.errors.OpError as error:
-        raise DataError(f"{folder}: cannot be read ({error.message})") from error
+        with files.read_errors(folder):
+            children = [name.rstrip("/") for name in tf.io.gfile.listdir(folder)]
     except UnicodeDecodeError as error:
         name = error.object.decode(errors="backslashreplace")
         raise DataError(f"{folder}: the name {name} is not UTF-8; rename it") from error

@@ -156,11 +156,11 @@ def blocks(request: ReadRequest, size: int | None = None) -> Iterator[Block]:
         yield Block(rest + b"\n", line)
 
 
-def head(request: ReadRequest, lines: int = HEAD_LINES) -> Block:
+def head(request: ReadRequest) -> Block:
     """The first lines: enough to tell how the file is laid out."""
     taken: list[bytes] = []
     for block in blocks(request):
-        taken += block.data.split(b"\n", lines - len(taken))[:-1]
-        if len(taken) >= lines or sum(map(len, taken)) > limits.LINE_BYTES / 4:
+        taken += block.data.split(b"\n", HEAD_LINES - len(taken))[:-1]
+        if len(taken) >= HEAD_LINES or sum(map(len, taken)) > limits.LINE_BYTES / 4:
             break
     return Block(b"".join(line + b"\n" for line in taken), 1 + (request.options.skip_rows or 0))

@@ -1,6 +1,5 @@
 """One split of a prepared data set: its features under flat names, and its examples."""
 
-import difflib
 import json
 import logging
 import re
@@ -12,7 +11,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from input_fns import files
-from input_fns.errors import DataError, cause_of
+from input_fns.errors import DataError, cause_of, closest
 from input_fns.sources.source import Part
 from input_fns.sources.stream import digest_of
 
@@ -145,8 +144,8 @@ class Split:
 def nearest(word: str, choices: Iterable[str]) -> str:
     """Advice that names the closest choice, or else lists them."""
     choices = sorted(choices)
-    if close := difflib.get_close_matches(word.lower(), choices, 1):
-        return f"did you mean {close[0]}?"
+    if close := closest(word, choices, 0.6):
+        return f"did you mean {close}?"
     return f"choose from {', '.join(choices[:12])}{', ...' if len(choices) > 12 else ''}"
 
 

@@ -9,11 +9,11 @@ struct Head {
   long number;  // among all heads of all sequences
   long first_query, queries, first_key, keys;
   long head, heads;
-  long first_share;
+  long first_weight;
 
   Matrix of_queries(const Matrix& x) const { return own(x).some_rows(first_query, queries); }
   Matrix of_keys(const Matrix& x) const { return own(x).some_rows(first_key, keys); }
-  Matrix of_shares(const Matrix& x) const { return {x.data + first_share, queries, keys}; }
+  Matrix of_weights(const Matrix& x) const { return {x.data + first_weight, queries, keys}; }
 
  private:
   Matrix own(const Matrix& x) const {
@@ -38,7 +38,7 @@ struct Attention {
     long query_rows = 0, key_rows = 0;
     for (long i = 0; i < keys.size; ++i) {
       REQUIRE(queries[i] >= 0 && keys[i] >= 0);
-      query_rows += queries[i], key_rows += keys[i], shares += heads * queries[i] * keys[i];
+      query_rows += queries[i], key_rows += keys[i], pairs += heads * queries[i] * keys[i];
     }
     REQUIRE(query_rows == query.rows && key_rows == key.rows);
   }
@@ -51,7 +51,7 @@ struct Attention {
       next.queries = queries[i], next.keys = keys[i], next.heads = heads;
       for (next.head = 0; next.head < heads; ++next.head, ++next.number) {
         all.values[next.number] = next;
-        next.first_share += next.queries * next.keys;
+        next.first_weight += next.queries * next.keys;
       }
       next.first_query += queries[i], next.first_key += keys[i];
     }
@@ -60,14 +60,14 @@ struct Attention {
 
   Matrix query, key, value;
   List<int> queries, keys;
-  long heads, shares = 0;
+  long heads, pairs = 0;  // of a query and a key
 };
 
 // Scores are multiplied by `factor`. `padded` is a head's queries and keys with their padding,
-// which places each share in dropout's mask. Without dropout, `kept_shares` is empty.
+// which places each weight in dropout's mask. Without dropout, `kept_weights` is empty.
 DEFINE_OP(ZooAttention,
           {ATTENTION_INPUTS, "factor: float", "causal: bool", "padded: int32", MASK_INPUTS},
-          {"mixed: float", "shares: float", "kept_shares: float"}) {
+          {"mixed: float", "weights: float", "kept_weights: float"}) {
   const Attention in(call);
   const float factor = call.scalar(6);
   const bool is_causal = call.scalar<bool>(7);
@@ -75,14 +75,14 @@ DEFINE_OP(ZooAttention,
   const Mask mask(call, 9);
   REQUIRE(padded.size == 2);
   const Matrix mixed = call.output(0, {in.query.rows, in.value.columns});
-  const Matrix all_shares = call.output(1, {in.shares});
-  const Matrix dropped = call.output(2, {mask.keeps_all() ? 0 : in.shares});
-  const Matrix all_kept = mask.keeps_all() ? all_shares : dropped;
+  const Matrix all_weights = call.output(1, {in.pairs});
+  const Matrix dropped = call.output(2, {mask.keeps_all() ? 0 : in.pairs});
+  const Matrix all_kept = mask.keeps_all() ? all_weights : dropped;
   in.for_heads([&](const Head& head) {
-    const Matrix shares = head.of_shares(all_shares), kept = head.of_shares(all_kept);
-    multiply(head.of_queries(in.query), head.of_keys(in.key).transposed(), shares);
+    const Matrix weights = head.of_weights(all_weights), kept = head.of_weights(all_kept);
+    multiply(head.of_queries(in.query), head.of_keys(in.key).transposed(), weights);
     for (long row = 0; row < head.queries; ++row) {
-      float* scores = shares[row];
+      float* scores = weights[row];
       const long visible = is_causal ? std::min(row + 1, head.keys) : head.keys;
       VECTORISED
       for (long i = 0; i < visible; ++i) scores[i] *= factor;
@@ -95,31 +95,31 @@ DEFINE_OP(ZooAttention,
 }
 
 DEFINE_OP(ZooAttentionGradient,
-          {ATTENTION_INPUTS, "factor: float", "upstream: float", "shares: float",
-           "kept_shares: float"},
+          {ATTENTION_INPUTS, "factor: float", "upstream: float", "weights: float",
+           "kept_weights: float"},
           {"d_query: float", "d_key: float", "d_value: float"}) {
   const Attention in(call);
   const float factor = call.scalar(6);
-  const Matrix upstream = call.input(7), all_shares = call.input(8);
-  const Matrix all_kept = call.input(9).size() ? call.input(9) : all_shares;
+  const Matrix upstream = call.input(7), all_weights = call.input(8);
+  const Matrix all_kept = call.input(9).size() ? call.input(9) : all_weights;
   REQUIRE(upstream.rows == in.query.rows && upstream.columns == in.value.columns);
-  REQUIRE(all_shares.size() == in.shares && all_kept.size() == in.shares);
+  REQUIRE(all_weights.size() == in.pairs && all_kept.size() == in.pairs);
   const Matrix d_query = call.output(0, {in.query.rows, in.query.columns});
   const Matrix d_key = call.output(1, {in.key.rows, in.key.columns});
   const Matrix d_value = call.output(2, {in.value.rows, in.value.columns});
-  const Scratch all_slopes(1, in.shares);
+  const Scratch all_slopes(1, in.pairs);
   in.for_heads([&](const Head& head) {
-    const Matrix d_mixed = head.of_queries(upstream), slopes = head.of_shares(all_slopes);
-    const Matrix shares = head.of_shares(all_shares), kept = head.of_shares(all_kept);
+    const Matrix d_mixed = head.of_queries(upstream), slopes = head.of_weights(all_slopes);
+    const Matrix weights = head.of_weights(all_weights), kept = head.of_weights(all_kept);
     multiply(kept.transposed(), d_mixed, head.of_keys(d_value));
     multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
     for (long row = 0; row < head.queries; ++row) {
-      const float *share = shares[row], *kept_share = kept[row];
+      const float *weight = weights[row], *kept_weight = kept[row];
       float *slope = slopes[row], sum = 0;
 #pragma omp simd reduction(+ : sum)
-      for (long i = 0; i < head.keys; ++i) sum += slope[i] *= kept_share[i];
+      for (long i = 0; i < head.keys; ++i) sum += slope[i] *= kept_weight[i];
       VECTORISED
-      for (long i = 0; i < head.keys; ++i) slope[i] = (slope[i] - share[i] * sum) * factor;
+      for (long i = 0; i < head.keys; ++i) slope[i] = (slope[i] - weight[i] * sum) * factor;
     }
     multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
     multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));

@@ -50,15 +50,15 @@ inline void tanhs(float* values, long count) {
 }
 
 // Turns scores into their softmax, and returns the log of the sum of their exponentials.
-inline float softmax(const float* scores, long count, float* shares) {
+inline float softmax(const float* scores, long count, float* probabilities) {
   float top = -__builtin_inff(), total = 0;
 #pragma omp simd reduction(max : top)
   for (long i = 0; i < count; ++i) top = scores[i] > top ? scores[i] : top;
 #pragma omp simd reduction(+ : total)
-  for (long i = 0; i < count; ++i) total += shares[i] = exp(scores[i] - top);
+  for (long i = 0; i < count; ++i) total += probabilities[i] = exp(scores[i] - top);
   const float scale = 1 / total;
   VECTORISED
-  for (long i = 0; i < count; ++i) shares[i] *= scale;
+  for (long i = 0; i < count; ++i) probabilities[i] *= scale;
   return top + __builtin_logf(total);
 }
 
