@@ -5,7 +5,7 @@ import statistics
 
 import tensorflow as tf
 
-# A trace costs about 5 microseconds an op, so this keeps tracing to 0.25% of the time.
+# A trace costs about 10 microseconds an op, so this keeps tracing to 0.5% of the time.
 _SECONDS_BETWEEN_TRACES_PER_OP = 0.002
 _TRACES_FOR_MEDIAN = 5  # One late batch must not speak for the runs around it.
 
