@@ -1,5 +1,6 @@
 """The readers, the cache and the encodings, for an Estimator that the user builds."""
 
+import dataclasses
 import logging
 import os
 from typing import Literal, get_args
@@ -39,7 +40,8 @@ class Data:
         if not 0 <= eval_fraction <= 0.5:
             raise DataError(f"eval_fraction must be from 0 to 0.5, not {eval_fraction}")
         spec, options = format1.spec_of(kind), options or ReaderOptions()
-        self._wanted, self._seed = spec.columns(options), seed
+        self._wanted = dataclasses.replace(spec.columns(options), infers_task=False)
+        self._seed = seed
         opened = open_labelled(os.fspath(source), options, self._wanted, "train")
         layout = opened.source.survey(self._wanted)
         for warning in layout.warnings:

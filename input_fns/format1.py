@@ -34,11 +34,12 @@ def flatten(schema: Schema) -> dict[str, Any]:
     stored, first = schema.to_json(), schema.features[0].name
     features = stored.pop("features").values()
     fitted = [item for feature in features for item in (feature["fitted"] or {}).items()]
+    target = stored.pop("target")
     return {
         "modality": next(name for name, (has, _, _) in MODALITIES.items() if first in has),
         "encoding": next(iter(features))["settings"],
         "fitted": {name: value for name, value in fitted if value is not None},
-        **(stored.pop("target")["fitted"] or {}),
+        **({"target": target} if schema.layout.targets else target["fitted"] or {}),
         **stored,
         "directory": schema.directory,
     }
@@ -60,10 +61,11 @@ def upgrade(flat: Mapping[str, Any], spec: DataSpec | None = None) -> dict[str, 
     if target == "tags":
         names = ("token_pieces" if settings.get("encoder") == "bert" else "tokens",)
     fitted = flat.get("fitted", {} if spec else None)  # an export has none
+    counts = {"label_counts": flat.get("label_counts", ())}
     return {
         "layout": layout,
         "features": {name: {"settings": settings, "fitted": fitted} for name in names},
-        "target": {"name": target, "fitted": {"label_counts": flat.get("label_counts", ())}},
+        "target": flat.get("target") or {"name": target, "fitted": counts},
         "labels": [] if target == "tensors" else flat.get("labels", []),
         "examples": flat.get("examples", 0),
     }

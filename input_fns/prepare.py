@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import itertools
 import os
 from collections.abc import Callable, Iterator
 from operator import methodcaller
@@ -14,7 +13,7 @@ import tensorflow as tf
 from input_fns import typed_json
 from input_fns.errors import DataError
 from input_fns.schema import Schema
-from input_fns.sources import LabelledData, unseen_labels
+from input_fns.sources import LabelledData
 from input_fns.store import cache, overlap, shuffling
 from input_fns.store.holdout import Holdout, content_hashes
 from input_fns.store.shards import HASH, SIZE, STRATUM, Shards, ShardWriter, Tensors, take
@@ -122,15 +121,15 @@ def cache_evaluation(data: LabelledData, schema: Schema) -> Evaluation:
     """Labelled data read to match a schema. Warns of unseen labels and of training examples."""
 
     def build(directory: str) -> dict[str, int]:
-        unseen: collections.Counter[str] = collections.Counter()
-        _write(_stored(data, schema, unseen), directory)
-        return unseen
+        counts: collections.Counter[str] = collections.Counter()
+        _write(_stored(data, schema, counts), directory)
+        return counts
 
-    directory, unseen = cache.entry([data.spec, _key(data, schema)], build)  # warnings name it
+    directory, counts = cache.entry([data.spec, _key(data, schema)], build)  # warnings name it
     shards = Shards.open(directory)
     if not shards.examples:
         raise DataError(f"{data.spec}: has no examples; check that it is the right file")
-    unseen_labels.check(data.spec, unseen, shards.examples, schema.target.labels, data.options)
+    unseen = schema.target.unseen(data.spec, counts, data.options)
     overlap.warn(data.spec, schema.directory, shards)
     return Evaluation(shards, unseen)
 
@@ -149,7 +148,7 @@ def _key(data: LabelledData, schema: Schema) -> Any:
 
 
 def _stored(
-    data: LabelledData, schema: Schema, unseen: collections.Counter[str]
+    data: LabelledData, schema: Schema, label_counts: collections.Counter[str]
 ) -> Iterator[Tensors]:
     for rows in filter(len, data.source.read(schema.layout, labelled=True)):
         inputs = schema.joined(methodcaller("store", rows))
@@ -157,5 +156,5 @@ def _stored(
         strata = schema.target.strata(rows)
         if strata is None:  # a feature may store more or fewer examples than the source has rows
             strata = np.zeros(len(hashes), np.int64)
-        unseen.update(itertools.compress(rows.labels or (), strata < 0))
+        label_counts.update(schema.target.count_labels(rows))
         yield {**inputs, **schema.target.store(rows), STRATUM: tf.constant(strata), HASH: hashes}

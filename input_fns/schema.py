@@ -18,7 +18,7 @@ _F = TypeVar("_F", bound=Feature)
 
 @dataclasses.dataclass(frozen=True)
 class DataSpec:
-    """The features that a model takes, and what it predicts unless a column's type says else."""
+    """The features that a model takes, and what it predicts unless the label columns say else."""
 
     features: tuple[type[Feature], ...]  # one with no name stands for all that extend it
     target: type[Target] = Classes
@@ -47,7 +47,9 @@ class DataSpec:
             kind(layout, typed_json.load_field(kind, "settings", hparams))
             for kind in self.feature_types(options)
         ]
-        target = self.target_type(options).of(layout)
+        kinds = [column.kind for column in layout.targets]
+        named = kinds and Target.named("several" if kinds[1:] else kinds[0])
+        target = (named or self.target_type(options)).of(layout)
         return Schema(layout, [one for one in features if one.is_needed()], target)
 
 

@@ -4,6 +4,7 @@ Each reader's libraries take a while to import, and a run needs only one, so the
 """
 
 import dataclasses
+import os
 
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
@@ -35,12 +36,28 @@ def open_labelled(
 
 def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
     """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]` or `sample:NAME`."""
+    if wanted.label_kind in (None, "tags", "tensor"):
+        _refuse_tasks(options)
     if wanted.input_fn is not None:
         from input_fns.sources.own_dataset import OwnDataset
 
         return OwnDataset(spec, wanted.input_fn)
-    if "image" not in wanted.kinds:
+    if "image" in wanted.kinds:
+        return _open_images(spec, options, wanted, part)
+    _check_column_types(options, wanted)
+    return _open(spec, options, wanted, part)
+
+
+def _open_images(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
+    from input_fns.sources.images import named_labels, table
+
+    if spec.lower().removesuffix(".gz").endswith(table.SUFFIXES) and not os.path.isdir(spec):
         _check_column_types(options, wanted)
+        return table.ImageTable(spec, options)
+    return named_labels.NamedLabels(spec, _open(spec, options, wanted, part), options)
+
+
+def _open(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
     if spec.startswith("tfds:"):
         from input_fns.sources.tfds import open_tfds
 
@@ -66,10 +83,19 @@ def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Par
     return open_table(spec, options, wanted.models_for)
 
 
+def _refuse_tasks(options: ReaderOptions) -> None:
+    for name in ("task", "label_separator", "label_columns"):
+        if getattr(options, name):
+            raise DataError(
+                f"--{name} is for models that give one answer for each example, which this one "
+                "does not; leave it out"
+            )
+
+
 def _check_column_types(options: ReaderOptions, wanted: ColumnSpec) -> None:
     asked = (*wanted.kinds, wanted.label_kind)
     added = [kind for kind in asked if kind and kind not in ("tokens", "classes", "tags")]
-    known = dict.fromkeys([*_COLUMN_TYPES, *added])
+    known = dict.fromkeys([*_COLUMN_TYPES, "regression", "multilabel", *added])
     for name, kind in options.column_types.items():
         if kind not in known:
             raise DataError(

@@ -2,13 +2,15 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 # Which part to read of a source that has several: IDX pairs, TFDS splits, bundled samples.
 Part = Literal["train", "test"]
 # For advice: it names the models that take such inputs. `another_model` shows its arguments.
 ModelsFor = Callable[..., str]
+# For each `task`, the kind of its label column.
+TASKS = {"classification": "classes", "regression": "regression", "multilabel": "multilabel"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,13 @@ class ReaderOptions:
     decimal: str | None = None
     encoding: str | None = None
     tfds_data_dir: str | None = None
+    task: str | None = None
+    label_separator: str | None = None
+    label_columns: tuple[str, ...] = ()
+
+    @property
+    def named_labels(self) -> tuple[str, ...]:
+        return tuple(self.label_columns or filter(None, [self.label_column]))
 
 
 def another_model(kind: str, columns: int = 1, labelled: bool = True) -> str:
@@ -45,6 +54,7 @@ class ColumnSpec:
     # A user's own reader, from what follows --data to a `tf.data.Dataset`; its kind is "tensor".
     input_fn: Callable[[str], Any] | None = None
     models_for: ModelsFor = another_model
+    infers_task: bool = True  # if not, a label holds classes unless the options say otherwise
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +69,19 @@ class Column:
     has_words: bool = False  # whether training had words among its numbers, read as missing
     is_verbatim: bool = False  # whether a text keeps its white space
     usual_values: tuple[str, ...] | None = None  # of a tagged file's column, if they are few
+
+
+@dataclasses.dataclass(frozen=True)
+class LabelColumn:
+    """A column to predict."""
+
+    name: str
+    kind: str = "classes"  # the name of its target
+    counts: Mapping[str, int] = dataclasses.field(default_factory=dict)  # of each class or label
+    missing_labels: tuple[str, ...] = ()  # the cells that mean no label
+    missing: int = 0  # of the rows that are kept
+    separator: str | None = None  # between the labels in a text
+    is_multi_hot: bool = False  # whether a list has a 0 or a 1 for each label
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -109,6 +132,24 @@ class Layout:
     missing_labels: tuple[str, ...] = ()  # such as NA among numbers
     tagging: Tagging | None = None
     label_tensors: tuple[Column, ...] = ()  # of a user's own dataset
+    # Unless the label is one column of classes or tags, which the fields above describe.
+    targets: tuple[LabelColumn, ...] = ()
+    task_notes: tuple[str, ...] = ()  # for each label column: its task, and why
+
+    def label_columns(self) -> tuple[LabelColumn, ...]:
+        plain = LabelColumn(self.label_column, "classes", self.label_counts, self.missing_labels)
+        return self.targets or (plain,)
+
+    def with_labels(self, columns: Sequence[LabelColumn]) -> "Layout":
+        first = columns[0]
+        is_plain = len(columns) == 1 and first.kind == "classes"
+        return dataclasses.replace(
+            self,
+            label_column=first.name,
+            label_counts=first.counts if is_plain else {},
+            missing_labels=first.missing_labels if is_plain else (),
+            targets=() if is_plain else tuple(columns),
+        )
 
     def origins(self) -> dict[str, str]:
         """For each input, the file's column that it comes from."""
@@ -131,10 +172,13 @@ class Rows:
     tokens    list of N lists of str
 
     A kind that a user's feature adds comes as a category does.
+
+    A row's label is a class (str), a number (float), a tuple of labels, or a list of tags. With
+    several label columns it is a tuple of those, with None for any that is missing.
     """
 
     inputs: Mapping[str, Any]
-    labels: list[Any] | None = None  # each row's cell, or the tags of its tokens
+    labels: list[Any] | None = None
     ids: list[str] | None = None  # the id column's cells, or the paths of image files
 
     def __len__(self) -> int:

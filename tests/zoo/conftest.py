@@ -38,7 +38,7 @@ class Case:
 
     @property
     def classifies(self):
-        return self.run.head.has_classification_signature
+        return self.run.schema.target.name == "classes"
 
 
 @pytest.fixture(

@@ -16,6 +16,7 @@ from tensorflow_estimator.python.estimator.export.export_output import (
     ClassificationOutput,
     ExportOutput,
     PredictOutput,
+    RegressionOutput,
 )
 from tensorflow_estimator.python.estimator.mode_keys import ModeKeys
 from tensorflow_estimator.python.estimator.model_fn import EstimatorSpec

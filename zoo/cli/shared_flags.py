@@ -12,6 +12,8 @@ from zoo.base.errors import ZooError
 _TEXTS = {
     "format": "csv, tsv, jsonl, parquet, tfrecord, ts, conll, conllu or text. Default: detected.",
     "label_column": "The column to predict. Default: the one named label, target or class.",
+    "task": "classification, regression or multilabel. Default: inferred from the label column.",
+    "label_separator": "What joins the labels in one cell, for --task=multilabel.",
     "text_column": "The column that holds the text, the tokens or the sequence.",
     "pair_column": "The column that holds the second text of a pair.",
     "id_column": "A column that is no input, and is copied to each prediction as its id.",
@@ -21,6 +23,7 @@ _TEXTS = {
     "tfds_data_dir": "Where TFDS keeps its data sets.",
 }
 _LISTS = {
+    "label_columns": "Several columns to predict with one network: a,b,...",
     "ignore_columns": "Columns to leave out: a,b,...",
     "column_names": "Names for the columns of a file with no header: a,b,...",
     "column_types": "Overrides inferred kinds: column=number,column=category,...",
@@ -48,6 +51,7 @@ def reader_options(values: flags.FlagValues) -> ReaderOptions:
     return ReaderOptions(
         **texts,
         skip_rows=values.skip_rows,
+        label_columns=_items(values.label_columns),
         ignore_columns=_items(values.ignore_columns),
         column_names=_items(values.column_names),
         column_types=dict(_column_type(item) for item in _items(values.column_types)),

@@ -70,11 +70,7 @@ def line_chart(
         elif not log and not lines[0].dots and not (values < 0).any() and positive.size:
             axes.set_ylim(0, 1.08 * positive.max())
 
-    keys = [
-        tag("span", tag("i", style=f"background:{line.colour}"), line.name)
-        for line in lines
-        if line.name
-    ]
+    keys = [_key(line.name, line.colour) for line in lines if line.name]
     return _figure(title, _svg(draw, log=bool(log), percent=percent), keys)
 
 
@@ -90,7 +86,31 @@ def fan_chart(
         axes.plot(steps, quantiles[:, 5], color=BLUE, lw=0.8, ls=":")
         axes.set_ylim(*limits)
 
-    return _figure(title, _svg(draw, log=True, percent=False), [])
+    return _figure(title, _svg(draw, log=True), [])
+
+
+def scatter_chart(
+    title: str, x: np.ndarray, y: np.ndarray, outside: np.ndarray, *, diagonal: bool = False
+) -> Markup:
+    """Examples, marked if `outside` their intervals. Perfect ones would lie on the dashed line."""
+    log = diagonal and min(x.min(), y.min()) > 0 and x.max() > 100 * np.median(x)
+
+    def draw(axes: "Axes") -> None:
+        axes.set_xscale("log" if log else "linear")
+        for part, colour in ((~outside, BLUE), (outside, ORANGE)):
+            axes.plot(x[part], y[part], "o", color=colour, ms=2.5, mew=0, alpha=0.55)
+        ends = [x.min(), x.max()]
+        axes.plot(ends, ends if diagonal else [0, 0], color=PALETTE[-1], lw=0.8, ls="--")
+
+    keys = [_key("inside its interval", BLUE), _key("outside", ORANGE)]
+    return _figure(title, _svg(draw, log=bool(log), by_step=False), keys, alt=title)
+
+
+def histogram(title: str, values: np.ndarray) -> Markup:
+    def draw(axes: "Axes") -> None:
+        axes.hist(values, int(np.clip(np.sqrt(len(values)) * 1.5, 5, 40)), color=BLUE, rwidth=0.9)
+
+    return _figure(title, _svg(draw, log=False, by_step=False), [], alt=title)
 
 
 def heat_map(fractions: np.ndarray) -> str:
@@ -108,13 +128,19 @@ def _drawable(values: Sequence[float]) -> np.ndarray:
     return np.where(np.isfinite(array), np.clip(array, -1e40, 1e40), np.nan)
 
 
-def _figure(title: str, svg: bytes, keys: list[Markup]) -> Markup:
-    picture = tag("img", src=data_url("image/svg+xml", svg), alt=f"{title}, by step")
+def _key(name: str, colour: str) -> Markup:
+    return tag("span", tag("i", style=f"background:{colour}"), name)
+
+
+def _figure(title: str, svg: bytes, keys: list[Markup], alt: str | None = None) -> Markup:
+    picture = tag("img", src=data_url("image/svg+xml", svg), alt=alt or f"{title}, by step")
     legend = tag("div", keys, class_="legend") if keys else None
     return tag("figure", tag("figcaption", title), picture, legend, class_="card")
 
 
-def _svg(draw: Callable[["Axes"], None], *, log: bool, percent: bool) -> bytes:
+def _svg(
+    draw: Callable[["Axes"], None], *, log: bool, percent: bool = False, by_step: bool = True
+) -> bytes:
     from matplotlib import style, ticker
     from matplotlib.figure import Figure
 
@@ -126,8 +152,12 @@ def _svg(draw: Callable[["Axes"], None], *, log: bool, percent: bool) -> bytes:
             axes.set_yscale("log")
         draw(axes)
         axes.minorticks_off()
-        axes.set_xlim(left=0)
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        if by_step:
+            axes.set_xlim(left=0)
+        if axes.get_xscale() == "linear":
+            axes.xaxis.set_major_locator(
+                ticker.MaxNLocator(5, integer=by_step, steps=[1, 2, 5, 10])
+            )
         low, high = axes.get_ylim()
         axes.yaxis.set_major_locator(
             ticker.LogLocator(numticks=6, subs=(1, 3) if high < 300 * low else (1,))

@@ -13,6 +13,9 @@ _MOST_CONFUSIONS = 10
 _MOST_OPEN_ROWS = 25
 _MOST_MISTAKES = 48
 _MOST_OPEN_MISTAKES = 9
+_MOST_CONFIDENT = (
+    "The validation examples that it got wrong most confidently. Some may be mislabelled."
+)
 
 
 def classes(best: Mapping[str, Any], title: str, kind: str, unit: str) -> Markup | None:
@@ -28,20 +31,21 @@ def classes(best: Mapping[str, Any], title: str, kind: str, unit: str) -> Markup
     return section(title, note, tag("div", cards, class_="pair"))
 
 
-def mistakes(found: list[dict[str, Any]] | None) -> Markup | None:
+def mistakes(
+    found: list[dict[str, Any]] | None, title: str = "Mistakes", note: str = _MOST_CONFIDENT
+) -> Markup | None:
     if found is None:
         return None
     if not found:
-        return section("Mistakes", "The model got every validation example right.")
+        return section(title, "The model got every validation example right.")
     shown = found[:_MOST_MISTAKES]
     pictures = all(mistake.get("image_png") for mistake in shown)
-    note = "The validation examples that it got wrong most confidently. Some may be mislabelled."
     cards = [_mistake(mistake) for mistake in shown]
     if pictures:
-        return section("Mistakes", note, tag("div", cards, class_="pictures"))
+        return section(title, note, tag("div", cards, class_="pictures"))
     first, rest = cards[:_MOST_OPEN_MISTAKES], cards[_MOST_OPEN_MISTAKES:]
     more = tag("details", tag("summary", f"{len(rest)} more"), tag("div", rest, class_="grid"))
-    return section("Mistakes", note, tag("div", first, class_="grid"), more if rest else None)
+    return section(title, note, tag("div", first, class_="grid"), more if rest else None)
 
 
 def _card(title: str, *children: Any) -> Markup:
@@ -95,7 +99,8 @@ def _scores(per_class: dict[str, dict[str, float]], kind: str, unit: str) -> lis
     def bar(value: float) -> Markup:
         return tag("span", f"{value:.3f}", class_="bar", style=f"--share:{value:.0%}")
 
-    head = (kind, "precision", "recall", "F1", unit)
+    has_thresholds = any("threshold" in scores for scores in per_class.values())
+    head = (kind, "precision", "recall", "F1", unit, *["threshold"] * has_thresholds)
     entries = list(per_class.items())
     if len(entries) > _MOST_OPEN_ROWS:
         entries.sort(key=lambda entry: (not entry[1]["support"], entry[1]["f1"]))
@@ -106,6 +111,7 @@ def _scores(per_class: dict[str, dict[str, float]], kind: str, unit: str) -> lis
             f"{scores['recall']:.3f}",
             bar(scores["f1"]),
             f"{int(scores['support']):,}",
+            *[f"{scores['threshold']:.3g}" if "threshold" in scores else ""] * has_thresholds,
         )
         for label, scores in entries
     ]
@@ -121,12 +127,13 @@ def _scores(per_class: dict[str, dict[str, float]], kind: str, unit: str) -> lis
 def _mistake(mistake: dict[str, Any]) -> Markup:
     picture = None
     if png := mistake.get("image_png"):
-        picture = tag("img", src=f"data:image/png;base64,{png}", alt="The misclassified image")
+        picture = tag("img", src=f"data:image/png;base64,{png}", alt="The example's image")
+    aside = f"{mistake['probability']:.1%}" if "probability" in mistake else mistake.get("aside")
     verdict = tag(
         "p",
         "said ",
         tag("b", shortened(str(mistake["predicted"])), class_="wrong"),
-        f" ({mistake['probability']:.1%})",
+        f" ({aside})" if aside else None,
         tag("span", "labelled ", tag("b", shortened(str(mistake["label"])))),
         class_="verdict",
     )

@@ -17,9 +17,9 @@ def schema_table(layout: Layout) -> str:
         rows.append((column.name, kind, column.missing, column.distinct or "-"))
     if len(layout.inputs) > _MOST_ROWS:
         rows.append((f"({len(layout.inputs) - _MOST_ROWS:,} more)", "", "", ""))
-    if layout.label_column:
+    for label in layout.label_columns() if layout.label_column else ():
         kind = f"{layout.tagging.scheme} tags" if layout.tagging else "label"
-        rows.append((layout.label_column, kind, 0, len(layout.label_counts) or "-"))
+        rows.append((label.name, kind, label.missing, len(label.counts) or "-"))
     return _aligned(rows, text_columns=2)
 
 
@@ -43,6 +43,11 @@ def per_class_tables(metrics: Mapping[str, Any], kind: str) -> str:
     return "\n\n".join(tables)
 
 
+def number(value: float) -> str:
+    """Five digits or more, at any scale."""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:,.5g}"
+
+
 def _aligned(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
     cells = [[_cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -58,7 +63,7 @@ def _aligned(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.4f}"
+        return f"{value:,.4f}" if not value or 1e-3 <= abs(value) < 1e3 else number(value)
     if isinstance(value, int):
         return f"{value:,}"
     text = printable(str(value))

@@ -50,7 +50,7 @@ def export(
         write_text(os.path.join(written, versions.DESCRIPTION), described)
         inputs = schema.joined(lambda feature: feature.example_request())
         inputs = {one.name: inputs[one.name] for one in schema.inputs()}
-        warmup.write(written, inputs, classifies=Head.of(schema).has_classification_signature)
+        warmup.write(written, inputs, Head.of(schema).example_signatures)
         return _publish(written, base)
 
 

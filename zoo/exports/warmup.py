@@ -6,6 +6,7 @@ tensorflow-serving-api, would pin the version of TensorFlow.
 
 import json
 import os
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -13,21 +14,22 @@ import tensorflow as tf
 from hooks.files import write_text
 from input_fns.features.feature import Arrays
 from zoo.display.json_values import by_row, to_json
-from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE
+from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE, REGRESSION
 from zoo.storage import versions
 
 _LENGTH_DELIMITED = 2
+_LOG_FIELDS = {CLASSIFICATION: 2, REGRESSION: 3}  # classify_log and regress_log
 
 
-def write(version: str, inputs: Arrays, *, classifies: bool) -> None:
+def write(version: str, inputs: Arrays, example_signatures: Sequence[str]) -> None:
     """`inputs` are a batch of one."""
     instances = by_row({name: to_json(name, values) for name, values in inputs.items()})
     request = json.dumps({"instances": instances}, indent=1) + "\n"
     write_text(os.path.join(version, versions.EXAMPLE_REQUEST), request)
     with tf.io.TFRecordWriter(os.path.join(version, versions.WARMUP)) as writer:
         writer.write(_predict_log(inputs))
-        if classifies:
-            writer.write(_classify_log(inputs))
+        for signature in example_signatures:
+            writer.write(_examples_log(signature, inputs))
 
 
 def _predict_log(inputs: Arrays) -> bytes:
@@ -38,7 +40,7 @@ def _predict_log(inputs: Arrays) -> bytes:
     return _field(6, _field(1, request))  # predict_log.request
 
 
-def _classify_log(inputs: Arrays) -> bytes:
+def _examples_log(signature: str, inputs: Arrays) -> bytes:
     example = tf.train.Example()
     for name, values in inputs.items():
         feature, flat = example.features.feature[name], np.ravel(values).tolist()
@@ -49,8 +51,8 @@ def _classify_log(inputs: Arrays) -> bytes:
                 flat
             )
     listed = _field(1, example.SerializeToString(deterministic=True))
-    request = _model_spec(CLASSIFICATION) + _field(2, _field(1, listed))  # input.example_list
-    return _field(2, _field(1, request))  # classify_log.request
+    request = _model_spec(signature) + _field(2, _field(1, listed))  # input.example_list
+    return _field(_LOG_FIELDS[signature.rpartition("/")[2]], _field(1, request))  # request
 
 
 def _model_spec(signature: str) -> bytes:

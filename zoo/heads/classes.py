@@ -1,7 +1,7 @@
 """One class for each example. It adds the layer `logits` to a network's [B, units]."""
 
 import heapq
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,7 @@ import tensorflow as tf
 from input_fns.features.feature import Arrays
 from input_fns.prepare import Evaluation
 from input_fns.sources.source import Rows
-from input_fns.store.shards import STRATUM
-from input_fns.targets.target import Target
+from input_fns.targets.classes import MISSING_ID
 from zoo.base.errors import ZooError, nearest
 from zoo.display import scores, terminal
 from zoo.display.json_values import to_json
@@ -20,25 +19,25 @@ from zoo.heads import class_metrics, head
 from zoo.heads.class_metrics import UNSEEN
 from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
 from zoo.hparams import HParams
-from zoo.layers.dense import dense
-
-_MOST_MISTAKES = 24
 
 
 class Classifier(Head, name="classes"):
-    has_classification_signature = True
+    example_signatures = (head.CLASSIFICATION,)
 
     def _logits(self, hidden: Hidden) -> tf.Tensor:
-        return tf.cast(dense(hidden.values, len(self.schema.target.labels), "logits"), tf.float32)
+        return self.logits(hidden, len(self.schema.target.labels))
 
     def loss(self, hidden: Hidden, labels: tf.Tensor, hparams: HParams, training: bool) -> Loss:
         logits, labels = self._logits(hidden), tf.cast(labels, tf.int64)
         if training:
-            weights = _class_weights(hparams, self.schema.target)
+            counts = np.array(self.schema.target.fitted.label_counts)
+            balanced = counts.sum() / (len(counts) * np.maximum(counts, 1))
+            weights = class_weights(hparams, self.schema.target.labels, balanced)
             return Loss(*_cross_entropy(logits, labels, weights, hparams.label_smoothing))
         # Plain cross-entropy, so that runs compare whatever their smoothing and class weights.
         mean, weight = _cross_entropy(logits, labels, np.ones(logits.shape[1]), smoothing=0.0)
-        return Loss(mean, weight, class_metrics.classification_metrics(logits, labels))
+        answered = (tf.boolean_mask(x, labels > MISSING_ID) for x in (logits, labels))
+        return Loss(mean, weight, class_metrics.classification_metrics(*answered))
 
     def signatures(self, hidden: Hidden, hparams: HParams) -> dict[str, Signature]:
         logits, names = self._logits(hidden), tf.constant(list(self.schema.target.labels))
@@ -63,7 +62,9 @@ class Classifier(Head, name="classes"):
         counts = dict(zip(labels, results["class_counts"].astype(int).tolist(), strict=True))
         counts |= {label: [0, 0, support] for label, support in data.unseen.items()}
         summary["per_class"] = per_class = class_metrics.per_class_scores(counts)
-        summary["macro_f1"] = float(np.mean([one["f1"] for one in per_class.values()]))
+        summary["examples"] = int(results["examples"])
+        if per_class:
+            summary["macro_f1"] = float(np.mean([one["f1"] for one in per_class.values()]))
         if "confusion_matrix" in results:
             names = [*labels, UNSEEN] if data.unseen else labels
             square = np.pad(results["confusion_matrix"].astype(int), [(0, 0), (0, 1)])
@@ -84,55 +85,45 @@ class Classifier(Head, name="classes"):
         batches = (batch["probabilities"] for batch in predict(["probabilities"]))
         tops = [(batch.argmax(1), batch.max(1)) for batch in batches]
         predicted, probability = (np.concatenate(parts) for parts in zip(*tops, strict=True))
-        true = np.concatenate([batch[STRATUM] for batch in data.shards.batches([STRATUM])])
-        wrong = np.flatnonzero((predicted != true) & np.isfinite(probability))
-        chosen = heapq.nlargest(_MOST_MISTAKES, wrong, key=probability.__getitem__)
-
-        shown, start = {}, 0
-        for batch in data.shards.batches():
-            end = start + len(batch[STRATUM])
-            for index in (index for index in chosen if start <= index < end):
-                stored = {name: values[index - start].numpy() for name, values in batch.items()}
-                shown[index] = self.schema.show(stored)
-            start = end
+        true = np.concatenate([self.schema.target.encode(b) for b in data.shards.batches()])
+        wrong = np.flatnonzero((predicted != true) & (true > MISSING_ID) & np.isfinite(probability))
+        chosen = heapq.nlargest(head.MOST_MISTAKES, wrong, key=probability.__getitem__)
         names = [*self.schema.target.labels, UNSEEN]
         return [
             {
                 "label": names[true[index]],
                 "predicted": names[predicted[index]],
                 "probability": float(probability[index]),
-                **shown[index],
+                **shown,
             }
-            for index in chosen
+            for index, shown in zip(chosen, self.shown(data, chosen), strict=True)
         ]
 
-    @staticmethod
-    def tables(metrics: Json) -> str:
+    def tables(self, metrics: Json) -> str:
         return terminal.per_class_tables(metrics, "class")
 
-    @staticmethod
-    def report_sections(best: Json, mistakes: list[Json] | None) -> list[Markup | None]:
-        return [scores.classes(best, "Classes", "class", "examples"), scores.mistakes(mistakes)]
+    def report_sections(self, best: Json, mistakes: Any) -> list[Markup | None]:
+        return [
+            scores.classes(best, self.title("Classes"), "class", "examples"),
+            scores.mistakes(mistakes, self.title("Mistakes")),
+        ]
 
 
 def _cross_entropy(
-    logits: tf.Tensor, labels: tf.Tensor, class_weights: np.ndarray, smoothing: float
+    logits: tf.Tensor, labels: tf.Tensor, by_class: np.ndarray, smoothing: float
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The weighted mean of the cross-entropy, and the sum of the weights."""
     classes = logits.shape[1]
-    true = tf.one_hot(labels, classes)  # all zeros for -1, which then weighs nothing
-    weights = tf.reduce_sum(true * class_weights.astype(np.float32), axis=1)
+    true = tf.one_hot(labels, classes)  # all zeros for a negative id, which then weighs nothing
+    weights = tf.reduce_sum(true * by_class.astype(np.float32), axis=1)
     targets = true * (1 - smoothing) + smoothing / classes
     losses = -tf.reduce_sum(targets * tf.nn.log_softmax(logits), axis=1)
-    weight = tf.reduce_sum(weights)
-    return tf.math.divide_no_nan(tf.reduce_sum(losses * weights), weight), weight
+    return head.weighted_mean(losses, weights)
 
 
-def _class_weights(hparams: HParams, target: Target) -> np.ndarray:
-    names = target.labels
+def class_weights(hparams: HParams, names: Sequence[str], balanced: np.ndarray) -> np.ndarray:
     if hparams.class_weights == "balanced":
-        counts = np.array(target.fitted.label_counts)
-        return counts.sum() / (len(counts) * np.maximum(counts, 1))
+        return balanced
     given = hparams.class_weights or {}
     for label in given:
         if label not in names:

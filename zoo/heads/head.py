@@ -3,9 +3,10 @@
 import dataclasses
 import math
 import numbers
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 import tensorflow as tf
 
 from input_fns.features.feature import Arrays
@@ -13,15 +14,18 @@ from input_fns.prepare import Evaluation
 from input_fns.registry import Registered
 from input_fns.schema import Schema
 from input_fns.sources.source import Rows
-from input_fns.store.shards import Tensors
+from input_fns.store.shards import HASH, Tensors
 from zoo.base.errors import ZooError
 from zoo.display import terminal
 from zoo.display.json_values import by_row, to_json
 from zoo.display.markup import Markup
+from zoo.layers.dense import dense
 
 DEFAULT_SIGNATURE = "serving_default"
-CLASSIFICATION = "classification"  # the signature that takes `tf.Example`s, for `:classify`
+# These two take `tf.Example`s, for `:classify` and `:regress`. Of several targets: `COLUMN/NAME`.
+CLASSIFICATION, REGRESSION = "classification", "regression"
 EMBED = "embed"
+MOST_MISTAKES = 24
 
 Direction = Literal["min", "max"]
 Json = dict[str, Any]
@@ -55,15 +59,21 @@ class Head(Registered):
     """It is registered under the name of its target. `loss` and `signatures` add to the graph."""
 
     unit = "examples"  # what an epoch counts
-    has_classification_signature = False
+    example_signatures: Sequence[str] = ()  # those that take `tf.Example`s
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, calibration: Json | None = None, part: str = "") -> None:
+        """`calibration` is what `calibrate` gave. `part` names it, if it is one head of several."""
+        self.schema, self.calibration, self.part = schema, calibration or {}, part
 
     @staticmethod
-    def of(schema: Schema) -> "Head":
-        head: Head = Head.named(schema.target.name)(schema)
+    def of(schema: Schema, calibration: Json | None = None, part: str = "") -> "Head":
+        head: Head = Head.named(schema.target.name)(schema, calibration, part)
         return head
+
+    def logits(self, hidden: Hidden, size: int) -> tf.Tensor:
+        """float32 [B, size], from the layer `logits`."""
+        name = f"logits/{self.part}" if self.part else "logits"
+        return tf.cast(dense(hidden.values, size, name), tf.float32)
 
     def loss(self, hidden: Any, labels: Any, hparams: Any, training: bool) -> Loss:
         """With metrics, unless `training`."""
@@ -74,12 +84,24 @@ class Head(Registered):
         raise NotImplementedError
 
     def directions(self) -> dict[str, Direction]:
-        """Which way each metric improves. The first chooses the best checkpoint by default."""
+        """Which way each metric improves."""
         return {"loss": "min"}
+
+    def default_metric(self, hparams: Any) -> str:
+        """The one that chooses the best checkpoint."""
+        return next(iter(self.directions()))
+
+    def notes(self, hparams: Any) -> list[str]:
+        """What to tell the user before a new run starts. It refuses hparams that cannot work."""
+        return []
 
     def metrics_per_class(self) -> list[str]:
         """What else `--best_metric` may name, as in `f1:spam`."""
         return []
+
+    def calibrate(self, results: Mapping[str, Any]) -> Json:
+        """What its answers need from the evaluation of a checkpoint on the held-out part."""
+        return {}
 
     def summarise(self, results: Mapping[str, Any], data: Evaluation) -> Json:
         """What `Estimator.evaluate` returned, as JSON: here, its single, finite numbers."""
@@ -91,6 +113,10 @@ class Head(Registered):
             if name not in ("global_step", "step", "examples")
         }
 
+    def figures(self, metrics: Json) -> Json:
+        """The single numbers in what `summarise` gave."""
+        return {name: value for name, value in metrics.items() if not isinstance(value, dict)}
+
     def predictions(self, outputs: Arrays, rows: Rows) -> list[Json]:
         """One for each row, from what the export's default signature returned."""
         for name, values in outputs.items():
@@ -101,25 +127,50 @@ class Head(Registered):
                 )
         return by_row({name: to_json(name, values) for name, values in outputs.items()})
 
-    def mistakes(self, data: Evaluation, predict: Predict) -> list[Json] | None:
-        """Validation examples for the report, or None if it has no such section."""
+    def mistakes(self, data: Evaluation, predict: Predict) -> Any:
+        """JSON of validation examples for `report_sections`, or None if it shows none."""
         return None
 
-    @staticmethod
-    def tables(metrics: Json) -> str:
+    def shown(self, data: Evaluation, indices: Iterable[Any]) -> list[Json]:
+        """The inputs of these examples, for a person."""
+        indices, shown, start = list(indices), {}, 0
+        for batch in data.shards.batches():
+            end = start + len(batch[HASH])
+            for index in (index for index in indices if start <= index < end):
+                stored = {name: values[index - start].numpy() for name, values in batch.items()}
+                shown[index] = self.schema.show(stored)
+            start = end
+        return [shown[index] for index in indices]
+
+    def tables(self, metrics: Json) -> str:
         """What `summarise` gave, for a terminal."""
         return terminal.figures_table(metrics)
 
-    @staticmethod
-    def report_sections(best: Json, mistakes: list[Json] | None) -> list[Markup | None]:
+    def title(self, section: str) -> str:
+        return f"{section} for {self.schema.layout.label_column}" if self.part else section
+
+    def report_sections(self, best: Json, mistakes: Any) -> list[Markup | None]:
+        """Here the schema has no features."""
         return []
 
 
-def running_total(name: str, shape: Sequence[int]) -> tf.Variable:
+def weighted_mean(losses: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The mean, and the sum of the weights."""
+    weight = tf.reduce_sum(weights)
+    return tf.math.divide_no_nan(tf.reduce_sum(losses * weights), weight), weight
+
+
+def joined(batches: Iterable[Arrays]) -> dict[str, np.ndarray]:
+    batches = list(batches)
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def running_total(name: str, shape: Sequence[int], grows: bool = False) -> tf.Variable:
     """float64 zeros, to which each batch of an evaluation adds its counts."""
     return tf.compat.v1.Variable(
         lambda: tf.zeros(shape, tf.float64),
         trainable=False,
         collections=[tf.compat.v1.GraphKeys.LOCAL_VARIABLES],
         name=name,
+        shape=[None, *shape[1:]] if grows else None,
     )

@@ -9,8 +9,23 @@ from input_fns import format1
 from input_fns.schema import DataSpec, Schema
 from input_fns.serving import serialized_examples
 from input_fns.store.shards import Tensors
-from zoo.bridge.estimator import ClassificationOutput, EstimatorSpec, ModeKeys, PredictOutput
-from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE, EMBED, Head, Hidden, Signature
+from zoo.bridge.estimator import (
+    ClassificationOutput,
+    EstimatorSpec,
+    ExportOutput,
+    ModeKeys,
+    PredictOutput,
+    RegressionOutput,
+)
+from zoo.heads.head import (
+    CLASSIFICATION,
+    DEFAULT_SIGNATURE,
+    EMBED,
+    REGRESSION,
+    Head,
+    Hidden,
+    Signature,
+)
 from zoo.train_op.spec import make_spec
 
 # From features, a schema, hparams and a mode to what the head takes.
@@ -24,16 +39,14 @@ def with_head(network: Network, data: DataSpec) -> Callable[..., EstimatorSpec]:
         hparams, given = params["hparams"], params["schema"]
         stored = given if "format_version" in given else format1.upgrade(given, data)
         schema = Schema.from_json(stored, given.get("directory", ""))
-        hidden, head = network(features, schema, hparams, mode), Head.of(schema)
+        head = Head.of(schema, params.get("calibration"))
+        hidden = network(features, schema, hparams, mode)
 
         if mode == ModeKeys.PREDICT:
             signatures = head.signatures(hidden, hparams)
             if isinstance(hidden, Hidden) and hidden.embedding is not None:
                 signatures[EMBED] = Signature({"embedding": hidden.embedding})
-            outputs = {
-                name: _FromExamples(**one.outputs) if name == CLASSIFICATION else _Predict(one)
-                for name, one in signatures.items()
-            }
+            outputs = {name: _export_output(name, one) for name, one in signatures.items()}
             predictions = signatures[DEFAULT_SIGNATURE].outputs
             return make_spec(mode, hparams, predictions=predictions, export_outputs=outputs)
 
@@ -47,6 +60,11 @@ def with_head(network: Network, data: DataSpec) -> Callable[..., EstimatorSpec]:
     return model_fn
 
 
+def _export_output(name: str, signature: Signature) -> ExportOutput:
+    kind = {CLASSIFICATION: _Classify, REGRESSION: _Regress}.get(name.rpartition("/")[2])
+    return kind(**signature.outputs) if kind else _Predict(signature)
+
+
 class _Predict(PredictOutput):
     """Estimator would give every signature the same inputs."""
 
@@ -58,8 +76,8 @@ class _Predict(PredictOutput):
         return super().as_signature_def({**receiver_tensors, **self._more_inputs})
 
 
-class _FromExamples(ClassificationOutput):
-    """TF Serving's `:classify` sends `tf.Example`s, whatever the other signature takes."""
+class _FromExamples(ExportOutput):
+    """TF Serving's `:classify` and `:regress` send `tf.Example`s, whatever `:predict` takes."""
 
     def as_signature_def(self, receiver_tensors: Mapping[str, tf.Tensor]) -> Any:
         examples = serialized_examples()
@@ -67,3 +85,11 @@ class _FromExamples(ClassificationOutput):
             # Estimator leaves out a signature that raises this.
             raise ValueError("the serving input has no tf.Example placeholder")
         return super().as_signature_def({"examples": examples})
+
+
+class _Classify(_FromExamples, ClassificationOutput):
+    pass
+
+
+class _Regress(_FromExamples, RegressionOutput):
+    pass

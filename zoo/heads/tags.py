@@ -51,8 +51,8 @@ class HiddenTokens(Hidden):
 class Tagger(Head, name="tags"):
     unit = "sentences"
 
-    def __init__(self, schema: Schema) -> None:
-        super().__init__(schema)
+    def __init__(self, schema: Schema, *rest: Any) -> None:
+        super().__init__(schema, *rest)
         self._tag_set = TagSet(schema.layout)
 
     def _potentials(self, hidden: HiddenTokens, hparams: TagHParams) -> tuple[tf.Tensor, ...]:
@@ -176,12 +176,10 @@ class Tagger(Head, name="tags"):
             return list(schemes.spans(tags))
         return [Span(tag, index, index + 1) for index, tag in enumerate(tags)]
 
-    @staticmethod
-    def tables(metrics: Json) -> str:
+    def tables(self, metrics: Json) -> str:
         return terminal.per_class_tables(metrics, "type" if "f1" in metrics else "tag")
 
-    @staticmethod
-    def report_sections(best: Json, mistakes: list[Json] | None) -> list[Markup | None]:
+    def report_sections(self, best: Json, mistakes: list[Json] | None) -> list[Markup | None]:
         nouns = ("Spans", "type", "spans") if "f1" in best else ("Tags", "tag", "tokens")
         return [scores.classes(best, *nouns), scores.mistakes(mistakes)]
 

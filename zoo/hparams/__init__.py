@@ -21,6 +21,9 @@ class HParams(TrainOpHParams):
     precision: Literal["float32", "bfloat16"] = "float32"
     label_smoothing: BelowOne = 0.0
     class_weights: dict[str, float] | Literal["balanced"] | None = None
+    regression_loss: Literal["auto", "squared", "absolute", "huber", "poisson", "log"] = "auto"
+    huber_delta: Quantity = 1.0  # in units of the labels' spread
+    target_weights: dict[str, float] | None = None  # by label column
     # Without --train_steps or --epochs, a run is the longer of these two.
     default_epochs: Quantity = 10.0
     min_steps: Size = 300
@@ -32,6 +35,8 @@ class HParams(TrainOpHParams):
         if isinstance(self.class_weights, dict):
             for label, weight in self.class_weights.items():
                 check_not_negative(f"the class weight of {label!r}", weight)
+        for column, weight in (self.target_weights or {}).items():
+            check_not_negative(f"the target weight of {column!r}", weight)
 
     def steps_for(self, examples: int) -> float:
         return examples / (self.batch_size * self.accumulate_steps)

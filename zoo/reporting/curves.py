@@ -11,6 +11,7 @@ from zoo.display.plots import BLUE, ORANGE, PALE_BLUE, PALETTE, Line, fan_chart,
 from zoo.reporting.records import Records
 
 _MOST_LAYERS = 12
+_IN_UNITS = ("rmse", "mae")
 
 
 def curves(run: Records) -> Markup | None:
@@ -53,7 +54,11 @@ def _score_charts(evaluations: Sequence[Record]) -> list[Markup | None]:
     """Fractions share a chart, and any other score has its own. Whole numbers are counts."""
     figures = [(key, value) for each in evaluations for key, value in each.items() if key != "loss"]
     scores = dict.fromkeys(key for key, value in figures if isinstance(value, float))
-    others = dict.fromkeys(k for k, v in figures if isinstance(v, float) and (v < 0 or v > 1))
+    others = dict.fromkeys(
+        key
+        for key, value in figures
+        if isinstance(value, float) and (not 0 <= value <= 1 or key.startswith(_IN_UNITS))
+    )
     fractions = [
         _line(evaluations, key, key, _colour(index), dots=True)
         for index, key in enumerate(key for key in scores if key not in others)

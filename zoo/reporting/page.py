@@ -8,14 +8,18 @@ from typing import Any
 
 from hooks.files import write_text
 from zoo.display.markup import Markup, section, shortened, table, tag
+from zoo.heads.head import Head
 from zoo.reporting.curves import curves, layers
 from zoo.reporting.records import Records, read_records
 from zoo.storage.folder import RunFolder
 
 # The page has no script and fetches nothing; this has the browser hold it to that.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_PERCENTAGES = ("accuracy", "f1", "precision", "recall")
-_NAMES = {"macro_f1": "macro F1", "f1": "F1", "auc": "AUC"}
+_PERCENTAGES = ("accuracy", "f1", "precision", "recall", "coverage")
+_NAMES = {
+    "macro_f1": "macro F1", "micro_f1": "micro F1", "f1": "F1", "auc": "AUC", "rmse": "RMSE",
+    "mae": "MAE", "r2": "R²", "spearman": "Spearman", "coverage": "inside their intervals",
+}  # fmt: skip
 
 
 def write_report(model_dir: str | os.PathLike[str]) -> str:
@@ -38,7 +42,7 @@ def _page(run: Records) -> str:
         tag("title", title),
         tag("style", Markup(css)),
     )
-    answers = run.head.report_sections(run.best or {}, run.mistakes)
+    answers = run.head.report_sections(run.best or {}, run.mistakes) if run.head else []
     parts = [_findings(run), curves(run), layers(run), *answers, _settings(run)]
     body = tag("body", _header(run, title), parts, _reproduce(run))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
@@ -49,7 +53,7 @@ def _header(run: Records, title: str) -> Markup:
     if steps := [record["step"] for record in (*run.summaries, *run.evaluations)]:
         facts.append(f"{max(steps):,} steps")
     if run.examples:
-        facts.append(f"{run.examples:,} training {run.head.unit}")
+        facts.append(f"{run.examples:,} training {(run.head or Head).unit}")
     if run.parameters:
         facts.append(f"{sum(row['count'] for row in run.parameters):,} parameters")
     heading = [tag("h1", shortened(title, 120)), tag("p", " · ".join(facts), class_="note")]
@@ -72,7 +76,9 @@ def _header(run: Records, title: str) -> Markup:
 
 
 def _name(metric: str) -> str:
-    return _NAMES.get(metric) or (metric if ":" in metric else metric.replace("_", " "))
+    score, _, of = metric.partition(":")
+    name = _NAMES.get(score) or score.replace("_", " ")
+    return f"{of}: {name}" if of else name
 
 
 def _score(name: str, value: float) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from hooks import journal
 from input_fns.errors import DataError
+from input_fns.schema import Schema
 from zoo.heads.head import Head
 from zoo.storage.folder import METRICS, MISTAKES, RunFolder, stored_schema
 
@@ -15,13 +16,13 @@ class Records:
     best: dict[str, Any] | None
     best_metric: str | None
     evaluations: list[journal.Record]
-    mistakes: list[dict[str, Any]] | None  # None until the run finishes
+    mistakes: Any  # None until the run finishes
     summaries: list[journal.Record]
     inspections: list[journal.Record]
     findings: list[journal.Record]
     parameters: list[journal.Record]
     examples: int
-    head: type[Head]
+    head: Head | None
 
 
 def read_records(folder: RunFolder) -> Records:
@@ -29,9 +30,9 @@ def read_records(folder: RunFolder) -> Records:
     metrics = folder.read_json(METRICS) if folder.has(METRICS) else {}
     schema = stored_schema(config)
     try:
-        head = Head.named(schema["target"]["name"])
+        head = Head.of(Schema.from_json({**schema, "features": {}}))
     except DataError:  # a report needs no module of the user's; it then lacks that head's sections
-        head = Head
+        head = None
     return Records(
         config=config,
         best=metrics.get("best"),

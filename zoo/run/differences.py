@@ -6,8 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns import typed_json
+from input_fns.sources.source import TASKS, Layout
 from zoo.base.errors import ZooError
-from zoo.storage.folder import BEST, EXPORTS, METRICS, MISTAKES, WORKERS, RunFolder
+from zoo.storage.folder import BEST, EXPORTS, METRICS, MISTAKES, WORKERS, RunFolder, stored_schema
 
 # They decide only the length, which may change.
 _FREE_HPARAMS = ("default_epochs", "min_steps")
@@ -58,9 +60,23 @@ def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterat
         yield from _data_differences(f"--{flag}", stored[flag] or {}, wanted[flag] or {})
     if not wanted["eval_data"] and stored["eval_fraction"] not in (0, wanted["eval_fraction"]):
         yield _phrase("--eval_fraction", stored["eval_fraction"], wanted["eval_fraction"])
-    for name, value in wanted["reader_options"].items():
-        if name != "tfds_data_dir" and stored["reader_options"].get(name, value) != value:
-            yield _phrase(f"--{name}", stored["reader_options"][name], value)
+    yield from _reader_differences(stored, wanted["reader_options"])
+
+
+def _reader_differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+    """A run keeps the task that it inferred, and the flags for that may be given or left out."""
+    targets = typed_json.load(Layout, stored_schema(stored)["layout"]).label_columns()
+    tasks = [task for task, kind in TASKS.items() if all(one.kind == kind for one in targets)]
+    found = {
+        "task": next(iter(tasks), None),
+        "label_separator": next(filter(None, (one.separator for one in targets)), None),
+    }
+    options = {"label_columns": [], **stored["reader_options"]}
+    for name, value in wanted.items():
+        there = options.get(name) or found[name] if name in found else options.get(name, value)
+        is_free = name == "tfds_data_dir" or (name in found and value is None)
+        if not is_free and there != value:
+            yield _phrase(f"--{name}", there, value)
 
 
 def _data_differences(

@@ -12,15 +12,13 @@ from zoo.storage.folder import METRICS, RunFolder
 _log = logging.getLogger(__name__)
 
 
-def choose_metric(name: str | None, known: list[str], per_class: list[str]) -> str:
-    name = name or known[0]
+def check_metric(name: str, known: list[str], per_class: list[str]) -> None:
     if name not in known + per_class:
         raise ZooError(
             f"--best_metric: this data has no metric {name!r}; the nearest is "
             f"{nearest(name, known + per_class)!r} (all: {', '.join(known + per_class[:3])}"
             f"{', ...' if per_class else ''})"
         )
-    return name
 
 
 class History:
@@ -31,6 +29,8 @@ class History:
         self._sign = 1 if direction == "max" else -1
         self.evaluations: list[dict[str, Any]] = stored.get("evaluations", [])
         self.best: dict[str, Any] | None = stored.get("best")
+        # The step and the calibration of the newest evaluation. The best one has its own.
+        self._newest: dict[str, Any] = stored.get("newest", {})
 
     def has_evaluated(self, step: int) -> bool:
         return any(evaluation["step"] == step for evaluation in self.evaluations)
@@ -48,10 +48,18 @@ class History:
         if self.metric not in figures and not self.evaluations:
             _log.warning("the evaluation gave no %s, so the loss chooses the best", self.metric)
         self.evaluations.append(figures)
+        if "calibration" in metrics:
+            self._newest = {name: metrics[name] for name in ("step", "calibration")}
         has_diverged = figures["loss"] is None
         if not has_diverged and (self.best is None or self._rank(figures) > self._rank(self.best)):
             self.best = {**figures, **metrics}
         return figures
+
+    def calibration(self, step: int) -> tuple[int, dict[str, Any]] | None:
+        """The one from the step nearest to this, and that step."""
+        known = [one for one in (self.best, self._newest) if one and "calibration" in one]
+        found = min(known, key=lambda one: abs(one["step"] - step), default=None)
+        return (found["step"], found["calibration"]) if found else None
 
     def _rank(self, figures: Mapping[str, Any]) -> tuple[float, float]:
         """Small evaluation sets tie often, and the lower loss then wins."""
@@ -65,4 +73,6 @@ class History:
 
     def save(self) -> None:
         content = {"best_metric": self.metric, "best": self.best, "evaluations": self.evaluations}
-        self._folder.write_json(METRICS, content)
+        self._folder.write_json(
+            METRICS, content | ({"newest": self._newest} if self._newest else {})
+        )

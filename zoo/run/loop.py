@@ -64,7 +64,7 @@ class Loop(StepHook):
         best, kept = self.history.best, self._run.best_checkpoints
         if best is None and (step := kept.newest_whole()) not in (None, self.step):
             # metrics.json is gone. Score the old best again, or any model would replace it.
-            self.history.add(self._run.evaluate(self._validation, kept.prefix(step or 0)))
+            self.history.add(self.scorer.score(kept.prefix(step or 0)))
             self.history.save()
         if best is None or kept.is_whole(best["step"]):
             return

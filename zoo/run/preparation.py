@@ -18,7 +18,7 @@ from zoo.display import terminal
 from zoo.heads.head import Head
 from zoo.run import differences, feed, warm_start
 from zoo.run.feed import Feed
-from zoo.run.history import choose_metric
+from zoo.run.history import check_metric
 from zoo.run.plan import Plan, announce_extension, make_plan
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
@@ -99,7 +99,8 @@ def _start(
     draft = model.data.draft(layout, settings["hparams"], request.options)
     head = Head.of(draft)
     directions = {**model.metrics, **head.directions()}
-    best_metric = choose_metric(request.best_metric, list(directions), head.metrics_per_class())
+    if request.best_metric:
+        check_metric(request.best_metric, list(directions), head.metrics_per_class())
     if donor:
         draft = warm_start.inherit_schema(draft, donor, data.spec, model.hparams())
 
@@ -109,12 +110,16 @@ def _start(
         if donor:
             warm_start.copy_vocabularies(donor, folder.path(SCHEMA))
         schema = prepare.fit_schema(draft, training, folder.path(SCHEMA))
-        validation = feed.validation_data(held_out, eval_data, schema)
+        validation, head = feed.validation_data(held_out, eval_data, schema), Head.of(schema)
+        for note in head.notes(request.hparams):
+            _log.info("%s", note)
     except BaseException:
         if is_new and folder.has(SCHEMA):
             tf.io.gfile.rmtree(folder.path(SCHEMA))
         raise
 
+    usual = next(iter(model.metrics), None) or head.default_metric(request.hparams)
+    best_metric = request.best_metric or usual
     plan = make_plan(request, schema.examples, {})
     hparams = request.hparams
     hparams = dataclasses.replace(
@@ -156,6 +161,8 @@ def _announce(data: LabelledData, layout: Layout) -> None:
     about = data.source.description or data.spec
     _log.info("%s examples of %s: %s", f"{layout.rows:,}", data.source.name, about)
     _log.info("%s", terminal.schema_table(layout))
+    for note in layout.task_notes:
+        _log.info("Task: %s.", note)
     for warning in layout.warnings:
         _log.warning("%s", warning)
 

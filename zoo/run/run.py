@@ -109,7 +109,19 @@ class Run:
             **placement,
         )
 
-    def params(self, weights: Weights = "averaged") -> dict[str, Any]:
+    def calibration(self, step: int, weights: Weights = "averaged") -> dict[str, Any] | None:
+        """Thresholds and intervals are fitted at each evaluation, with the averaged weights."""
+        if (found := self.history().calibration(step)) is None:
+            return None
+        if found[0] != step or (weights == "raw" and self.hparams.ema_decay):
+            _log.warning(
+                "thresholds and intervals come from the averaged weights of step %s, so they fit "
+                "these weights less well",
+                f"{found[0]:,}",
+            )
+        return found[1]
+
+    def params(self, weights: Weights = "averaged", calibration: Any = None) -> dict[str, Any]:
         """For the model_fn. A user's own gets the public form of the schema."""
         hparams = self.hparams
         if weights == "raw":
@@ -117,13 +129,15 @@ class Run:
         if self.model.is_users_own:
             return {"hparams": hparams, "schema": format1.flatten(self.schema)}
         place = {"format_version": FORMAT_VERSION, "directory": self.schema.directory}
-        return {"hparams": hparams, "schema": stored_schema(self.config) | place}
+        schema = stored_schema(self.config) | place
+        return {"hparams": hparams, "schema": schema, "calibration": calibration}
 
     def estimator(
         self,
         model_dir: str,
         weights: Weights = "averaged",
         *,
+        calibration: Any = None,
         fused_kernels: bool = False,
         **placement: Any,
     ) -> Estimator:
@@ -133,9 +147,8 @@ class Run:
         """
         config, model_fn = self.estimator_config(model_dir, **placement), self.model.model_fn
         takes_params = "params" in inspect.signature(model_fn).parameters
-        stock = Estimator(
-            model_fn, config=config, params=self.params(weights) if takes_params else None
-        )
+        params = self.params(weights, calibration) if takes_params else None
+        stock = Estimator(model_fn, config=config, params=params)
 
         def fused(features: Any, labels: Any, mode: str, config: RunConfig) -> EstimatorSpec:
             library.allow()
@@ -154,19 +167,22 @@ class Run:
         with tempfile.TemporaryDirectory() as scratch:
             estimator = self.estimator(self.folder.root if record else scratch, weights)
             results = estimator.evaluate(self.evaluation_input_fn(data), checkpoint_path=prefix)
-        return self.head.summarise(results, data)
+        calibration = self.calibration(int(results["global_step"]), weights)
+        return Head.of(self.schema, calibration).summarise(results, data)
 
-    def mistakes(self, data: Evaluation, prefix: str) -> list[dict[str, Any]] | None:
+    def mistakes(self, data: Evaluation, prefix: str) -> Any:
+        calibration = self.calibration(int(tf.train.load_variable(prefix, "global_step")))
+
         def predict(names: Sequence[str]) -> Iterator[Mapping[str, np.ndarray]]:
             with tempfile.TemporaryDirectory() as scratch:
-                yield from self.estimator(scratch).predict(
+                yield from self.estimator(scratch, calibration=calibration).predict(
                     self.evaluation_input_fn(data),
                     predict_keys=list(names),
                     checkpoint_path=prefix,
                     yield_single_examples=False,
                 )
 
-        return self.head.mistakes(data, predict)
+        return Head.of(self.schema, calibration).mistakes(data, predict)
 
     def find_export(self, step: int | None, weights: Weights = "averaged") -> str | None:
         return versions.find(self.folder.path(EXPORTS), step, weights)
@@ -182,6 +198,7 @@ class Run:
             "weights": weights,
             "reader_options": self.config["reader_options"],
         }
-        estimator_in = functools.partial(self.estimator, weights=weights)
+        calibration = self.calibration(checkpoint.step, weights)
+        estimator_in = functools.partial(self.estimator, weights=weights, calibration=calibration)
         base = base or self.folder.path(EXPORTS)
         return saved_model.export(base, estimator_in, checkpoint.prefix, self.schema, origin)

@@ -4,16 +4,16 @@ import contextlib
 import functools
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from input_fns.prepare import Evaluation
 from zoo.bridge.estimator import ModeKeys
+from zoo.heads.head import Head
 from zoo.run.run import Run
 
 
 class Scorer:
-    """It gives what `Run.evaluate` does, and also writes the figures to the run's eval/."""
+    """It calibrates on the validation data and scores that. The figures also go to eval/."""
 
     def __init__(self, run: Run, data: Evaluation) -> None:
         self._run, self._data = run, data
@@ -23,16 +23,20 @@ class Scorer:
         if run.model.is_users_own:  # it may have hooks or a scaffold, which are Estimator's to run
             return run.evaluate(self._data, prefix, record=True)
         results = self._graph.evaluate(prefix)
+        calibration = run.head.calibrate(results)
+        head = Head.of(run.schema, calibration)
+        metrics = head.summarise(results, self._data)
+        figures = head.figures(metrics)
         scalars = [
             tf.compat.v1.Summary.Value(tag=name, simple_value=value)
-            for name, value in results.items()
-            if isinstance(value, np.floating)
+            for name, value in figures.items()
+            if name != "step" and value is not None
         ]
         with self._graph.session.graph.as_default():
             writer = tf.compat.v1.summary.FileWriterCache.get(run.folder.path("eval"))
         writer.add_summary(tf.compat.v1.Summary(value=scalars), results["global_step"])
         writer.flush()
-        return run.head.summarise(results, self._data)
+        return figures | metrics | ({"calibration": calibration} if calibration else {})
 
     def close(self) -> None:
         if "_graph" in vars(self):

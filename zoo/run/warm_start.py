@@ -100,7 +100,7 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
     def __init__(self, donor: Run, run: Run) -> None:
         self._donor = donor
         self._hparams = run.hparams
-        self._has_same_labels = run.schema.target.labels == donor.schema.target.labels
+        self._has_same_labels = _answers(run.schema) == _answers(donor.schema)
 
     def begin(self) -> None:
         checkpoint = self._donor.checkpoint("best")
@@ -135,6 +135,12 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
         names = _briefly(map(name_of, loaded.values()))
         _log.info("Warm start from %s loaded: %s", checkpoint.prefix, names)
         _log.info("Warm start left as new: %s", ", ".join(left) or "nothing")
+
+
+def _answers(schema: Schema) -> Any:
+    """What decides the meaning of the layer `logits`."""
+    targets = [(one.name, one.kind, sorted(one.counts)) for one in schema.layout.targets]
+    return schema.target.labels, targets
 
 
 def _briefly(names: Iterable[str]) -> str:

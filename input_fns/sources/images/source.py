@@ -61,7 +61,7 @@ def _open_file(path: str, options: ReaderOptions) -> Source:
         head = file.read(HEAD_BYTES)
     if not image_format(path, head):
         raise DataError(f"{path}: is not an image or an IDX file; name one, or a folder of them")
-    return ImageFiles(name, path, _unlabelled([path]), options)
+    return ImageFiles(name, path, unlabelled([path]), options)
 
 
 def _open_stdin(options: ReaderOptions) -> Source:
@@ -69,7 +69,7 @@ def _open_stdin(options: ReaderOptions) -> Source:
     if len(data) > MAX_FILE_BYTES:
         raise DataError(f"stdin: {_TOO_LARGE}; send less")
     if image_format(STDIN, data[:HEAD_BYTES]):
-        return ImageFiles("stdin", "stdin", _unlabelled([STDIN]), options, data)
+        return ImageFiles("stdin", "stdin", unlabelled([STDIN]), options, data)
     try:
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError:
@@ -77,7 +77,7 @@ def _open_stdin(options: ReaderOptions) -> Source:
     paths = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
     if not paths or "\0" in text:
         raise DataError("stdin: holds neither an image nor paths; send one image, or a path a line")
-    return ImageFiles("stdin", "stdin", _unlabelled(list(map(_as_meant, paths))), options)
+    return ImageFiles("stdin", "stdin", unlabelled(list(map(_as_meant, paths))), options)
 
 
 def _as_meant(line: str) -> str:
@@ -85,7 +85,7 @@ def _as_meant(line: str) -> str:
     return line if tf.io.gfile.exists(line) else os.path.expanduser(line.strip().strip("\"'"))
 
 
-def _unlabelled(paths: list[str]) -> classes.Arrangement:
+def unlabelled(paths: list[str]) -> classes.Arrangement:
     return classes.Arrangement([listing.Entry(path, (path,)) for path in paths], [], [])
 
 
@@ -112,17 +112,23 @@ class ImageFiles(Source):
 
     def survey(self, wanted: ColumnSpec) -> Layout:
         require_images(wanted, self._spec)
-        images = self._images(labelled=True)
-        height, width = vetting.commonest_size(self._vetted(labelled=True).sizes)
-        is_grey = all(self._load(image.path).is_grey() for image in images)
-        labels = self._labels(images)
-        warnings = self._warnings(labelled=True) + classes.spelling_warnings(labels)
-        if converted := self._vetted(labelled=True).to_convert:
+        labels = self._labels(self._images(labelled=True))
+        shape, converted = self.inspect(labelled=True)
+        warnings = self._warnings(labelled=True) + classes.spelling_warnings(labels) + converted
+        return image_layout(shape, labels, warnings)
+
+    def inspect(self, labelled: bool) -> tuple[tuple[int, int, int], list[str]]:
+        """The shape that suits the images, and a warning if some need converting."""
+        vetted = self._vetted(labelled)
+        height, width = vetting.commonest_size(vetted.sizes)
+        is_grey = all(self._load(image.path).is_grey() for image in self._images(labelled))
+        warnings = []
+        if converted := vetted.to_convert:
             warnings.append(
                 f"read through Pillow: {min(converted)} ({len(converted):,} in all); "
                 "an export takes such images only once they are converted to PNG or JPEG"
             )
-        return image_layout((height, width, 1 if is_grey else 3), labels, warnings)
+        return (int(height), int(width), 1 if is_grey else 3), warnings
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
         images = self._images(labelled)

@@ -7,7 +7,7 @@ import numpy as np
 from input_fns.errors import DataError
 from input_fns.sources.names import normalise
 from input_fns.sources.source import FileStyle
-from input_fns.sources.tables import cells, decoding, dialect, header, headerless, numbers
+from input_fns.sources.tables import cells, decoding, dialect, header, headerless, labels, numbers
 from input_fns.sources.tables.chunk import Chunk, ReadRequest
 from input_fns.sources.tables.csv_parser import CsvParser
 from input_fns.sources.tables.dialect import CsvDialect
@@ -85,9 +85,9 @@ def _is_plain_text(
         return True
     if table.width == len(names) and table.delimiter != "\t":
         at = [normalise(name) for name in names].index(normalise(request.trained.label_column))
-        labels = {*request.trained.label_counts, *options.label_map}
-        found = [row.cells[at] for row in table.rows if len(row.cells) == len(names)]
-        fitting = sum(cells.canonical(c) in labels or cells.is_missing(c) for c in found)
+        column = request.trained.label_columns()[0]
+        found = [cells.canonical(r.cells[at]) for r in table.rows if len(r.cells) == len(names)]
+        fitting = sum(c in options.label_map or labels.may_be_label(c, column) for c in found)
         return fitting <= len(found) / 2
     return table.width != len(names) and not (named_a_table or table.delimiter == "\t")
 

@@ -21,11 +21,14 @@ class Header:
 def known_names(request: ReadRequest) -> set[str]:
     """The normalised names that a header may be expected to hold."""
     options = request.options
-    roles = [options.label_column, options.text_column, options.pair_column, options.id_column]
+    roles = [*options.named_labels, options.text_column, options.pair_column, options.id_column]
     names = [*roles, *options.ignore_columns, *options.column_names, *options.column_types]
     names += [*LABEL_NAMES, "text", *request.trained_style.header]
     if request.trained:
-        names += [request.trained.label_column, *request.trained.split_columns]
+        names += [
+            *request.trained.split_columns,
+            *(c.name for c in request.trained.label_columns()),
+        ]
         names += [column.name for column in request.trained.inputs]
         if request.trained.inputs[0].kind == "text":
             names.append("text_pair")

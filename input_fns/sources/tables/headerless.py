@@ -23,8 +23,7 @@ def given_names(request: ReadRequest, table: CsvDialect) -> list[str]:
     if width == len(names):
         return names
     if request.trained and not request.labelled:
-        label = normalise(request.options.label_column or request.trained.label_column)
-        unlabelled = [name for name in names if normalise(name) != label]
+        unlabelled = _without_labels(request, names)
         if width == len(unlabelled):
             return unlabelled
     origin = "--column_names gives" if typed else "the training data had"
@@ -91,9 +90,18 @@ def check_first_row(request: ReadRequest, table: CsvDialect, first: Row, names: 
         )
 
 
+def _label_names(request: ReadRequest) -> Sequence[str]:
+    trained = request.trained.label_columns() if request.trained else ()
+    return request.options.named_labels or [column.name for column in trained if column.name]
+
+
+def _without_labels(request: ReadRequest, names: Sequence[str]) -> list[str]:
+    labels = set(map(normalise, _label_names(request)))
+    return [name for name in names if normalise(name) not in labels]
+
+
 def label_index(request: ReadRequest, names: Sequence[str]) -> int | None:
-    wanted = request.options.label_column or (request.trained and request.trained.label_column)
-    found = NameIndex(names).find(*([wanted] if wanted else LABEL_NAMES))
+    found = NameIndex(names).find(*_label_names(request)[:1] or LABEL_NAMES)
     return None if found is None else names.index(found)
 
 
@@ -101,8 +109,7 @@ def suggested_names(request: ReadRequest, table: CsvDialect) -> list[str]:
     width = table.width
     trained = list(request.trained_style.header)
     if request.trained:
-        unlabelled = [name for name in trained if name != request.trained.label_column]
-        for names in (trained, unlabelled):
+        for names in (trained, _without_labels(request, trained)):
             if len(names) == width:
                 return names
     columns = list(zip(*(row.cells for row in table.rows if len(row.cells) == width), strict=True))

@@ -1,28 +1,37 @@
-"""The label column: finding it, reading it, and judging whether it holds classes."""
+"""The label columns: finding them, reading their cells, and refusing what cannot be classes."""
 
 import collections
-from collections.abc import Collection, Mapping
+import dataclasses
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.errors import DataError
+from input_fns.sources import label_map
 from input_fns.sources.names import LABEL_NAMES, counted, flag, listed, shown, type_flag
-from input_fns.sources.source import ReaderOptions
-from input_fns.sources.tables import cells, limits, numbers
+from input_fns.sources.source import LabelColumn, ReaderOptions
+from input_fns.sources.tables import cells, label_sets, limits, numbers
 from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.label_sets import Cell
 
-_MANY_CLASSES = 20
+MANY_CLASSES = 20
+_LARGEST = 1e100  # of a number to predict, so that its powers stay finite
 
 
-def find(chunk: Chunk, options: ReaderOptions) -> str:
-    wanted = options.label_column
-    found = chunk.names.find(*([wanted] if wanted else LABEL_NAMES))
-    if found is not None:
+def find(chunk: Chunk, options: ReaderOptions) -> list[str]:
+    found: list[str] = []
+    for wanted in options.named_labels:
+        option = "label_columns" if options.label_columns else "label_column"
+        if (name := chunk.names.find(wanted)) is None:
+            raise chunk.names.error(chunk.file, wanted, option)
+        if name in found:
+            raise DataError(f"--{option} names {shown(name)} twice; name each column once")
+        found.append(name)
+    if found := found or list(filter(None, [chunk.names.find(*LABEL_NAMES)])):
         return found
-    if wanted:
-        raise chunk.names.error(chunk.file, wanted, "label_column")
     for name, array in chunk.columns.items():
         holds_objects = cells.is_list(array.type) and pa.types.is_struct(array.type.value_type)
         if len(chunk) == 1 and holds_objects:
@@ -45,100 +54,187 @@ def _label_rank(array: pa.Array) -> int:
     strings = cells.as_strings(array)
     distinct = [] if strings is None else cells.encode(strings)[0][:101].to_pylist()
     classes = [cell for cell in distinct if not cells.is_missing(cell)]
-    numeric = _as_numbers(classes) is not None
-    if not 2 <= len(classes) <= max(2, min(_MANY_CLASSES if numeric else 99, len(array) / 2)):
+    numeric = as_numbers(classes) is not None
+    if not 2 <= len(classes) <= max(2, min(MANY_CLASSES if numeric else 99, len(array) / 2)):
         return 0
     return 1 if numeric and len(classes) > 2 else 2
 
 
-def read(
-    chunk: Chunk, name: str | None, label_map: Mapping[str, str]
-) -> tuple[list[str], np.ndarray]:
-    """The labels that occur, with "" for none, and each row's index among them."""
+def read(chunk: Chunk, name: str | None) -> tuple[list[Cell], np.ndarray]:
+    """The different cells, with "" for a blank one, and each row's index among them."""
     if name is None:
         return [""], np.zeros(len(chunk), int)
     array = chunk.columns[name]
-    if cells.is_list(array.type):
-        lengths = cells.to_numpy(pc.list_value_length(array).fill_null(0))
-        for row in np.flatnonzero(lengths > 1)[:1]:
-            cause = f"{shown(name)} holds {lengths[row]} labels, but a row can have only one"
-            raise DataError(f"{chunk.where(row)}: {cause}")
-        array = pc.list_flatten(array).take(pa.array(np.cumsum(lengths) - 1, mask=lengths == 0))
-    strings = cells.as_strings(array)
+    is_list = cells.is_list(array.type)
+    strings = cells.as_strings(pc.list_flatten(array) if is_list else array)
     if strings is None:
         raise DataError(f"{chunk.file}: column {shown(name)} holds {array.type}, not labels")
     distinct, indices = cells.encode(strings)
-    renamed = {cells.canonical(old): cells.canonical(new) for old, new in label_map.items()}
-    return [renamed.get(label, label) for label in cells.spelt(distinct).to_pylist()], indices
+    texts = cells.spelt(distinct).to_pylist()
+    if not is_list:
+        return texts, indices
+    items = iter([texts[index] for index in indices.tolist()])
+    places: dict[Cell, int] = {}
+    rows = [
+        places.setdefault("" if size is None else tuple(islice(items, size)), len(places))
+        for size in pc.list_value_length(array).to_pylist()
+    ]
+    return list(places), np.array(rows, int)
+
+
+def renaming(given: Mapping[str, str]) -> dict[str, str]:
+    return {cells.canonical(old): cells.canonical(new) for old, new in given.items()}
+
+
+def refuse_sets(chunk: Chunk, name: str, found: Sequence[Cell], indices: np.ndarray) -> None:
+    for index, cell in enumerate(found):
+        if isinstance(cell, tuple) and len(cell) > 1:
+            raise DataError(
+                f"{chunk.where(np.argmax(indices == index))}: {shown(name)} holds {len(cell)} "
+                "labels, but a row can have only one, unless training has --task=multilabel"
+            )
+
+
+def answers(
+    chunk: Chunk, name: str | None, column: LabelColumn, options: ReaderOptions
+) -> np.ndarray:
+    """Objects [N]: each row's label as `Rows` has it, or None where it is missing."""
+    renamed = renaming(options.label_map)
+    found, indices = read(chunk, name)
+    if column.kind == "multilabel":
+        separator = options.label_separator or column.separator
+        column = dataclasses.replace(column, separator=separator)
+        sets = (label_sets.labels_in(cell, column, renamed) for cell in found)
+        return np.fromiter(sets, object, len(found))[indices]
+    refuse_sets(chunk, name or "", found, indices)
+    texts = [renamed.get(text, text) for text in map("".join, found)]
+    if column.kind == "regression":
+        return _quantities(chunk, name or "", texts, indices)
+    return np.array([_as_trained(text, column) or None for text in texts], object)[indices]
+
+
+def _quantities(chunk: Chunk, name: str, texts: list[str], indices: np.ndarray) -> np.ndarray:
+    is_typed = name in chunk.columns and numbers.is_numeric(chunk.columns[name].type)
+    parsed = numbers.read(pa.array(texts, pa.string()), "." if is_typed else chunk.decimal)
+    for row in np.flatnonzero(parsed.doubtful[indices])[:1]:
+        raise numbers.doubt(chunk.where(row), name, texts[indices[row]])
+    for row in np.flatnonzero((parsed.stray | (np.abs(parsed.values) > _LARGEST))[indices])[:1]:
+        cell = texts[indices[row]]
+        cause = "is not a number" if parsed.stray[indices[row]] else f"is beyond {_LARGEST:.0e}"
+        raise DataError(
+            f"{chunk.where(row)}: {shown(cell)} in the label column {shown(name)} {cause}; correct "
+            f"it, or pass {flag('label_map', label_map.to_text({cell: ''}))} to read it as missing"
+        )
+    return np.where(np.isnan(parsed.values), np.array(None), parsed.values)[indices]
+
+
+def _as_trained(label: str, column: LabelColumn) -> str:
+    known = column.counts
+    if label in known:
+        return label
+    if label.lower() in ("true", "false"):  # which every format spells in its own way
+        return next((name for name in known if name.lower() == label.lower()), label)
+    is_missing = label in column.missing_labels if known else cells.is_missing(label)
+    return "" if is_missing else label
+
+
+def may_be_label(cell: str, column: LabelColumn) -> bool:
+    """Whether training could have had this cell in that column."""
+    if column.kind == "regression":
+        return cells.is_missing(cell) or as_numbers([cell]) is not None
+    parts = label_sets.labels_in(cell, column, {}) if column.kind == "multilabel" else [cell]
+    return cells.is_missing(cell) or all(part in column.counts for part in parts)
 
 
 def placeholders(labels: Collection[str]) -> list[str]:
     """Labels such as NA where all the others are numbers: there they cannot be classes."""
     missing = [label for label in labels if cells.is_missing(label)]
     others = [label for label in labels if not cells.is_missing(label)]
-    return missing if len(others) > 1 and _as_numbers(others) is not None else []
+    return missing if len(others) > 1 and as_numbers(others) is not None else []
 
 
-def _as_numbers(labels: Collection[str]) -> np.ndarray | None:
+def as_numbers(labels: Collection[str]) -> np.ndarray | None:
     values = numbers.parse(pa.array(list(labels), pa.string()), ".").values
     return None if np.isnan(values).any() else values
 
 
-def left_out(count: int, where: str) -> str:
+def left_out(count: int, where: str, column: str | None = None) -> str:
+    """`column` is named if the row has other labels."""
     others = f", like {counted(count - 1, 'later row')}" if count > 1 else ""
-    return f"{where}: has no label, so it is left out{others}"
+    if column is None:
+        return f"{where}: has no label, so it is left out{others}"
+    return f"{where}: has no {shown(column)}, so it is left out for that target{others}"
 
 
 def check_count(source: str, name: str, counts: Mapping[str, int]) -> None:
     if len(counts) > limits.CLASSES:
-        numeric = _as_numbers([label for label in counts if not cells.is_missing(label)])
+        numeric = as_numbers([label for label in counts if not cells.is_missing(label)])
         looks = "" if numeric is None else " and looks continuous"
         raise DataError(
             f"{source}: the label column {shown(name)} has more than {limits.CLASSES:,} different "
-            f"values, which is the limit{looks}; group them into classes, or check --label_column"
+            f"values, which is the limit{looks}; group them into classes, or check --label_column "
+            "and --task"
         )
 
 
-def check(source: str, name: str, counts: Mapping[str, int], *, declared: bool) -> list[str]:
-    """Refuses what cannot be classes, unless `declared` a category, and returns warnings."""
+def is_continuous(values: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether these different numbers, with so many rows each, are no use as classes."""
+    classes, alone = len(values), (rows == 1).sum()
+    many, mostly_alone = classes > MANY_CLASSES, alone > rows.sum() / 2
+    if (values != np.floor(values)).any():
+        return bool(many or (classes > 5 and mostly_alone))
+    gaps = np.ptp(values) > 1.5 * classes
+    return bool(many and (mostly_alone or (gaps and alone > classes / 10)))
+
+
+def check(
+    source: str,
+    name: str,
+    counts: Mapping[str, int],
+    flag_for: Callable[[str], str],
+    *,
+    declared: bool,
+) -> list[str]:
+    """Refuses what cannot be classes, unless `declared` so, and returns warnings.
+
+    `flag_for` gives the flag that asks for a task.
+    """
     column = f"{source}: the label column {shown(name)}"
     if not counts:
         raise DataError(f"{column} is blank in every row")
     if len(counts) == 1:
         raise DataError(f"{column} has only one class, {listed(counts)}; at least two are needed")
-    rows, classes = sum(counts.values()), len(counts)
-    values = _as_numbers(counts)
-    alone = sum(count == 1 for count in counts.values())
-    many = classes > _MANY_CLASSES
+    rows, values = np.array(list(counts.values())), as_numbers(counts)
     if values is None:
-        unfit = many and alone > 0.9 * rows
-    elif (values != np.floor(values)).any():
-        unfit = many or (classes > 5 and alone > rows / 2)
+        unfit = len(rows) > MANY_CLASSES and (rows == 1).sum() > 0.9 * rows.sum()
     else:
-        gaps = np.ptp(values) > 1.5 * classes
-        unfit = many and (alone > rows / 2 or (gaps and alone > classes / 10))
+        unfit = is_continuous(values, rows)
     if unfit and not declared:
-        looks = "an id or a text" if values is None else "continuous"
+        looks = "like an id or a text" if values is None else "continuous"
+        joined = label_sets.likely_separator(counts)
+        other = "multilabel" if joined or values is None else "regression"
         raise DataError(
-            f"{column} looks {'like ' * (values is None)}{looks}, with {classes:,} different "
-            f"values in {rows:,} rows ({listed(list(counts)[:3])}), and this model predicts "
-            f"classes; check --label_column, or pass {type_flag(name, 'category')} if they are"
+            f"{column} looks {looks}, with {len(rows):,} different values in {rows.sum():,} rows "
+            f"({listed(list(counts)[:3])}); check --label_column, or pass {flag_for(other)}, or "
+            f"{type_flag(name, 'category')} if they are classes"
         )
-    warnings = []
-    by_case = collections.defaultdict(list)
-    for label in counts:
-        by_case[label.casefold()].append(label)
-    twins = [sorted(group, key=lambda x: -counts[x]) for group in by_case.values() if group[1:]]
-    if twins:
-        merges = ",".join(f"{old}={group[0]}" for group in twins[:10] for old in group[1:])
-        warnings.append(
-            f"labels {listed(twins[0])} differ only in case, and are separate classes; "
-            f"to merge them, pass {flag('label_map', merges)}"
-        )
-    warnings += [
+    return spelling_warnings(counts) + [
         f"the label {shown(label)} ({counted(counts[label], 'row')}) is a class of its own; "
         f"if it means no label, {flag('label_map', label + '=')} leaves those rows out"
         for label in counts
         if label.lower() in cells.MISSING_CATEGORY
     ]
-    return warnings
+
+
+def spelling_warnings(counts: Mapping[str, int]) -> list[str]:
+    by_case = collections.defaultdict(list)
+    for label in counts:
+        by_case[label.casefold()].append(label)
+    twins = [sorted(group, key=lambda x: -counts[x]) for group in by_case.values() if group[1:]]
+    if not twins:
+        return []
+    merges = ",".join(f"{old}={group[0]}" for group in twins[:10] for old in group[1:])
+    return [
+        f"labels {listed(twins[0])} differ only in case, and are separate classes; "
+        f"to merge them, pass {flag('label_map', merges)}"
+    ]

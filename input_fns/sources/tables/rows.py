@@ -23,7 +23,8 @@ class RowConverter:
         self._faults: dict[tuple[str, str], CellCount] = collections.defaultdict(CellCount)
         self._unlabelled = CellCount()
         self._present: set[str] = set()
-        self._has_labels = self._has_ids = False
+        self._labelled: set[str] = set()  # the label columns that have been found
+        self._has_ids = False
         self._date_orders: dict[tuple[str, str], str | None] = {}
 
     def run(self, source: str, chunks: Iterable[Chunk], *, labelled: bool) -> Iterator[Rows]:
@@ -74,32 +75,38 @@ class RowConverter:
             )
         return matched
 
-    def _labels(self, chunk: Chunk) -> tuple[Chunk, list[str]]:
-        typed = self._options.label_column
-        name = chunk.names.find(*([typed] if typed else [self._layout.label_column, *LABEL_NAMES]))
-        if name is None and not (chunk.sparse and self._has_labels):
-            wanted = typed or self._layout.label_column
+    def _labels(self, chunk: Chunk) -> tuple[Chunk, list[Any]]:
+        """Without the rows that have no label at all."""
+        columns = self._layout.label_columns()
+        typed = self._options.named_labels or ("",) * len(columns)
+        if len(typed) != len(columns):
             raise DataError(
-                f"{chunk.file}: has no label column {shown(wanted)}; "
-                f"{chunk.names.advice(wanted)}; name one with --label_column"
+                f"{chunk.file}: the model predicts {listed([one.name for one in columns])}; name "
+                "as many label columns, in that order, or none"
             )
-        self._has_labels = True
-        found, indices = labels.read(chunk, name, self._options.label_map)
-        by_row = np.array([self._as_trained(label) for label in found], object)[indices]
-        keep = by_row != ""
+        found = [
+            labels.answers(chunk, self._label_name(chunk, one.name, name), one, self._options)
+            for one, name in zip(columns, typed, strict=True)
+        ]
+        keep = np.any([[cell is not None for cell in one] for one in found], axis=0)
         if not keep.all():
             self._unlabelled.where = self._unlabelled.where or chunk.where(np.argmin(keep))
             self._unlabelled.count += int((~keep).sum())
-        return chunk.filter(keep), by_row[keep].tolist()
+        kept = [one[keep].tolist() for one in found]
+        return chunk.filter(keep), list(zip(*kept, strict=True)) if kept[1:] else kept[0]
 
-    def _as_trained(self, label: str) -> str:
-        known = self._layout.label_counts
-        if label in known:
-            return label
-        if label.lower() in ("true", "false"):  # which every format spells in its own way
-            return next((name for name in known if name.lower() == label.lower()), label)
-        is_missing = label in self._layout.missing_labels if known else cells.is_missing(label)
-        return "" if is_missing else label
+    def _label_name(self, chunk: Chunk, trained: str, typed: str) -> str | None:
+        is_alone = len(self._layout.targets) < 2
+        name = chunk.names.find(*([typed] if typed else [trained, *LABEL_NAMES * is_alone]))
+        if name is None and not (chunk.sparse and trained in self._labelled):
+            wanted = typed or trained
+            advice = "name one with --label_column" if is_alone else "add it, even if it is blank"
+            raise DataError(
+                f"{chunk.file}: has no label column {shown(wanted)}; "
+                f"{chunk.names.advice(wanted)}; {advice}"
+            )
+        self._labelled.add(trained)
+        return name
 
     def _ids(self, chunk: Chunk) -> list[str] | None:
         wanted = self._options.id_column or self._layout.id_column

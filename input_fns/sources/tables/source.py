@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
@@ -9,12 +10,12 @@ import pyarrow as pa
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
 from input_fns.sources.source import (
+    TASKS,
     ColumnSpec,
     Layout,
     ModelsFor,
     ReaderOptions,
     Rows,
-    Source,
     another_model,
 )
 from input_fns.sources.stream import StreamSource, Warn, digest_of, warn_once
@@ -22,17 +23,21 @@ from input_fns.sources.tables import formats
 from input_fns.sources.tables.chunk import Chunk, typed_chunks
 from input_fns.sources.tables.discovery import DataFiles
 from input_fns.sources.tables.rows import RowConverter
-from input_fns.sources.tables.survey import TableSurvey
+from input_fns.sources.tables.survey import survey
 
 
 class TableSource(StreamSource[Chunk]):
     _surveyed: Layout | None = None
 
     def survey(self, wanted: ColumnSpec) -> Layout:
-        warnings: list[str] = []
-        chunks = self._stream(None, True, warnings.append)
-        self._surveyed = TableSurvey(self._where, self._options, wanted).run(chunks, warnings)
+        read = functools.partial(self._stream, None, True)
+        self._surveyed = survey(self._where, read, self._options, wanted)
         return self._surveyed
+
+    def first_chunk(self) -> Chunk:
+        for chunk in self._stream(None, True, lambda _: None):
+            return chunk
+        raise DataError(f"{self._where}: has no rows of data")
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
         is_training = self._surveyed is not None and self._surveyed.inputs == layout.inputs
@@ -58,7 +63,9 @@ class ArrowSource(TableSource):
         super().__init__(name, name, chunks, fingerprint, checked(options))
 
 
-def open_table(spec: str, options: ReaderOptions, models_for: ModelsFor = another_model) -> Source:
+def open_table(
+    spec: str, options: ReaderOptions, models_for: ModelsFor = another_model
+) -> TableSource:
     found = DataFiles(spec, checked(options), models_for)
 
     def chunks(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
@@ -79,6 +86,12 @@ def open_table(spec: str, options: ReaderOptions, models_for: ModelsFor = anothe
 
 
 def checked(options: ReaderOptions) -> ReaderOptions:
+    if options.task not in (None, *TASKS):
+        raise DataError(f"--task is {shown(options.task)}, but must be one of {', '.join(TASKS)}")
+    if options.label_column and options.label_columns:
+        raise DataError("--label_column and --label_columns both name the label; give only one")
+    if options.label_separator and options.task not in (None, "multilabel"):
+        raise DataError(f"--label_separator is for --task=multilabel, not {options.task}")
     format_ = options.format and options.format.lower()
     if format_ and format_ not in formats.READERS:
         known = ", ".join(formats.READERS)

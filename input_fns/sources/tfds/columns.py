@@ -20,14 +20,14 @@ MAX_VECTOR = 4096  # each element becomes a column
 
 
 def as_table(split: Split, options: ReaderOptions, wanted: ColumnSpec) -> Source:
-    label = split.label(options.label_column)
+    labels = [split.label(name) for name in options.named_labels or [None]]
     asked = (options.text_column, options.pair_column, options.id_column)
     named = [split.feature_named(name) for name in asked if name]
-    inputs = split.supervised(0) if split.supervised(1) == [label] else []
+    inputs = split.supervised(0) if split.supervised(1) == labels else []
     if not inputs or options.text_column:
         inputs = list(split.features)
     ignored = {name.lower() for name in options.ignore_columns}
-    inputs = [name for name in inputs if name != label and name.lower() not in ignored]
+    inputs = [name for name in inputs if name not in labels and name.lower() not in ignored]
     unusable = [name for name in inputs if not _is_usable(split.features[name], wanted)]
     if len(unusable) == len(inputs):
         raise DataError(
@@ -38,9 +38,12 @@ def as_table(split: Split, options: ReaderOptions, wanted: ColumnSpec) -> Source
         logging.getLogger(__name__).warning(
             "%s: left out, as this model cannot take them: %s", split.where, ", ".join(unusable)
         )
-    if split.features[label].shape != () or not _is_usable(split.features[label], wanted):
-        raise DataError(f"{split.where}: {label} is not one class per example; set --label_column")
-    names = list(dict.fromkeys([*(name for name in inputs if name not in unusable), *named, label]))
+    for label in labels:
+        if split.features[label].shape != () or not _is_usable(split.features[label], wanted):
+            raise DataError(
+                f"{split.where}: {label} is not one value per example; set --label_column"
+            )
+    names = list(dict.fromkeys([*(n for n in inputs if n not in unusable), *named, *labels]))
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in split.batches(names, _BATCH_ROWS):
@@ -56,7 +59,11 @@ def as_table(split: Split, options: ReaderOptions, wanted: ColumnSpec) -> Source
     classes = [n for n in split.class_labels() if n in names and n.lower() not in declared]
     types = {**dict.fromkeys(classes, "category"), **options.column_types}
     options = dataclasses.replace(
-        options, label_column=label, ignore_columns=remaining, column_types=types
+        options,
+        label_column=None,
+        label_columns=tuple(labels),
+        ignore_columns=remaining,
+        column_types=types,
     )
     return ArrowSource(split.name, batches, split.fingerprint, options)
 

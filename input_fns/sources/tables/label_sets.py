@@ -1,0 +1,79 @@
+"""Cells that hold a set of labels: a list, the text of a list, or labels joined by a separator."""
+
+import ast
+import re
+from collections.abc import Collection, Mapping
+
+from input_fns.sources.source import LabelColumn
+from input_fns.sources.tables import cells
+
+Cell = str | tuple[str, ...]  # a text, or the items of a list
+
+_MARKS = (",", ";", "|", "\n")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ITEM = re.compile(rf"{_QUOTED}|[^\s,]+(?: [^\s,]+)*")
+# As Python, NumPy, JSON and Postgres write a list or a set.
+_LIST = re.compile(r"\[[^][]*\]|\{[^{}]*\}|\(\s*(?:['\"].*)?\)", re.DOTALL)
+
+
+def items_of(cell: Cell) -> tuple[str, ...] | None:
+    """None if the cell is no list, nor the text of one."""
+    if isinstance(cell, tuple):
+        return cell
+    if not _LIST.fullmatch(cell):
+        return () if cell == "set()" else None
+    inner = cell[1:-1]
+    if re.fullmatch(r"[\d.\s]*", inner):
+        return tuple(cells.canonical(number.removesuffix(".")) for number in inner.split())
+    return tuple(cells.canonical(_unquoted(item)) for item in _ITEM.findall(inner))
+
+
+def _unquoted(item: str) -> str:
+    try:
+        return str(ast.literal_eval(item)) if item[0] in "'\"" else item
+    except (SyntaxError, ValueError):
+        return item
+
+
+def labels_in(cell: Cell, column: LabelColumn, renamed: Mapping[str, str]) -> tuple[str, ...]:
+    """Each label once. A blank cell, or one such as NA, is the empty set."""
+    items = items_of(cell)
+    if items is None:
+        is_blank = str(cell).lower() in cells.MISSING_CATEGORY
+        items = () if is_blank else _split(str(cell), column.separator)
+    elif column.is_multi_hot:
+        items = tuple(str(place) for place, item in enumerate(items) if item in ("1", "true"))
+    return tuple(dict.fromkeys(filter(None, (renamed.get(item, item) for item in items))))
+
+
+def _split(text: str, separator: str | None) -> tuple[str, ...]:
+    parts = text.split(separator) if separator else [text]
+    return tuple(filter(None, map(cells.canonical, parts)))
+
+
+def is_multi_hot(lists: Collection[tuple[str, ...]]) -> bool:
+    """Whether every list has a 0 or a 1 for each label, and so names none."""
+    lengths = {len(items) for items in lists if items}
+    is_binary = all(item in ("0", "1", "true", "false") for items in lists for item in items)
+    return is_binary and len(lengths) == 1 and lengths != {1}
+
+
+def likely_separator(texts: Collection[str]) -> str | None:
+    """What joins labels in these different cells, if they seem to be made of a few parts."""
+    for mark in (*_MARKS, " "):
+        joined = [parts for text in texts if len(parts := _split(text, mark)) > 1]
+        if not joined or any(len(set(parts)) < len(parts) for parts in joined):
+            continue
+        distinct = {part for text in texts for part in _split(text, mark)}
+        if mark == " ":  # which the names of classes often share a word round
+            if 1.5 * len(distinct) <= len(texts):
+                return mark
+        elif len(distinct) < len(texts) or any(set(parts) <= set(texts) for parts in joined):
+            return mark
+    return None
+
+
+def separator_for(texts: Collection[str]) -> str:
+    """For cells that are known to hold sets."""
+    usual = max(_MARKS, key=lambda mark: sum(mark in text for text in texts))
+    return usual if any(usual in text for text in texts) else likely_separator(texts) or usual

@@ -1,0 +1,199 @@
+"""One label column through a survey: its cells are counted, and then judged as a whole."""
+
+import collections
+import dataclasses
+
+import numpy as np
+
+from input_fns.errors import DataError
+from input_fns.sources.names import NameIndex, counted, flag, listed, shown, type_flag
+from input_fns.sources.source import TASKS, ColumnSpec, LabelColumn, ReaderOptions
+from input_fns.sources.tables import cells, label_sets, labels, limits, tasks
+from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.label_sets import Cell
+
+_KINDS = {"category": "classes", "regression": "regression", "multilabel": "multilabel"}  # by type
+_TASK_NAMES = {kind: task for task, kind in TASKS.items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    column: LabelColumn
+    note: str  # its task, and why
+    warnings: list[str]
+    answers: int  # the rows that have a label
+
+
+def start(source: str, name: str, options: ReaderOptions, wanted: ColumnSpec) -> "LabelSurvey":
+    """With the kind that the flags ask for, if they do."""
+    is_alone = len(options.label_columns) < 2
+    declared = options.column_types.get(NameIndex(options.column_types).find(name) or "", "")
+    by_task, by_type = TASKS.get(options.task or ""), _KINDS.get(declared)
+    if declared == wanted.label_kind:  # of a target that a user's module adds
+        by_type = declared
+    if not is_alone:
+        kind = by_type or by_task or ("regression" if declared == "number" else None)
+        return LabelSurvey(source, name, options, kind, is_alone, is_category=kind == "classes")
+    kind = by_task or by_type or ("multilabel" if options.label_separator else None)
+    default = None if wanted.infers_task else "classes"
+    return LabelSurvey(source, name, options, kind or default, is_category=kind == "classes")
+
+
+@dataclasses.dataclass
+class LabelSurvey:
+    source: str
+    name: str
+    options: ReaderOptions
+    kind: str | None  # None: to be inferred
+    is_alone: bool = True  # whether it is the only label column
+    is_category: bool = False  # whether the user vouches for its classes
+
+    def __post_init__(self) -> None:
+        self._renamed = labels.renaming(self.options.label_map)
+        self._counts: collections.Counter[Cell] = collections.Counter()
+        self._places: dict[Cell, str] = {}  # of the first of each missing cell
+        self._rows, self._decimal = 0, self.options.decimal
+        self._inference: tasks.Inference | None = None
+        self._is_full = False  # only classes need every cell counted
+
+    def add(self, chunk: Chunk) -> np.ndarray:
+        """Each row's cell, renamed; "" where it is blank."""
+        found, indices = labels.read(chunk, self.name if self.name in chunk.columns else None)
+        self._rows, self._decimal = self._rows + len(chunk), self._decimal or chunk.decimal
+        sizes = np.bincount(indices, minlength=len(found)).tolist()
+        for index, (cell, size) in enumerate(zip(found, sizes, strict=True)):
+            is_missing = cells.is_missing(self._as_text(cell))
+            if is_missing and cell not in self._places:
+                self._places[cell] = chunk.where(np.argmax(indices == index))
+            if is_missing or not self._is_full:
+                self._counts[cell] += size
+        if self.kind == "classes":
+            labels.refuse_sets(chunk, self.name, found, indices)
+        if not self._is_full and len(self._counts) > limits.CLASSES:
+            self._is_full = self._decide() != "classes"
+            if not self._is_full:
+                labels.check_count(self.source, self.name, self._classes())
+        return np.array([self._as_text(cell) for cell in found], object)[indices]
+
+    def _as_text(self, cell: Cell) -> str:
+        text = cell if isinstance(cell, str) else ",".join(cell)
+        return self._renamed.get(text, text)
+
+    def _classes(self) -> collections.Counter[str]:
+        classes: collections.Counter[str] = collections.Counter()
+        for cell, count in self._counts.items():
+            classes[self._as_text(cell)] += count
+        return classes
+
+    def _decide(self) -> str:
+        if self.kind is None and self._inference is None:
+            has_lists = any(isinstance(cell, tuple) for cell in self._counts)
+            counts = self._counts if has_lists else self._classes()
+            marks = self._decimal, self.options.label_separator
+            self._inference = tasks.infer(self.name, dict(counts.items()), *marks)
+        return self.kind or (self._inference.kind if self._inference else "classes")
+
+    def finish(self) -> Finding:
+        """The labels of a multilabel column are not counted yet: see `SetSurvey`."""
+        kind, classes = self._decide(), self._classes()
+        if kind == "multilabel":
+            column = self._sets()
+            how = "" if self._inference else f", split at {shown(column.separator)}"
+            return Finding(column, self._note(kind, how), [], self._rows)
+        missing = ["", *filter(None, self._missing_labels(kind, classes))]
+        warnings = []
+        if count := sum(classes.pop(name, 0) for name in missing):
+            where = next(at for cell, at in self._places.items() if self._as_text(cell) in missing)
+            warnings.append(labels.left_out(count, where, None if self.is_alone else self.name))
+        if kind == "classes" or not classes:
+            warnings += labels.check(
+                self.source, self.name, classes, self._advice, declared=self.is_category
+            )
+        elif len(classes) == 1:
+            raise DataError(
+                f"{self.source}: the label column {shown(self.name)} is {listed(classes)} in every "
+                "row, so there is nothing to learn; check --label_column"
+            )
+        if self._inference and (rival := self._inference.rival):
+            instead = "a number" if rival == "regression" else "sets of labels"
+            warnings.append(
+                f"column {shown(self.name)} holds {self._inference.reason}, and is read as "
+                f"{len(classes):,} classes; to predict {instead}, pass {self._advice(rival)}, and "
+                f"to confirm the classes, pass {self._advice('classification')}"
+            )
+        counts = dict(sorted(classes.items())) if kind == "classes" else {}
+        column = LabelColumn(self.name, kind, counts, tuple(missing[1:]))
+        return Finding(column, self._note(kind), warnings, self._rows - count)
+
+    def _missing_labels(self, kind: str, classes: collections.Counter[str]) -> list[str]:
+        if kind != "classes":
+            return list(filter(cells.is_missing, classes))
+        usual = [name for name in classes if name.lower() in cells.MISSING_CATEGORY]
+        return labels.placeholders(list(filter(None, classes))) or ([] if self.is_alone else usual)
+
+    def _sets(self) -> LabelColumn:
+        items = {cell: label_sets.items_of(cell) for cell in self._counts}
+        lists = [one for one in items.values() if one is not None]
+        for item in (item for one in lists for item in one if "." in item):
+            if labels.as_numbers([item]) is not None and self.kind is None:
+                raise DataError(
+                    f"{self.source}: the label column {shown(self.name)} holds lists of numbers, "
+                    f"such as {shown(item)}; give each number a column, and name those in "
+                    f"--label_columns, or pass {self._advice('multilabel')} if they are labels"
+                )
+        texts = [str(cell) for cell, one in items.items() if one is None]
+        separator = self.options.label_separator or label_sets.separator_for(texts)
+        is_multi_hot = label_sets.is_multi_hot(lists)
+        return LabelColumn(self.name, "multilabel", separator=separator, is_multi_hot=is_multi_hot)
+
+    def _advice(self, task: str) -> str:
+        """The flag that asks for a task."""
+        if self.is_alone:
+            return flag("task", task)
+        declared = type_flag(self.name, "category" if task == "classification" else task)
+        return f"{declared} (--task sets every column)"
+
+    def _note(self, kind: str, how: str = "") -> str:
+        task = f"{_TASK_NAMES.get(kind, kind)} for {shown(self.name)}"
+        if self._inference is None:
+            return task + how
+        note = f"{task}, which holds {self._inference.reason}"
+        if kind == "regression":
+            note += f"; if these are classes, pass {self._advice('classification')}"
+        return note
+
+
+class SetSurvey:
+    """Counts the labels of a column once it is known how its cells hold them."""
+
+    def __init__(self, source: str, found: Finding, options: ReaderOptions) -> None:
+        self.name, self._source, self._found = found.column.name, source, found
+        self._renamed = labels.renaming(options.label_map)
+        self._counts: collections.Counter[str] = collections.Counter()
+        self._largest = 0
+
+    def add(self, chunk: Chunk) -> np.ndarray:
+        """Never "", since the empty set is an answer too."""
+        found, indices = labels.read(chunk, self.name if self.name in chunk.columns else None)
+        sets = [label_sets.labels_in(cell, self._found.column, self._renamed) for cell in found]
+        for one, size in zip(sets, np.bincount(indices, minlength=len(sets)).tolist(), strict=True):
+            self._counts.update(dict.fromkeys(one, size))
+            self._largest = max(self._largest, len(one))
+        labels.check_count(self._source, self.name, self._counts)
+        return np.array([repr(sorted(one)) for one in sets], object)[indices]
+
+    def finish(self) -> Finding:
+        column = f"{self._source}: the label column {shown(self.name)}"
+        if not self._counts:
+            raise DataError(f"{column} is blank in every row")
+        warnings = labels.spelling_warnings(self._counts)
+        if self._largest == 1:
+            warnings.append(
+                f"no cell of {shown(self.name)} has two labels; if something else than "
+                f"{shown(self._found.column.separator)} joins them, name it with --label_separator"
+            )
+        counted_column = dataclasses.replace(
+            self._found.column, counts=dict(sorted(self._counts.items()))
+        )
+        note = f"{self._found.note} ({counted(len(self._counts), 'label')})"
+        return Finding(counted_column, note, warnings, self._found.answers)
