@@ -1,6 +1,6 @@
-"""Writes the tutorial's tables of made-up flats into a folder: python make_flats.py FOLDER
+"""Writes the tutorial's flats.csv and flats_test.csv: python make_flats.py FOLDER
 
-No flat is real. A rent follows from the other columns, plus noise that grows with the rent.
+The flats are made up. A rent follows from the other columns, with noise that grows with it.
 """
 
 import csv
@@ -46,12 +46,13 @@ def write(path: Path, rows: list[Row]) -> None:
 
 def main(folder: Path) -> None:
     draw = random.Random(0)
-    write(folder / "flats.csv", [flat(draw) for _ in range(2000)])
-    write(folder / "flats_test.csv", [flat(draw) for _ in range(500)])
-    new = [flat(draw) for _ in range(3)]
-    for row in new:
-        del row["rent"]
-    write(folder / "flats_new.csv", new)
+    different: dict[tuple[str | int, ...], Row] = {}  # so that no test flat is a training flat
+    while len(different) < 2500:
+        row = flat(draw)
+        different[tuple(value for name, value in row.items() if name != "rent")] = row
+    rows = list(different.values())
+    write(folder / "flats.csv", rows[:2000])
+    write(folder / "flats_test.csv", rows[2000:])
 
 
 if __name__ == "__main__":
