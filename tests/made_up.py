@@ -55,3 +55,25 @@ def pairs(count, seed=0):
         other, label = (f"never {text}", "denies") if index % 2 else (text, "repeats")
         rows.append({"first": text, "second": other, "label": label})
     return rows
+
+
+def parcels(count, seed=0):
+    """Three targets. A heavy parcel's price is noisier, and some kinds and prices are blank."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for _ in range(count):
+        size, weight = round(random.normal(), 4), round(random.uniform(0, 4), 3)
+        colour = str(random.choice(["red", "green", "blue"]))
+        price = 5000 + 800 * size + 300 * (colour == "red") + 60 * (0.3 + weight) * random.normal()
+        marks = {"big": size > 0.3, "heavy": weight > 3, "red": colour == "red"}
+        rows.append(
+            {
+                "size": size,
+                "weight": weight,
+                "colour": colour,
+                "kind": "" if random.random() < 0.1 else ("letter", "box")[int(size + weight > 2)],
+                "price (€)": "" if random.random() < 0.1 else round(price, 2),
+                "marks": [m for m, has in marks.items() if has != (random.random() < 0.03)],
+            }
+        )
+    return rows

@@ -34,10 +34,9 @@ class TableSource(StreamSource[Chunk]):
         self._surveyed = survey(self._where, read, self._options, wanted)
         return self._surveyed
 
-    def first_chunk(self) -> Chunk:
-        for chunk in self._stream(None, True, lambda _: None):
-            return chunk
-        raise DataError(f"{self._where}: has no rows of data")
+    def chunks(self) -> Iterable[Chunk]:
+        """Its cells as they are, with no warnings."""
+        return self._stream(None, True, lambda _: None)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
         is_training = self._surveyed is not None and self._surveyed.inputs == layout.inputs

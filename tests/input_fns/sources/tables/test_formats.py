@@ -194,7 +194,6 @@ FAULTS = {
     "line 4: is not valid JSON": '[\n{"x": 1, "label": 1},\n{"x": 1,\n oops}]',
     "line 3: a step of 'x' has 3 values, not 2": GOOD + '{"x": [[1, 2, 3]], "label": "b"}',
     "line 3: 'x' is .*the same kind of list": GOOD + '{"x": [[1, "b"]], "label": "b"}',
-    "line 3: 'label' holds 2 labels": '{"x": 1, "label": [1]}\n\n{"x": 1, "label": [1, 2]}',
     "line 1: 'x' has 6 steps, over the limit": '{"x":[1,2,3,4,5,6],"label":1}\n{"label":2}',
     "line 7: 'x' is not a number": TS.replace("7:8", "7:x"),
     "line 7: has 2 parts": TS.replace("7:8", "7"),

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from input_fns.errors import DataError
+from input_fns.sources.source import ColumnSpec
 from input_fns.sources.tables import limits
 from tests.input_fns.sources.tables.reading import (
     ONE_INPUT,
@@ -14,6 +15,8 @@ from tests.input_fns.sources.tables.reading import (
     save,
     train,
 )
+
+ONLY_CLASSES = ColumnSpec(("number", "category"), infers_task=False)
 
 
 def table(folder, delimiter=",", **columns):
@@ -187,7 +190,7 @@ def test_rows_without_a_label_are_left_out_aloud(tmp_path, caplog):
 def test_a_label_that_is_no_classes_is_refused(tmp_path, monkeypatch, labels, cause):
     monkeypatch.setattr(limits, "CLASSES", 50)
     with pytest.raises(DataError, match=cause):
-        train(table(tmp_path, x=noise(len(labels)), label=labels))
+        train(table(tmp_path, x=noise(len(labels)), label=labels), ONLY_CLASSES)
 
 
 def test_ratings_and_many_numbered_classes_are_classes(tmp_path):
