@@ -56,10 +56,16 @@ def write(path: str, entries: Sequence[bytes]) -> None:
 def table(path: str, *, unknown: int) -> Any:
     """Maps each line of the file to its number. An export takes the file along as an asset."""
     lines = tf.lookup.TextFileInitializer(path, *_LINE, *_LINE_NUMBER)
-    return tf.lookup.StaticHashTable(lines, default_value=unknown)
+    return static_table(lines, unknown)
 
 
 def reverse_table(path: str) -> Any:
     """Maps each line's number to the line."""
     lines = tf.lookup.TextFileInitializer(path, *_LINE_NUMBER, *_LINE)
-    return tf.lookup.StaticHashTable(lines, default_value="")
+    return static_table(lines, "")
+
+
+def static_table(lines: tf.lookup.TextFileInitializer, default: Any) -> Any:
+    """An eager table is anonymous, or the process would keep a path's first content for ever."""
+    is_eager = tf.compat.v1.executing_eagerly_outside_functions()
+    return tf.lookup.StaticHashTable(lines, default, experimental_is_anonymous=is_eager)
