@@ -1,10 +1,12 @@
-"""A progress bar on a terminal, and plain lines anywhere else."""
+"""A progress bar on a terminal or in a notebook, and plain lines anywhere else."""
 
 import collections
+import contextlib
+import contextvars
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from tqdm import tqdm
 
@@ -15,11 +17,32 @@ _SECONDS_BETWEEN_LINES = 15.0
 _ETA_SAMPLES = 600  # two minutes or more: long enough to take in evaluations
 
 _bar_width = 0  # the columns of stderr's last line that a bar takes up
+_is_silent = contextvars.ContextVar("is_silent", default=False)
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """Meanwhile this thread writes neither bars nor lines."""
+    token = _is_silent.set(True)
+    try:
+        yield
+    finally:
+        _is_silent.reset(token)
+
+
+def _write(text: str) -> None:
+    if not _is_silent.get():
+        print(text, end="", file=sys.stderr, flush=True)
+
+
+def _in_notebook() -> bool:
+    """Its output is no terminal, but heeds a carriage return."""
+    return type(sys.stderr).__module__.startswith("ipykernel")
 
 
 def _draw_bar(text: str) -> None:
     global _bar_width
-    print(f"\r{text.ljust(_bar_width)}", end="", file=sys.stderr, flush=True)
+    _write(f"\r{text.ljust(_bar_width)}")
     _bar_width = len(text)
 
 
@@ -28,7 +51,7 @@ def write_line(text: str) -> None:
     global _bar_width
     wipe = f"\r{' ' * _bar_width}\r" if _bar_width else ""
     _bar_width = 0
-    print(f"{wipe}{text}\n", end="", file=sys.stderr, flush=True)
+    _write(f"{wipe}{text}\n")
 
 
 class ProgressBar(Callback):
@@ -52,7 +75,7 @@ class ProgressBar(Callback):
         if window.examples_per_second:
             speed = window.examples_per_second
             self._status += f"  {speed:,.{0 if speed >= 10 else 2}f} examples/s"
-        if sys.stderr.isatty():
+        if sys.stderr.isatty() or _in_notebook():
             _draw_bar(self._bar(step))
         elif now >= self._next_line:
             write_line(f"{self._position(step)}  {self._status}{self._time_left()}")
@@ -91,6 +114,8 @@ class ProgressBar(Callback):
 
 
 def _columns() -> int:
+    if _in_notebook():  # whose descriptor is that of the server's terminal
+        return 100
     try:
         return os.get_terminal_size(sys.stderr.fileno()).columns or 80
     except (OSError, ValueError):

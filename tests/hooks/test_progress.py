@@ -71,3 +71,18 @@ def test_the_bar_never_wraps(monkeypatch, columns):
     monkeypatch.setattr(progress, "_bar_width", 0)
     advance(monkeypatch, range(1, 9), seconds_each=1)
     assert 0 < max(map(len, terminal.getvalue().split("\r"))) < columns
+
+
+def test_a_notebook_gets_the_bar(monkeypatch):
+    stream = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})()
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(progress, "_bar_width", 0)
+    advance(monkeypatch, range(1, 4), seconds_each=1)
+    assert stream.getvalue().count("\rstep") == 3
+
+
+def test_silence_ends_with_its_block(capsys):
+    with progress.silenced():
+        hooks.write_line("hidden")
+    hooks.write_line("shown")
+    assert capsys.readouterr().err == "shown\n"
