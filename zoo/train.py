@@ -4,7 +4,8 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 from absl import flags
 
@@ -13,7 +14,11 @@ from zoo.base.errors import ZooError
 from zoo.cli import command, shared_flags
 from zoo.display import terminal
 from zoo.distribution import placement
-from zoo.run import cpu_settings
+from zoo.run import choice, cpu_settings
+from zoo.run.request import TrainRequest
+
+if TYPE_CHECKING:
+    from zoo.api.fitted import FittedModel
 
 _COUNTS = {
     "train_steps": "Optimizer steps in all. Default: the model's hparam default_epochs.",
@@ -28,13 +33,14 @@ _COUNTS = {
 def _flags() -> flags.FlagValues:
     values = flags.FlagValues()
     for name, text in {
-        "model": f"One of {', '.join(models.names())}.",
+        "model": f"One of {', '.join(models.names())}. Default: chosen from the data.",
         "data": "A file, a folder, a glob or tfds:NAME[:SPLIT]. Default: the model's TFDS set.",
         "eval_data": "Validation data. Default: a part of --data is held out.",
         "model_dir": "The run folder. Default: runs/<model>-<dataset>.",
         "warm_start_from": "A run folder whose best weights to start from.",
-        "best_metric": "Chooses the best checkpoint: accuracy (the default), macro_f1, auc, loss, "
-        "or precision:LABEL, recall:LABEL or f1:LABEL.",
+        "best_metric": "Chooses the best checkpoint: one of the task's metrics, loss, or "
+        "precision:LABEL, recall:LABEL or f1:LABEL. Default: the task's first metric (accuracy, "
+        "rmse or macro_f1), and loss for several targets, where METRIC:COLUMN also works.",
         "tpu": "For --strategy=tpu: its name, or cpu to try the wiring without one. Default: "
         "$TPU_NAME, or local.",
         "profile_steps": "FIRST,LAST: the steps to record a profile of.",
@@ -71,10 +77,13 @@ def _flags() -> flags.FlagValues:
     return values
 
 
-def _check(values: flags.FlagValues) -> None:
-    if not values.model:
-        raise ZooError(f"--model is required: one of {', '.join(models.names())}")
-    if not values.user_module:
+def _check(values: flags.FlagValues, has_rows: bool = False) -> None:
+    """Also makes the settings that must come before TensorFlow's import."""
+    if not (values.model or values.data is not None or values.model_dir or has_rows):
+        raise ZooError(
+            f"--data is required, or a --model to try on its own data: {', '.join(models.names())}"
+        )
+    if values.model is not None and not values.user_module:
         models.check_name(values.model)
     for name in ("data", "eval_data", "model_dir", "warm_start_from"):
         if values[name].value == "":
@@ -89,7 +98,9 @@ def _check(values: flags.FlagValues) -> None:
         )
     _profile_steps(values.profile_steps)
     _placement(values)
-    cpu_settings.before_import(values.model, values.hparams or ())
+    options = shared_flags.reader_options(values)
+    model = values.model or choice.likely_model(values.data, options, values.model_dir)
+    cpu_settings.before_import(model, values.hparams or ())
 
 
 def _placement(values: flags.FlagValues, gpus: int = 0) -> placement.Placement | None:
@@ -107,33 +118,49 @@ def _profile_steps(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _train(values: flags.FlagValues, arguments: list[str]) -> int:
+def _devices(values: flags.FlagValues) -> placement.Placement | None:
     import tensorflow as tf
 
-    from zoo.hparams import parsing
-    from zoo.run.request import TrainRequest
-    from zoo.run.stopping import Left, Stopped
+    return _placement(values, len(tf.config.list_physical_devices("GPU")))
 
-    model = models.get(values.model)
-    chosen = {**model.hparams_set(values.hparams_set), **parsing.parse(values.hparams)}
-    hparams = parsing.build(model.hparams, chosen)
-    if values.print_hparams:
-        print(parsing.to_yaml(hparams), end="")
-        return 0
+
+def _request(
+    values: flags.FlagValues, arguments: list[str], rows: Mapping[str, Any]
+) -> TrainRequest | None:
+    """None if there was only printing to do. `rows` has the data that is in memory, by flag."""
+    from zoo.hparams import parsing
+
+    options, given = shared_flags.reader_options(values), parsing.parse(values.hparams)
     passed_on = [
-        *("model", "data", "eval_data", "eval_fraction", "model_dir", "seed", "warm_start_from"),
+        *("data", "eval_data", "eval_fraction", "model_dir", "seed", "warm_start_from"),
         *("best_metric", "epochs", "patience", "user_module", *_COUNTS),
     ]
-    request = TrainRequest(
-        **{name: values[name].value for name in passed_on},
-        hparams=hparams,
-        options=shared_flags.reader_options(values),
-        profile_steps=_profile_steps(values.profile_steps),
-        command=("python", "-m", "zoo.train", *arguments),
+    settings = {name: values[name].value for name in passed_on}
+    settings |= {name: api.as_data(one, options, name) for name, one in rows.items()}
+    name = values.model or choice.choose_model(
+        settings["data"], options, given, values.model_dir, values.warm_start_from
     )
-    gpus = len(tf.config.list_physical_devices("GPU"))
+    model = models.get(name)
+    hparams = parsing.build(model.hparams, {**model.hparams_set(values.hparams_set), **given})
+    if values.print_hparams:
+        print(parsing.to_yaml(hparams), end="")
+        return None
+    return TrainRequest(
+        **settings,
+        model=name,
+        hparams=hparams,
+        options=options,
+        profile_steps=_profile_steps(values.profile_steps),
+        command=("python", "-m", "zoo.train", *arguments, *(f"--{flag}=FILE" for flag in rows)),
+    )
+
+
+def _train(values: flags.FlagValues, arguments: list[str]) -> int:
+    from zoo.run.stopping import Left, Stopped
+
+    request = _request(values, arguments, {})
     try:
-        outcome = api.train(request, _placement(values, gpus))
+        outcome = api.train(request, _devices(values)) if request else None
     except (Stopped, Left) as stopped:
         print(stopped, file=sys.stderr)
         return stopped.exit_status
@@ -150,6 +177,29 @@ def _train(values: flags.FlagValues, arguments: list[str]) -> int:
     print(f"Run:     {outcome.model_dir}\nExport:  {outcome.export}\nReport:  {outcome.report}")
     print(f"Predict: {command.python()} -m zoo.predict {' '.join(words)}")
     return 0
+
+
+def fit(data: Any = None, **flags: Any) -> "FittedModel":
+    """`zoo train` from Python, with its flags as keywords. docs/python-api.md has the rest.
+
+    `data` and `eval_data` are each a path, a DataFrame, an Arrow table or a list of dicts.
+    """
+    return fit_with({"data": data, **flags}, quiet=False)
+
+
+def fit_with(keywords: Mapping[str, Any], *, quiet: bool) -> "FittedModel":
+    """If `quiet` it shows no progress, and leaves its messages to the program's own logging."""
+    rows = {
+        name: keywords[name]
+        for name in ("data", "eval_data")
+        if not isinstance(keywords.get(name), str | os.PathLike | None)
+    }
+    values = _flags()
+    arguments = command.parse_keywords("train", values, {**keywords, **dict.fromkeys(rows)})
+    with api.fitting(lambda: _check(values, "data" in rows), verbose=values.verbose, quiet=quiet):
+        command.import_user_module(values)
+        request = _request(values, arguments, rows)
+        return cast("FittedModel", api.fit(request, _devices(values)) if request else None)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,20 +1,22 @@
 """Rows that a Python program holds, passed to the readers of files so that both give one answer."""
 
-import datetime
-import decimal
+import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from input_fns.errors import DataError, closest
+from input_fns.sources import LabelledData, _check_column_types, column_forms, corpus, forms, frames
+from input_fns.sources.frames import plain
 from input_fns.sources.names import NameIndex, counted, listed, normalise, shown
 from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions, Rows, Source
 from input_fns.sources.stream import Warn, batched, digest_of
 from input_fns.sources.tables import limits, numbers, records
-from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.chunk import Chunk, typed_chunks
 from input_fns.sources.tables.source import TableSource, checked
 from input_fns.sources.tagged.sentence import Sentence, from_row
 from input_fns.sources.tagged.source import TaggedSource
@@ -25,9 +27,9 @@ _TENSOR_ROWS = 256
 class InMemory(Source):
     """A list or other iterable of rows, or a table of Arrow, pandas or Polars.
 
-    Rows with labels are dicts, and are read as JSON Lines are. `aliases` are further names for the
-    layout's columns, such as those of an export's inputs. Messages call the rows by `name`, the
-    function that was given them, and count them from 0.
+    Rows with labels are dicts, and are read as JSON Lines are; a table is read as Parquet is.
+    `aliases` are further names for the layout's columns, such as those of an export's inputs.
+    Messages call the rows by `name`, and count them from 0.
     """
 
     def __init__(
@@ -37,19 +39,56 @@ class InMemory(Source):
         options: ReaderOptions | None = None,
         name: str = "predict",
     ) -> None:
-        self.name, self._rows, self._aliases = name, _iterable(rows, name), aliases
+        self.name, self._aliases = name, aliases
+        self._columns = frames.columns_of(rows) if frames.is_table(rows) else None
+        self._rows = _iterable(rows, name) if self._columns is None else rows
         self._options = options = checked(options or ReaderOptions())
         self._table = TableSource(name, name, self._chunks, self.fingerprint, options)
         self._tagged = TaggedSource(name, name, self._sentences, self.fingerprint, options)
 
+    @classmethod
+    def to_learn_from(cls, rows: Any, options: ReaderOptions, name: str) -> "InMemory":
+        """For data that is read several times. Bare strings are the lines of a plain text."""
+        if frames.is_table(rows):
+            return cls(frames.to_arrow(frames.columns_of(rows), name), {}, options, name)
+        if isinstance(rows, bytes | Mapping | set) or not np.iterable(rows):
+            raise DataError(
+                f"{name} is a {type(rows).__name__}, but must be a path, a DataFrame, an Arrow "
+                "table or a list of dicts"
+            )
+        rows = list(rows)
+        if rows and all(isinstance(row, str | os.PathLike) for row in rows):
+            if all(map(os.path.isfile, rows)):
+                raise DataError(f"{name} is a list of files; name their folder, or a glob")
+            rows = [{options.text_column or corpus.TEXT: str(row)} for row in rows]
+        return cls(rows, {}, options, name)
+
+    def form(self) -> forms.Finding:
+        return column_forms.of_table(self._table)
+
+    def opened(self, wanted: ColumnSpec) -> LabelledData:
+        """As `open_labelled` gives a file."""
+        if {"image", "tensor"} & set(wanted.kinds):
+            raise self._needs_files()
+        _check_column_types(self._options, wanted)
+        source: Source = self
+        if wanted.label_kind is None:
+            parts = (self.name, self.name, self._texts, self.fingerprint, self._options)
+            source = corpus.CorpusSource(*parts)
+        return LabelledData(f"{self.name} in memory", source, self._options, self.fingerprint())
+
     def fingerprint(self) -> str:
-        self._rows = list(self._rows)  # a generator would not last for a second pass
-        return digest_of("".join(digest_of(json.dumps(_record(*row))) for row in self._named()))
+        if self._columns is not None:
+            return frames.digest(frames.to_arrow(self._columns, self.name))
+        self._keep_rows()
+        return digest_of(
+            "".join(digest_of(json.dumps(frames.record(*row))) for row in self._named())
+        )
 
     def survey(self, wanted: ColumnSpec) -> Layout:
         if wanted.label_kind is None or {"image", "tensor"} & set(wanted.kinds):
             raise self._needs_files()
-        self._rows = list(self._rows)
+        self._keep_rows()
         return (self._tagged if "tokens" in wanted.kinds else self._table).survey(wanted)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
@@ -69,38 +108,63 @@ class InMemory(Source):
         )
 
     def _needs_files(self) -> DataError:
-        cause = "rows in memory can be learnt from only as a table with labels, or as tagged tokens"
+        cause = "rows in memory can be learnt from only as a table, as text or as tagged tokens"
         return DataError(f"{self.name}: {cause}; save other data to files, and name those")
+
+    def _keep_rows(self) -> None:
+        if self._columns is None:
+            self._rows = list(self._rows)  # a generator would not last for a second pass
+
+    def _each(self) -> Iterable[Any]:
+        return _iterable(self._rows, self.name)
 
     def _where(self, index: int) -> str:
         return f"{self.name}, row {index}"
 
     def _named(self) -> Iterator[tuple[str, Any]]:
-        return ((self._where(index), row) for index, row in enumerate(self._rows))
+        return ((self._where(index), row) for index, row in enumerate(self._each()))
 
     def _chunks(self, trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
         matcher = _RowMatcher(trained, self._aliases) if trained and not labelled else None
-        convert = matcher.record if matcher else _record
+        convert = matcher.record if matcher else frames.record
         mark = self._options.decimal or ("." if matcher else None)
-        converted = ((at, convert(self._where(at), row)) for at, row in enumerate(self._rows))
+        taken = matcher.exact_columns(self._columns) if matcher else self._columns
+        if taken is not None:
+            table = frames.to_arrow(taken, self.name)
+            for chunk in typed_chunks(self.name, table.to_batches(), None):
+                mark = mark or numbers.decimal_mark(chunk.columns.values())
+                chunk = dataclasses.replace(chunk, places=chunk.places - 1, decimal=mark)
+                if matcher:
+                    matcher.check_table(chunk)
+                yield chunk
+            return
+        converted = ((at, convert(self._where(at), row)) for at, row in enumerate(self._each()))
         for block in batched(converted, limits.SPARSE_ROWS):
             places, rows = zip(*block, strict=True)
             columns = records.to_columns(rows, [self._where(at) for at in places])
             mark = mark or numbers.decimal_mark(columns.values())
             chunk = Chunk(self.name, columns, np.array(places), "row", sparse=True, decimal=mark)
             if matcher:
-                matcher.check_numbers(chunk, rows)
+                matcher.check_numbers(chunk)
             yield chunk
+
+    def _texts(self, trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Rows]:
+        typed = self._options.text_column or (trained and trained.style.text_column)
+        for chunk in self._chunks(None, True, warn):
+            only = chunk.names.all if len(chunk.columns) == 1 and not typed else []
+            if (name := chunk.names.find(typed or corpus.TEXT, *only)) is None:
+                raise chunk.names.error(self.name, typed or corpus.TEXT, "text_column")
+            yield corpus.as_rows(chunk.strings(name).to_pylist())
 
     def _sentences(self, *_: object) -> Iterator[Sentence]:
         """A row is a list of tokens, a string with spaces between them, or a dict of columns."""
         words = others = 0
-        for index, given in enumerate(self._rows):
+        for index, given in enumerate(self._each()):
             where = self._where(index)
             if hasattr(given, "items"):
-                row = {str(key): _plain(value, where) for key, value in given.items()}
+                row = {str(key): plain(value, where) for key, value in given.items()}
             else:
-                row = _plain(given, where)
+                row = plain(given, where)
             is_word = isinstance(row, str) and len(row.split()) == 1
             words, others = words + is_word, others + (not is_word)
             named = row if isinstance(row, dict) else {"tokens": _tokens(where, row)}
@@ -123,7 +187,18 @@ class _RowMatcher:
         self._meaning = {**aliases, **{name: name for name in (*self._origins, *self._columns)}}
         self._names = NameIndex(self._meaning)
 
-    def check_numbers(self, chunk: Chunk, rows: Sequence[Mapping[str, Any]]) -> None:
+    def exact_columns(self, given: frames.Columns | None) -> frames.Columns | None:
+        """The columns to take from a table that needs no matching row by row."""
+        if given is None or not set(self._columns) <= {name for name, _ in given}:
+            return None
+        return [one for one in given if one[0] in self._meaning or self._as_id(one[0])]
+
+    def check_table(self, chunk: Chunk) -> None:
+        first = {name: values[0].as_py() for name, values in chunk.columns.items()}
+        self._check(first, [], chunk.where(0))
+        self.check_numbers(chunk)
+
+    def check_numbers(self, chunk: Chunk) -> None:
         """A word among numbers is refused, where a file would only get a warning."""
         for column in self._layout.inputs:
             if column.kind == "number" and column.name in chunk.columns and not column.has_words:
@@ -131,7 +206,7 @@ class _RowMatcher:
                 for row in np.flatnonzero(stray)[:1]:
                     raise DataError(
                         f"{chunk.where(row)}: {shown(column.name)} is "
-                        f"{shown(rows[row][column.name])}, but must be a number, or None"
+                        f"{shown(chunk.columns[column.name][row])}, but must be a number, or None"
                     )
 
     def record(self, where: str, row: Any) -> dict[str, Any]:
@@ -149,7 +224,7 @@ class _RowMatcher:
             elif name in named:
                 raise DataError(f"{where}: has {shown(name)} twice, once as {shown(key)}")
             else:
-                named[name] = _plain(value, where)
+                named[name] = plain(value, where)
         self._check(named, others, where)
         return named
 
@@ -179,7 +254,7 @@ class _RowMatcher:
 
     def _in_order(self, row: Any, where: str) -> list[Any]:
         """A value for each column, from a row that names none."""
-        value = _plain(row, where)
+        value = plain(row, where)
         count = len(self._columns)
         if self._kind == "sequence":
             if value is None or isinstance(value, list):
@@ -215,13 +290,6 @@ def _iterable(rows: Any, name: str) -> Iterable[Any]:
     return rows
 
 
-def _record(where: str, row: Any) -> dict[str, Any]:
-    row = row._asdict() if hasattr(row, "_asdict") else row
-    if not hasattr(row, "items"):
-        raise DataError(f"{where}: is {shown(row)}, but must be a dict of its columns")
-    return {key: _plain(value, where) for key, value in records.leaves(row)}
-
-
 def _tokens(where: str, row: Any) -> list[str]:
     tokens = row.split() if isinstance(row, str) else [] if row is None else row
     if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
@@ -245,32 +313,3 @@ def _tensor(where: str, row: Any, wanted: Column) -> np.ndarray:
         )
     # Not from `given`, since NumPy's own string types drop zero bytes at the end.
     return np.asarray(row[wanted.name], dtype.as_numpy_dtype)
-
-
-def _plain(value: Any, where: str, depth: int = 0) -> Any:
-    """The value as JSON would hold it."""
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' two
-        return None
-    if isinstance(value, np.datetime64):
-        return None if np.isnat(value) else str(value.astype("datetime64[s]"))
-    if hasattr(value, "__array__"):
-        value = np.asarray(value).tolist()
-    if isinstance(value, float):
-        return None if value != value else value
-    if isinstance(value, str | int):
-        return value
-    if isinstance(value, list | tuple) and depth < records.MAX_DEPTH:
-        return [_plain(one, where, depth + 1) for one in value]
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    if isinstance(value, decimal.Decimal):
-        return str(value)
-    if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeError:
-            raise DataError(f"{where}: has bytes that are not UTF-8 text; decode them") from None
-    raise DataError(
-        f"{where}: has a value of type {type(value).__name__}; give strings, numbers, dates, lists "
-        "of numbers or None"
-    )

@@ -90,7 +90,7 @@ def test_zoo_alone_lists_commands_models_and_sets():
         ("train --model=swem --train_steps=5 --epochs=1", "only one"),
         ("train --model=swem a.csv", "--flag=value"),
         ("train --model=swem --best_metric=acuracy --model_dir={tmp}/new", "'accuracy'"),
-        ("train", "--model is required"),
+        ("train", "--data is required, or a --model"),
         ("predict --model_dir={tmp}", "--data is required"),
         ("export --model_dir={tmp}/runs/swen", "runs/swem"),
         ("report --model_dir={tmp}/runs", "runs/swem"),

@@ -1,26 +1,26 @@
-"""What each command does, as a function. Only `load` is public.
+"""What each command does, as a function. Only `load` is public here.
 
 Importing this does not import TensorFlow, and a function imports only what it needs.
 """
 
 import contextlib
 import dataclasses
-import logging
 import os
-import sys
+import signal
 import tempfile
 import threading
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from input_fns.sources import STDIN, open_labelled, open_source
+from input_fns.sources import STDIN, open_source
 from input_fns.sources.source import ReaderOptions
 from zoo import models
-from zoo.base import runtime
+from zoo.api import process
 from zoo.base.errors import ZooError
 
 if TYPE_CHECKING:
+    from input_fns.sources.memory import InMemory
+    from zoo.api.fitted import FittedModel
     from zoo.distribution.placement import Placement
     from zoo.heads.head import Head, Json
     from zoo.run.request import TrainRequest
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from zoo.serving.predictor import Answer, Predictor
     from zoo.storage.checkpoints import Weights, Which
 
-_loading = threading.Lock()
+# Training sets the process's logging and environment, so its threads take turns.
+_fitting = threading.RLock()
 
 
 def train(request: "TrainRequest", placement: "Placement | None" = None) -> "Outcome | None":
@@ -42,16 +43,67 @@ def train(request: "TrainRequest", placement: "Placement | None" = None) -> "Out
     return roles.play(request, placement)
 
 
+@contextlib.contextmanager
+def fitting(before_import: Callable[[], None], *, verbose: bool, quiet: bool) -> Iterator[None]:
+    """Sets the caller's process up as a command has its own, and puts it back afterwards."""
+    with _fitting, process.borrowed():
+        before_import()
+        process.quieten_tensorflow(verbose)
+        import tensorflow as tf
+
+        from hooks import progress
+
+        try:
+            with progress.silenced() if quiet else process.logging_to_stderr():
+                yield
+        finally:
+            # Each keeps a thread, and a file that a later run in the same folder must not inherit.
+            tf.compat.v1.summary.FileWriterCache.clear()
+
+
+def fit(request: "TrainRequest", placement: "Placement | None") -> "FittedModel":
+    """`train` for a program that goes on afterwards."""
+    from zoo.api.fitted import FittedModel
+    from zoo.run.stopping import Stopped
+
+    if placement and placement.cluster:
+        raise ZooError(
+            "TF_CONFIG names a cluster, whose tasks must be free to exit; start each with zoo train"
+        )
+    try:
+        outcome = train(dataclasses.replace(request, is_always_new=True), placement)
+    except Stopped as stopped:
+        handler = signal.getsignal(stopped.signal_number)
+        if stopped.signal_number != signal.SIGINT and callable(handler):
+            handler(stopped.signal_number, None)
+        raise KeyboardInterrupt(
+            f"stopped and saved at step {stopped.step:,}; the same call with "
+            f"model_dir={stopped.model_dir!r} goes on from there"
+        ) from None
+    assert outcome is not None
+    return FittedModel(outcome.model_dir, outcome.export)
+
+
+def as_data(data: Any, options: ReaderOptions, name: str = "data") -> "str | InMemory":
+    """What `--data` takes stays as it is. Anything else is rows, which messages call `name`."""
+    from input_fns.sources.memory import InMemory
+
+    if isinstance(data, str | os.PathLike):
+        return os.fsdecode(data)
+    return InMemory.to_learn_from(data, options, name)
+
+
 def evaluate(
-    model_dir: str, data: str, options: ReaderOptions, which: "Which", weights: "Weights"
+    model_dir: str, data: Any, options: ReaderOptions, which: "Which", weights: "Weights"
 ) -> tuple["Json", "Head"]:
     """The metrics, and the head that can explain them."""
     from input_fns.prepare import cache_evaluation
+    from zoo.run.feed import open_data
     from zoo.run.run import Run
 
     run = Run(model_dir)
     options = _for_later_data(run.config, options)
-    opened = open_labelled(data, options, run.model.columns(options), "test")
+    opened = open_data(as_data(data, options), options, run.model.columns(options), "test")
     with run.snapshot(which) as checkpoint:
         examples = cache_evaluation(opened, run.schema)
         return run.evaluate(examples, checkpoint.prefix, weights), run.head
@@ -69,7 +121,8 @@ def load(
     path: str | os.PathLike[str], *, checkpoint: "Which" = "best", weights: "Weights" = "averaged"
 ) -> "Predictor":
     """Loads a run folder, its `export/` folder or one version in that, for `predict(rows)`."""
-    with _loading, _quiet_tensorflow():
+    with process.borrowed():
+        process.quieten_tensorflow()
         return predictor_of(os.fsdecode(path), checkpoint, weights)
 
 
@@ -133,24 +186,3 @@ def _for_later_data(stored: Mapping[str, Any], given: ReaderOptions) -> ReaderOp
         label_map={**trained_with["label_map"], **given.label_map},
         tfds_data_dir=given.tfds_data_dir or trained_with["tfds_data_dir"],
     )
-
-
-@contextlib.contextmanager
-def _quiet_tensorflow() -> Iterator[None]:
-    """Afterwards the program's loggers and warning filters are as it had them."""
-    from absl import logging as absl_logging
-
-    levels = {one: one.level for one in map(logging.getLogger, ("", "tensorflow", "absl"))}
-    verbosity = absl_logging.get_verbosity()
-    try:
-        with warnings.catch_warnings():
-            if "tensorflow" not in sys.modules:
-                runtime.import_tensorflow()
-            for category in (DeprecationWarning, FutureWarning):
-                warnings.simplefilter("ignore", category)
-            logging.getLogger("tensorflow").setLevel(logging.ERROR)
-            yield
-    finally:
-        absl_logging.set_verbosity(verbosity)
-        for logger, level in levels.items():
-            logger.setLevel(level)

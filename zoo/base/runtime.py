@@ -1,6 +1,7 @@
 """Imports TensorFlow the way that the commands want it: with oneDNN, and without its noise."""
 
 import contextlib
+import importlib
 import logging
 import os
 import sys
@@ -21,8 +22,10 @@ def import_tensorflow(verbose: bool = False) -> None:
     for category in (DeprecationWarning, FutureWarning):
         warnings.filterwarnings("ignore", category=category)
     warnings.filterwarnings("ignore", "To make it possible to preserve tf.data options")
-    with _stderr_held_back(), _keras_put_off():
-        import tensorflow as tf
+    if "tensorflow" not in sys.modules:
+        with _stderr_held_back(), _keras_put_off():
+            importlib.import_module("tensorflow")
+    import tensorflow as tf
     from absl import logging as absl_logging
 
     tf.get_logger().setLevel(logging.CRITICAL)

@@ -1,21 +1,22 @@
 """Runs a command: parses its flags, imports TensorFlow, and turns a user's mistake into a line."""
 
-import contextlib
 import dataclasses
 import errno
 import io
-import logging
 import os
 import shlex
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from absl import flags
 
 import zoo
 from input_fns.errors import DataError, cause_of
+from zoo.api import arguments as python_values
+from zoo.api import process
 from zoo.base import runtime
 from zoo.base.errors import ZooError, nearest
 from zoo.cli import user_module
@@ -43,8 +44,7 @@ def run(
     `action` also gets the arguments, with any flag file read in.
     """
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    flags.DEFINE_string("user_module", None, "A file or module that registers models.", values)
-    flags.DEFINE_bool("verbose", False, "Show TensorFlow's log, and tracebacks.", values)
+    _define_common(values)
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(arguments):
         print(_help(name, summary or "", values))
         return 0
@@ -55,14 +55,14 @@ def run(
         check(values)
     except (ZooError, DataError) as error:
         return _fail(str(error), _USAGE_ERROR)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         runtime.import_tensorflow(values.verbose)
-        with _logging_to_stderr():
-            if values.user_module:
-                zoo.enable_estimator()
-                user_module.import_user_module(values.user_module)
+        with process.logging_to_stderr():
+            import_user_module(values)
             status = action(values, arguments) or 0
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -77,6 +77,28 @@ def run(
             raise
         return _fail(cause, 1)
     return status
+
+
+def parse_keywords(name: str, values: flags.FlagValues, keywords: Mapping[str, Any]) -> list[str]:
+    """Sets the flags from a function's keywords, and returns the arguments that say the same."""
+    _define_common(values)
+    arguments = []
+    for flag, value in keywords.items():
+        if value is not None or flag not in values:
+            is_text = flag in values and values[flag].flag_type() == "string"
+            arguments += python_values.of_flag(flag, value, is_text=is_text)
+    return _parse(name, values, arguments)
+
+
+def import_user_module(values: flags.FlagValues) -> None:
+    if values.user_module:
+        zoo.enable_estimator()
+        user_module.import_user_module(values.user_module)
+
+
+def _define_common(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("user_module", None, "A file or module that registers models.", values)
+    flags.DEFINE_bool("verbose", False, "Show TensorFlow's log, and tracebacks.", values)
 
 
 def python() -> str:
@@ -137,31 +159,6 @@ def _explained(error: Exception) -> str | None:
 def _fail(cause: str, status: int) -> int:
     print(f"error: {printable(cause)}", file=sys.stderr)
     return status
-
-
-@contextlib.contextmanager
-def _logging_to_stderr() -> Iterator[None]:
-    from hooks.progress import write_line
-
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            text = record.getMessage()
-            is_warning = record.levelno >= logging.WARNING
-            lines = [f"warning: {text}"] if is_warning else text.split("\n")
-            write_line("\n".join(map(printable, lines)))
-
-    handler = Handler()
-    loggers = [logging.getLogger(package) for package in ("zoo", "hooks", "input_fns")]
-    for logger in loggers:
-        logger.setLevel(logging.INFO)
-        logger.addHandler(handler)
-        logger.propagate = False
-    try:
-        yield
-    finally:
-        for logger in loggers:
-            logger.removeHandler(handler)
-            logger.propagate = True
 
 
 def _help(name: str, summary: str, values: flags.FlagValues) -> str:

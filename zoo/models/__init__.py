@@ -5,6 +5,7 @@ Importing this does not import TensorFlow.
 
 import ast
 import dataclasses
+import functools
 import importlib
 import pathlib
 import pkgutil
@@ -13,6 +14,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from input_fns.sources.forms import Form
 from input_fns.sources.source import ColumnSpec, ReaderOptions
 from zoo.base.errors import ZooError, nearest
 from zoo.hparams import HParams
@@ -31,10 +33,14 @@ class Model:
     hparams: type[HParams]
     hparams_sets: Mapping[str, Mapping[str, Any]]  # each holds what differs from the defaults
     data: "DataSpec"
+    # With no --model: the values of each `Form` of data for which it is chosen, and of each for
+    # which it is chosen when the hparam pretrained is set. Write them as literals; see `_stated`.
+    default_for: tuple[str, ...] = ()
+    fine_tunes_on: tuple[str, ...] = ()
     # With no --data: a TFDS set, and the sample to take when that cannot be had.
     default_data: str | None = None
     offline_data: str | None = None
-    convolutions: bool = False  # whether it gains from oneDNN; see `has_convolutions`
+    convolutions: bool = False  # whether it gains from oneDNN; a literal too
     static_shapes: bool = False  # as a TPU needs
     # By a switch among the hparams: the op of its own that XLA has no kernel for.
     xla_lacks: Mapping[str, str] = dataclasses.field(default_factory=dict)
@@ -105,6 +111,10 @@ def names() -> list[str]:
     return [*_built_in(), *_users_own]
 
 
+def registered() -> list[str]:
+    return list(_users_own)
+
+
 def check_name(name: str) -> None:
     """Answers at once, since it imports no model."""
     if name not in names():
@@ -145,12 +155,21 @@ def _models_for(kind: str, columns: int = 1, labelled: bool = True) -> str:
 
 
 def has_convolutions(name: str) -> bool:
-    """Reads the model's file without running it: TensorFlow must be told before it is imported.
+    """A user's own model may have any op."""
+    return name not in _built_in() or bool(_stated(name, "convolutions"))
 
-    A user's own model may have any op.
-    """
-    if name not in _built_in():
-        return True
+
+def default_for(form: Form) -> str:
+    return next(name for name in _built_in() if form.value in _stated(name, "default_for"))
+
+
+def fine_tuner_for(form: Form) -> str | None:
+    return next((one for one in _built_in() if form.value in _stated(one, "fine_tunes_on")), None)
+
+
+@functools.cache
+def _stated(name: str, trait: str) -> Any:
+    """Reads the model's file without running it: TensorFlow must be set up before its import."""
     nodes = ast.walk(ast.parse(pathlib.Path(__file__).with_name(f"{name}.py").read_bytes()))
-    stated = (one for one in nodes if isinstance(one, ast.keyword) and one.arg == "convolutions")
-    return any(ast.literal_eval(one.value) for one in stated)
+    stated = (one for one in nodes if isinstance(one, ast.keyword) and one.arg == trait)
+    return next((ast.literal_eval(one.value) for one in stated), ())

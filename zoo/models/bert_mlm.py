@@ -63,6 +63,7 @@ MODEL = Model(
     hparams=BertMlmHParams,
     hparams_sets=named_sizes(tiny=1e-3, mini=5e-4, small=3e-4, medium=2e-4, base=1e-4),
     data=DATA,
+    fine_tunes_on=("corpus",),
     default_data="tfds:tiny_shakespeare",
     offline_data="sample:prose",
     static_shapes=True,

@@ -83,6 +83,7 @@ MODEL = Model(
         "large": {"hidden": [1024, 512, 256], "batch_norm": True, "batch_size": 1024},
     },
     data=DATA,
+    default_for=("table", "table with names"),
     default_data="tfds:penguins/simple",
     offline_data="sample:wine",
 )

@@ -102,6 +102,7 @@ MODEL = Model(
         },
     },
     data=DATA,
+    default_for=("sequence",),
     default_data="tfds:trec",
     offline_data="sample:phrases",
 )

@@ -161,6 +161,7 @@ MODEL = Model(
         },
     },
     data=DATA,
+    default_for=("corpus",),
     default_data="tfds:tiny_shakespeare",
     offline_data="sample:prose",
     signatures=(GENERATE,),

@@ -93,6 +93,7 @@ MODEL = Model(
                    "flip": True, "default_epochs": 30},
     },
     data=DATA,
+    default_for=("small images", "photos"),
     default_data="tfds:mnist",
     offline_data="sample:digits",
     convolutions=True,

@@ -177,6 +177,8 @@ MODEL = Model(
         },
     },
     data=DATA,
+    default_for=("tagged",),
+    fine_tunes_on=("tagged",),
     default_data="tfds:conll2003",
     offline_data="sample:entities",
 )

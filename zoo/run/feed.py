@@ -2,17 +2,22 @@
 
 import dataclasses
 import logging
+from typing import TYPE_CHECKING
 
 from input_fns import batches, prepare
 from input_fns.errors import DownloadError
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
 from input_fns.sources import LabelledData, open_labelled
+from input_fns.sources.source import ColumnSpec, Part, ReaderOptions
 from input_fns.store.shards import Shards
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
+
+if TYPE_CHECKING:
+    from input_fns.sources.memory import InMemory
 
 _log = logging.getLogger(__name__)
 
@@ -46,12 +51,20 @@ class Feed:
         )
 
 
+def open_data(
+    data: "str | InMemory", options: ReaderOptions, wanted: ColumnSpec, part: Part
+) -> LabelledData:
+    if isinstance(data, str):
+        return open_labelled(data, options, wanted, part)
+    return data.opened(wanted)
+
+
 def open_training_data(request: TrainRequest) -> LabelledData:
     """Only the model's default data falls back to a sample."""
     model = models.get(request.model)
 
-    def opened(spec: str) -> LabelledData:
-        return open_labelled(spec, request.options, model.columns(request.options), "train")
+    def opened(spec: "str | InMemory") -> LabelledData:
+        return open_data(spec, request.options, model.columns(request.options), "train")
 
     if request.data is not None:
         return opened(request.data)
@@ -70,13 +83,13 @@ def open_eval_data(request: TrainRequest) -> LabelledData | None:
     spec = request.eval_data
     if spec is None:
         return None
-    if spec.startswith("tfds:") and ":" not in spec.removeprefix("tfds:"):
+    if isinstance(spec, str) and spec.startswith("tfds:") and spec.count(":") == 1:
         raise ZooError(
             f"--eval_data={spec} would choose checkpoints on the test split; name a split, as in "
             f"{spec}:validation, or leave the flag out"
         )
     wanted = models.get(request.model).columns(request.options)
-    return open_labelled(spec, request.options, wanted, "test")
+    return open_data(spec, request.options, wanted, "test")
 
 
 def cache(

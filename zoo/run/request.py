@@ -1,9 +1,13 @@
 """What `zoo.train` was asked for."""
 
 import dataclasses
+from typing import TYPE_CHECKING
 
 from input_fns.sources.source import ReaderOptions
 from zoo.hparams import HParams
+
+if TYPE_CHECKING:
+    from input_fns.sources.memory import InMemory
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -13,11 +17,12 @@ class TrainRequest:
     model: str
     hparams: HParams
     user_module: str | None = None
-    data: str | None = None
-    eval_data: str | None = None
+    data: "str | InMemory | None" = None
+    eval_data: "str | InMemory | None" = None
     eval_fraction: float = 0.1
     options: ReaderOptions = dataclasses.field(default_factory=ReaderOptions)
     model_dir: str | None = None
+    is_always_new: bool = False  # whether, with no `model_dir`, it takes a folder not yet in use
     seed: int = 0
     warm_start_from: str | None = None
     best_metric: str | None = None

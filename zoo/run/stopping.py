@@ -12,11 +12,11 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 class Stopped(Exception):
     """A signal ended training, after a checkpoint was saved."""
 
-    def __init__(self, signal_number: int, step: int) -> None:
+    def __init__(self, signal_number: int, step: int, model_dir: str = "") -> None:
         super().__init__(
             f"Stopped and saved at step {step:,}; the same command goes on from there."
         )
-        self.signal_number, self.step = signal_number, step
+        self.signal_number, self.step, self.model_dir = signal_number, step, model_dir
         self.exit_status = 128 + signal_number
 
 
@@ -36,7 +36,9 @@ class StopRequest:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        before = {number: signal.signal(number, self._note) for number in _SIGNALS}
+        # A handler that was set outside Python could not be put back.
+        ours = [number for number in _SIGNALS if signal.getsignal(number) is not None]
+        before = {number: signal.signal(number, self._note) for number in ours}
         try:
             yield
         finally:

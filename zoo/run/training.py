@@ -1,9 +1,11 @@
 """One `zoo.train`, from the user's data to the export and the report."""
 
+import contextlib
 import dataclasses
+import itertools
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import tensorflow as tf
@@ -51,8 +53,7 @@ class Trainer:
 def train(request: TrainRequest, trainer: Trainer | None = None) -> Outcome:
     data = open_training_data(request)
     default = os.path.join("runs", f"{request.model}-{data.source.name}")
-    folder = RunFolder(request.model_dir or default)
-    with folder.locked():
+    with _folder(request, default) as folder, folder.locked():
         prepared = set_up(request, data, folder)
         best = _optimise(request, prepared, trainer or Trainer())
         run = prepared.run
@@ -64,6 +65,22 @@ def train(request: TrainRequest, trainer: Trainer | None = None) -> Outcome:
                 folder.write_json(MISTAKES, found)
         export = export or run.export(checkpoint)
         return Outcome(folder.root, data.spec, best, export, reporting.write_report(folder.root))
+
+
+@contextlib.contextmanager
+def _folder(request: TrainRequest, default: str) -> Iterator[RunFolder]:
+    if request.model_dir or not request.is_always_new:
+        yield RunFolder(request.model_dir or default)
+        return
+    for number in itertools.count(1):
+        with contextlib.suppress(FileExistsError):
+            os.makedirs(path := f"{default}-{number}")  # which claims it against other processes
+            break
+    try:
+        yield RunFolder(path)
+    finally:
+        with contextlib.suppress(OSError):
+            os.removedirs(path)  # if the run never started
 
 
 def default_monitors(request: TrainRequest, prepared: Prepared) -> hooks.Monitors:
@@ -131,7 +148,7 @@ def _optimise(request: TrainRequest, prepared: Prepared, trainer: Trainer) -> di
                 "if the disk is full, and run the same command again"
             )
         if stop.signal_number is not None:
-            raise Stopped(stop.signal_number, loop.step)
+            raise Stopped(stop.signal_number, loop.step, run.folder.root)
     loop.scorer.close()
     if loop.is_out_of_patience and not loop.has_reached_its_steps:
         _log.info(

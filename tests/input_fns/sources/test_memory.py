@@ -61,13 +61,25 @@ def test_rows_in_memory_give_what_they_give_as_json_lines(case, tmp_path, monkey
     assert collect(InMemory(rows, {}).read(layout, labelled=False)) == expected
 
 
-def test_a_fingerprint_follows_the_values_and_their_order_but_not_what_holds_them():
+def test_a_fingerprint_follows_the_values_and_their_order():
     rows = [{"x": 1.5, "label": "a"}, {"x": None, "label": "b"}]
     as_numpy = [{"x": np.float32(1.5), "label": "a"}, {"x": np.nan, "label": np.str_("b")}]
-    alike = [rows, iter(rows), pa.Table.from_pylist(rows), as_numpy]
+    alike = [rows, iter(rows), as_numpy]
     assert len({InMemory(one, {}).fingerprint() for one in alike}) == 1
     unlike = [rows, rows[::-1], rows[:1], [rows[0], {"x": 2, "label": "b"}]]
     assert len({InMemory(one, {}).fingerprint() for one in unlike}) == 4
+
+
+def test_a_tables_fingerprint_follows_its_values_but_not_how_it_is_cut():
+    def table(numbers, words):
+        return pa.table({"x": numbers, "word": pa.array(list(words)).dictionary_encode()})
+
+    whole, longer = table([1.5, None, 3], "abc"), table([9, 1.5, None, 3], "zabc")
+    alike = [whole, longer.slice(1), pa.concat_tables([whole[:1], whole[1:]])]
+    assert len({InMemory(one, {}).fingerprint() for one in alike}) == 1
+    unlike = [whole, table([1.5, 0, 3], "abc"), table([1.5, None, 3], "abd"), whole[:2]]
+    unlike.append(whole.rename_columns(["y", "word"]))
+    assert len({InMemory(one, {}).fingerprint() for one in unlike}) == 5
 
 
 @pytest.mark.parametrize("first", [InMemory.fingerprint, lambda source: source.survey(TEXTS)])

@@ -1,0 +1,162 @@
+"""The form of data that has columns, from what its first rows hold."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from input_fns.errors import DataError
+from input_fns.sources.forms import CORPUS, TAGGED, Finding, Form, names_a_label
+from input_fns.sources.names import LABEL_NAMES, NameIndex, listed, shown
+from input_fns.sources.source import ColumnSpec, ReaderOptions, Source
+from input_fns.sources.tables import cells
+from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.profile import ColumnProfile, kind_of
+from input_fns.sources.tables.source import TableSource
+from input_fns.sources.tables.table_inputs import TableInputs
+from input_fns.sources.tagged import roles
+from input_fns.sources.tagged.sentence import from_chunks
+
+_ROWS = 1000  # the same whatever the size of a reader's chunks, so that every format agrees
+_TEXT_WORDS = 3
+_PROSE_WORDS = 7  # names, titles and addresses are shorter
+_NO_ROWS = np.zeros(0, int)
+_TABLE = Finding(Form.TABLE, "a table of numbers and categories")
+
+
+def of_table(source: Source) -> Finding:
+    assert isinstance(source, TableSource)
+    chunks = list(_first_rows(source._stream(None, True, lambda _: None)))
+    options = source._options
+    if not chunks:
+        return _TABLE
+    if _has_tagged_lists(chunks[0], options):
+        return TAGGED
+    profiles: dict[str, ColumnProfile] = {}
+    for chunk in chunks:
+        for name in chunk.columns:
+            profiles.setdefault(name, ColumnProfile(name, _ROWS)).add(chunk, _NO_ROWS, 0)
+    names = NameIndex(profiles)
+    asked = [options.label_column, *getattr(options, "label_columns", ())]
+    labels = [names.find(name) for name in asked if name] or [names.find(*LABEL_NAMES)]
+    unused = [names.find(name) for name in [options.id_column, *options.ignore_columns] if name]
+    inputs = {name: one for name, one in profiles.items() if name not in (*labels, *unused)}
+    columns = _Inputs(inputs, sum(map(len, chunks)), options)
+    if not any(labels) and not names_a_label(options) and columns.are_one_text():
+        return CORPUS
+    return columns.form()
+
+
+def _first_rows(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    room = _ROWS
+    for chunk in chunks:
+        yield chunk.filter(np.arange(len(chunk)) < room)
+        room -= len(chunk)
+        if room <= 0:
+            return
+
+
+def _has_tagged_lists(chunk: Chunk, options: ReaderOptions) -> bool:
+    """Whether nearly every row has a list of tokens, and as many tags."""
+    texts = (one for one in chunk.columns.values() if cells.is_list(one.type))
+    if all(cells.as_strings(one) is None for one in texts) or getattr(options, "task", None):
+        return False
+    sentences = [one for one in from_chunks([chunk]) if len(one.columns) > 1]
+    try:
+        found = roles.in_training(sentences[0], options)
+    except (DataError, IndexError):
+        return False
+    pairs = [
+        [one.columns.get(str(n), ()) for n in (found.inputs[0], found.tags)] for one in sentences
+    ]
+    return sum(len(tokens) == len(tags) for tokens, tags in pairs) > 0.8 * len(chunk)
+
+
+@dataclasses.dataclass
+class _Inputs:
+    profiles: Mapping[str, ColumnProfile]
+    rows: int
+    options: ReaderOptions
+
+    def __post_init__(self) -> None:
+        self._names = NameIndex(self.profiles)
+        types = self.options.column_types.items()
+        self._declared = {found: kind for name, kind in types if (found := self._names.find(name))}
+
+    def are_one_text(self) -> bool:
+        """Any other column, but for an id, may be a label that the user has yet to name."""
+        texts = self._texts()
+        return len(texts) == 1 and not self._of_a_table(beside=texts)
+
+    def form(self) -> Finding:
+        if self.options.text_column or self.options.pair_column:
+            name = self._names.find(self.options.text_column or "")
+            if name and self._kind(name) == "sequence":
+                return _sequences(name)
+            named = filter(None, [self.options.text_column, self.options.pair_column])
+            return _texts(list(named))
+        for name in filter(self._is_sequence, self.profiles):
+            return _sequences(name)
+        texts = self._texts()
+        if not self._of_a_table(beside=texts):
+            words = [name for name, one in self.profiles.items() if one.words.count]
+            words = [name for name in words if self._kind(name) == "category"]
+            return _texts(texts or words) if texts or words else _TABLE
+        if prose := list(filter(self._is_prose, texts)):
+            return Finding(
+                Form.TABLE_WITH_PROSE, f"a table with running text in {listed(prose, 3)}"
+            )
+        if any(self._kind(name) == "text" for name in texts):
+            return Finding(Form.TABLE_WITH_NAMES, "a table of numbers, categories and short texts")
+        return _TABLE
+
+    def _kind(self, name: str) -> str:
+        return self._declared.get(name) or kind_of(self.profiles[name])
+
+    def _is_sequence(self, name: str) -> bool:
+        """Flat lists of one length are vectors, unless the column says otherwise."""
+        profile = self.profiles[name]
+        is_said = name in self._declared or name == self._names.find("sequence")
+        is_vector = len(profile.lengths) <= 1 and (profile.channels or 1) == 1
+        return self._kind(name) == "sequence" and (is_said or not is_vector)
+
+    def _is_said_to_be_text(self, name: str) -> bool:
+        return self._declared.get(name, name == self._names.find("text") and "text") == "text"
+
+    def _is_prose(self, name: str) -> bool:
+        profile = self.profiles[name]
+        is_varied = profile.distinct_share > 0.05
+        return self._is_said_to_be_text(name) or (profile.mean_words >= _PROSE_WORDS and is_varied)
+
+    def _texts(self) -> list[str]:
+        """Long names of a few categories count only if there is no other kind of column."""
+        free = {name: one for name, one in self.profiles.items() if name not in self._declared}
+        wordy = [name for name, one in free.items() if one.mean_words >= _TEXT_WORDS]
+        wordy = [name for name in wordy if self._kind(name) in ("text", "category")]
+        if len(wordy) == len(self.profiles) <= 2:
+            return wordy
+        return [
+            name
+            for name in self.profiles
+            if self._is_said_to_be_text(name)
+            or (name in wordy and (self._kind(name) == "text" or self._is_prose(name)))
+        ]
+
+    def _of_a_table(self, beside: list[str]) -> bool:
+        """Whether a model for tables would find another column to learn from."""
+        declared = self._declared | dict.fromkeys(beside, "text")
+        kinds = {"number", "category", *declared.values()} - {"text", "sequence"}
+        wanted = ColumnSpec(tuple(kind for kind in kinds if not kind.startswith("date")))
+        try:
+            TableInputs("", self.rows, self.profiles, declared, [], wanted).choose(_NO_ROWS)
+        except DataError as error:
+            return "has no column to learn from" not in str(error)
+        return True
+
+
+def _texts(names: list[str]) -> Finding:
+    return Finding(Form.TEXT, f"text in {listed(names, 3)}")
+
+
+def _sequences(name: str) -> Finding:
+    return Finding(Form.SEQUENCE, f"sequences of numbers in {shown(name)}")

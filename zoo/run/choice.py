@@ -1,0 +1,146 @@
+"""Chooses a model for a run that names none. Importing this does not import TensorFlow."""
+
+import contextlib
+import json
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from input_fns.errors import DataError
+from input_fns.sources import forms
+from input_fns.sources.forms import Finding, Form
+from input_fns.sources.source import ReaderOptions
+from zoo import models
+from zoo.base import runtime
+from zoo.base.errors import ZooError
+
+if TYPE_CHECKING:
+    from input_fns.sources.memory import InMemory
+
+_PRETRAINED = "pretrained"
+# A model must take one of these kinds of column, to learn from data of each form.
+_KINDS = {
+    Form.SMALL_IMAGES: {"image"},
+    Form.PHOTOS: {"image"},
+    Form.TABLE: {"number"},
+    Form.TABLE_WITH_NAMES: {"number", "text"},
+    Form.TABLE_WITH_PROSE: {"number", "text"},
+    Form.TEXT: {"text"},
+    Form.SEQUENCE: {"sequence"},
+    Form.TAGGED: {"tokens"},
+    Form.CORPUS: {"text"},
+}
+
+_log = logging.getLogger(__name__)
+
+
+def choose_model(
+    data: "str | InMemory | None",
+    options: ReaderOptions,
+    hparams: Collection[str],
+    model_dir: str | None,
+    warm_start_from: str | None,
+) -> str:
+    """Logs the reason. `hparams` has the names of those that the user set."""
+    name, reason = _chosen(data, options, hparams, model_dir, warm_start_from)
+    _log.info("Using --model=%s, since %s.", name, reason)
+    return name
+
+
+def _chosen(
+    data: "str | InMemory | None",
+    options: ReaderOptions,
+    hparams: Collection[str],
+    model_dir: str | None,
+    warm_start_from: str | None,
+) -> tuple[str, str]:
+    from zoo.storage.folder import CONFIG, RunFolder
+
+    if model_dir and RunFolder(model_dir).has(CONFIG):
+        config = RunFolder(model_dir).read_config()
+        models.get(config["model"], config["user_module"])
+        return config["model"], f"the run in {model_dir} has it"
+    if own := models.registered():
+        raise ZooError(f"--user_module has models of its own, so name one, as in --model={own[0]}")
+    if data is None:
+        raise ZooError("--data is required, or a --model that has data of its own")
+    found = forms.detect(data, options) if isinstance(data, str) else data.form()
+    holds = f"the data holds {found.evidence}"
+    if warm_start_from:
+        donor = RunFolder(warm_start_from).read_config()["model"]
+        if _takes(models.get(donor), found.form, options):
+            return donor, f"{holds}, and the run in {warm_start_from} has it"
+        if hasattr(models.get(donor).hparams, _PRETRAINED):
+            return _fine_tuner(found), f"{holds}, and the run in {warm_start_from} is pretrained"
+    if _PRETRAINED in hparams:
+        return _fine_tuner(found), f"{holds}, and the hparam {_PRETRAINED} is set"
+    return models.default_for(found.form), holds
+
+
+def _takes(model: models.Model, form: Form, options: ReaderOptions) -> bool:
+    wanted = model.columns(options)
+    is_labelled = form is not Form.CORPUS
+    return bool(_KINDS[form] & set(wanted.kinds)) and is_labelled == bool(wanted.label_kind)
+
+
+def _fine_tuner(found: Finding) -> str:
+    if name := models.fine_tuner_for(found.form):
+        return name
+    raise ZooError(
+        f"the data holds {found.evidence}, and no model for that starts from a pretrained one; "
+        "start afresh, or name a column of text with --text_column"
+    )
+
+
+def likely_model(data: object, options: ReaderOptions, model_dir: str | None) -> str:
+    """Stands in for the choice in `cpu_settings`, which comes before TensorFlow's import.
+
+    Readers need TensorFlow, but only whether the data is images makes a difference there.
+    """
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        if model_dir:
+            with open(os.path.join(os.path.expanduser(model_dir), "config.json"), "rb") as file:
+                return str(json.load(file)["model"])
+    if not isinstance(data, str):
+        return models.default_for(Form.TABLE)
+    if data.startswith("tfds:") or "://" in data:
+        return models.default_for(_ask_a_child(data, options))
+    return models.default_for(_images_or_table(data, options))
+
+
+def _images_or_table(data: str, options: ReaderOptions) -> Form:
+    with contextlib.suppress(DataError):  # the choice itself meets it again, and reports it
+        if found := forms.of_images(data, options):
+            return found.form
+    return Form.TABLE
+
+
+def _ask_a_child(data: str, options: ReaderOptions) -> Form:
+    """Even listing such data takes TensorFlow."""
+    if "tensorflow" in sys.modules:
+        return _images_or_table(data, options) if "://" in data else Form.TABLE
+    question = json.dumps([data, options.tfds_data_dir, options.ignore_columns])
+    answer = subprocess.run(
+        [sys.executable, "-m", __name__, question],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    return Form(answer.stdout.splitlines()[-1]) if answer.returncode == 0 else Form.TABLE
+
+
+def _answer(data: str, tfds_data_dir: str | None, ignore_columns: list[str]) -> None:
+    runtime.import_tensorflow()
+    options = ReaderOptions(tfds_data_dir=tfds_data_dir, ignore_columns=tuple(ignore_columns))
+    print(_images_or_table(data, options).value)
+
+
+if __name__ == "__main__":
+    try:
+        _answer(*json.loads(sys.argv[1]))
+    except (Exception, KeyboardInterrupt):
+        sys.exit(1)  # the parent meets the same fault, and reports it
