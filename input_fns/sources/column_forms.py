@@ -1,12 +1,14 @@
 """The form of data that has columns, from what its first rows hold."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
+import tensorflow as tf
 
 from input_fns.errors import DataError
-from input_fns.sources.forms import CORPUS, TAGGED, Finding, Form, names_a_label
+from input_fns.sources.forms import CORPUS, PICTURE_NAME, TAGGED, Finding, Form, names_a_label
 from input_fns.sources.names import LABEL_NAMES, NameIndex, listed, shown
 from input_fns.sources.source import ColumnSpec, ReaderOptions, Source
 from input_fns.sources.tables import cells
@@ -24,7 +26,8 @@ _NO_ROWS = np.zeros(0, int)
 _TABLE = Finding(Form.TABLE, "a table of numbers and categories")
 
 
-def of_table(source: Source) -> Finding:
+def of_table(source: Source, folder: str | None = None) -> Finding:
+    """`folder` is where any paths of images start from; None if the source cannot list images."""
     assert isinstance(source, TableSource)
     chunks = list(_first_rows(source._stream(None, True, lambda _: None)))
     options = source._options
@@ -37,14 +40,24 @@ def of_table(source: Source) -> Finding:
         for name in chunk.columns:
             profiles.setdefault(name, ColumnProfile(name, _ROWS)).add(chunk, _NO_ROWS, 0)
     names = NameIndex(profiles)
-    asked = [options.label_column, *getattr(options, "label_columns", ())]
-    labels = [names.find(name) for name in asked if name] or [names.find(*LABEL_NAMES)]
+    labels = [names.find(name) for name in options.named_labels] or [names.find(*LABEL_NAMES)]
     unused = [names.find(name) for name in [options.id_column, *options.ignore_columns] if name]
     inputs = {name: one for name, one in profiles.items() if name not in (*labels, *unused)}
     columns = _Inputs(inputs, sum(map(len, chunks)), options)
+    for name, path in image_paths(chunks[0]).items() if folder is not None else ():
+        is_meant = name in inputs and names.find(options.text_column or name) == name
+        if is_meant and (len(inputs) == 1 or tf.io.gfile.exists(os.path.join(folder or "", path))):
+            return Finding(Form.PHOTOS, f"paths of images in {shown(name)}")
     if not any(labels) and not names_a_label(options) and columns.are_one_text():
         return CORPUS
     return columns.form()
+
+
+def image_paths(chunk: Chunk) -> dict[str, str]:
+    """The first cell of each column that starts with the name of an image file."""
+    firsts = {name: cells.as_strings(array[:1]) for name, array in chunk.columns.items()}
+    texts = {name: str(one[0]).strip() for name, one in firsts.items() if one}
+    return {name: text for name, text in texts.items() if PICTURE_NAME.search(text)}
 
 
 def _first_rows(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -59,7 +72,7 @@ def _first_rows(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 def _has_tagged_lists(chunk: Chunk, options: ReaderOptions) -> bool:
     """Whether nearly every row has a list of tokens, and as many tags."""
     texts = (one for one in chunk.columns.values() if cells.is_list(one.type))
-    if all(cells.as_strings(one) is None for one in texts) or getattr(options, "task", None):
+    if all(cells.as_strings(one) is None for one in texts) or options.task:
         return False
     sentences = [one for one in from_chunks([chunk]) if len(one.columns) > 1]
     try:

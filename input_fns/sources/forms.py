@@ -6,10 +6,12 @@ Importing this does not import TensorFlow, and nor does `of_images` on a local p
 import contextlib
 import enum
 import glob
+import gzip
 import itertools
 import logging
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -44,7 +46,7 @@ class Finding(NamedTuple):
 TAGGED = Finding(Form.TAGGED, "tagged tokens")
 CORPUS = Finding(Form.CORPUS, "plain text with no label")
 
-_PICTURE = re.compile(
+PICTURE_NAME = re.compile(
     r"\.(a?png|jpe?g|jfif|gif|bmp|webp|tiff?|avif|p[bgpn]m|jp2|hei[cf]|jxl|dng|dcm)$", re.I
 )
 _IDX = re.compile(r"(idx\d|ubyte)([-_.]?int)?( ?\(\d+\))?(\.gz|\.bin)?$", re.I)
@@ -84,11 +86,29 @@ def of_images(spec: str, options: ReaderOptions) -> Finding | None:
     names = list(itertools.islice(_file_names(spec), _LISTED_FILES))
     if any(map(_IDX.search, names)):
         return Finding(Form.SMALL_IMAGES, "images in IDX files")
-    pictures = sum(bool(_PICTURE.search(name)) for name in names)
+    pictures = sum(bool(PICTURE_NAME.search(name)) for name in names)
     # A table may have a few plots beside it, and each photo a file or two of notes.
     if pictures and (pictures == len(names) or pictures > max(5, len(names) / 4)):
         return Finding(Form.PHOTOS, "image files")
     return None
+
+
+def may_list_images(path: str) -> bool:
+    """Whether the start of a local file mentions one. Only `detect` can be sure."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    path = os.path.expanduser(path)
+    if not os.path.isfile(path):
+        return False
+    with contextlib.suppress(OSError, EOFError, StopIteration, zlib.error, pa.ArrowException):
+        if path.lower().endswith(".parquet"):
+            head = str(next(pq.ParquetFile(path).iter_batches(1)).to_pylist())
+        else:
+            with (gzip.open if path.lower().endswith(".gz") else open)(path, "rb") as file:
+                head = b"".join(file.readline(1 << 16) for _ in range(5)).decode("latin-1")
+        return any(map(PICTURE_NAME.search, re.findall(r"\.\w+", head.replace("\0", ""))))
+    return False
 
 
 def _file_names(spec: str) -> Iterator[str]:
@@ -146,7 +166,8 @@ def _of_files(spec: str, options: ReaderOptions) -> Finding:
             return TAGGED
         if not _has_columns(request):
             return CORPUS
-    return column_forms.of_table(open_table(spec, options))
+    folder = None if os.path.isdir(spec) else os.path.dirname(os.path.expanduser(spec))
+    return column_forms.of_table(open_table(spec, options), folder)
 
 
 def _first_file(spec: str, options: ReaderOptions) -> "ReadRequest":
@@ -211,7 +232,9 @@ def _has_columns(request: "ReadRequest") -> bool:
 
 def names_a_label(options: ReaderOptions) -> bool:
     """Whether any option is set that only labelled data has a use for."""
-    return any(value for name, value in vars(options).items() if name.startswith(("label", "task")))
+    return bool(
+        options.named_labels or options.task or options.label_separator or options.label_map
+    )
 
 
 def _split(spec: str, options: ReaderOptions) -> "Split":

@@ -10,7 +10,15 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.errors import DataError, closest
-from input_fns.sources import LabelledData, _check_column_types, column_forms, corpus, forms, frames
+from input_fns.sources import (
+    LabelledData,
+    _check_column_types,
+    _refuse_tasks,
+    column_forms,
+    corpus,
+    forms,
+    frames,
+)
 from input_fns.sources.frames import plain
 from input_fns.sources.names import NameIndex, counted, listed, normalise, shown
 from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions, Rows, Source
@@ -64,18 +72,43 @@ class InMemory(Source):
         return cls(rows, {}, options, name)
 
     def form(self) -> forms.Finding:
-        return column_forms.of_table(self._table)
+        return column_forms.of_table(self._table, folder="")
 
     def opened(self, wanted: ColumnSpec) -> LabelledData:
         """As `open_labelled` gives a file."""
-        if {"image", "tensor"} & set(wanted.kinds):
+        if "tensor" in wanted.kinds:
             raise self._needs_files()
+        if wanted.label_kind in (None, "tags"):
+            _refuse_tasks(self._options)
         _check_column_types(self._options, wanted)
         source: Source = self
-        if wanted.label_kind is None:
+        if "image" in wanted.kinds:
+            source = self._listed_images()
+        elif wanted.label_kind is None:
             parts = (self.name, self.name, self._texts, self.fingerprint, self._options)
             source = corpus.CorpusSource(*parts)
-        return LabelledData(f"{self.name} in memory", source, self._options, self.fingerprint())
+        return LabelledData(f"{self.name} in memory", source, self._options, source.fingerprint())
+
+    def _listed_images(self) -> Source:
+        """Their paths start from the working folder."""
+        from input_fns.sources.images.table import ImageTable
+
+        named = self._options.text_column
+        found = [named] if named else list(column_forms.image_paths(self._table.first_chunk()))
+        if len(found) != 1:
+            raise DataError(
+                f"{self.name}: a model for images learns from their files; name their folder, or "
+                "give one column of their paths, and name it with --text_column"
+            )
+        options = dataclasses.replace(self._options, text_column=found[0])
+        table = InMemory(self._rows, {}, options, self.name)._table
+
+        class ListedImages(ImageTable):
+            def __init__(self) -> None:
+                self.name = self._spec = table.name
+                self._options, self._column, self._table = options, found[0], table
+
+        return ListedImages()
 
     def fingerprint(self) -> str:
         if self._columns is not None:

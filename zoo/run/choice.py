@@ -1,6 +1,7 @@
 """Chooses a model for a run that names none. Importing this does not import TensorFlow."""
 
 import contextlib
+import dataclasses
 import json
 import logging
 import os
@@ -9,7 +10,6 @@ import sys
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from input_fns.errors import DataError
 from input_fns.sources import forms
 from input_fns.sources.forms import Finding, Form
 from input_fns.sources.source import ReaderOptions
@@ -106,25 +106,18 @@ def likely_model(data: object, options: ReaderOptions, model_dir: str | None) ->
                 return str(json.load(file)["model"])
     if not isinstance(data, str):
         return models.default_for(Form.TABLE)
-    if data.startswith("tfds:") or "://" in data:
-        return models.default_for(_ask_a_child(data, options))
-    return models.default_for(_images_or_table(data, options))
+    if data.startswith("tfds:") or "://" in data or forms.may_list_images(data):
+        return models.default_for(_form_with_tensorflow(data, options))
+    found = forms.of_images(data, options)
+    return models.default_for(found.form if found else Form.TABLE)
 
 
-def _images_or_table(data: str, options: ReaderOptions) -> Form:
-    with contextlib.suppress(DataError):  # the choice itself meets it again, and reports it
-        if found := forms.of_images(data, options):
-            return found.form
-    return Form.TABLE
-
-
-def _ask_a_child(data: str, options: ReaderOptions) -> Form:
-    """Even listing such data takes TensorFlow."""
-    if "tensorflow" in sys.modules:
-        return _images_or_table(data, options) if "://" in data else Form.TABLE
-    question = json.dumps([data, options.tfds_data_dir, options.ignore_columns])
+def _form_with_tensorflow(data: str, options: ReaderOptions) -> Form:
+    """Asks another process. Any fault is left for the choice itself to meet, and to report."""
+    if "tensorflow" in sys.modules:  # it is too late for it to matter
+        return Form.TABLE
     answer = subprocess.run(
-        [sys.executable, "-m", __name__, question],
+        [sys.executable, "-m", __name__, data, json.dumps(dataclasses.asdict(options))],
         env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -133,14 +126,10 @@ def _ask_a_child(data: str, options: ReaderOptions) -> Form:
     return Form(answer.stdout.splitlines()[-1]) if answer.returncode == 0 else Form.TABLE
 
 
-def _answer(data: str, tfds_data_dir: str | None, ignore_columns: list[str]) -> None:
-    runtime.import_tensorflow()
-    options = ReaderOptions(tfds_data_dir=tfds_data_dir, ignore_columns=tuple(ignore_columns))
-    print(_images_or_table(data, options).value)
-
-
 if __name__ == "__main__":
     try:
-        _answer(*json.loads(sys.argv[1]))
+        runtime.import_tensorflow()
+        logging.disable()
+        print(forms.detect(sys.argv[1], ReaderOptions(**json.loads(sys.argv[2]))).form.value)
     except (Exception, KeyboardInterrupt):
-        sys.exit(1)  # the parent meets the same fault, and reports it
+        sys.exit(1)

@@ -72,6 +72,8 @@ FILES = {
     "notes": ("lm", "notes/a.md", "# Rain\n\nIt rained all day long.\n"),
     "a table named as text": ("dnn_classifier", "a.txt", "x\tlabel\n" + "1.5\ta\n2\tb\n" * 9),
     "blood groups": ("dnn_classifier", "a.csv", "x,label\r\r\n" + "1,O\r\r\n2,B\r\r\n" * 9),
+    "listed images": ("mnist_cnn", "a.csv", "file,label\ncat.jpg,a\ndog.jpg,b\n"),
+    "names of absent images": ("dnn_classifier", "a.csv", "logo,x,label\na.png,1,a\nb.png,2,b\n"),
     "photos": ("mnist_cnn", "pets/cat/1.JPG", ""),
     "IDX": ("mnist_cnn", "digits/train-images-idx3-ubyte.gz", ""),
 }
@@ -120,6 +122,14 @@ def test_pretrained_implies_a_model_that_takes_it(sample, plain, pretrained):
     else:
         with pytest.raises(ValueError, match="no model for that starts from a pretrained one"):
             chosen(f"sample:{sample}", ["pretrained"])
+
+
+def test_labels_that_flags_name_are_no_inputs():
+    data = rows(title="buy {} cats".format, price=lambda n: n % 7, kind=label)
+    assert chosen(data, label_column="kind") == "dnn_classifier"
+    assert chosen(data, label_columns=("kind", "price")) == "swem"
+    sets = rows(tokens=lambda n: ["a", str(n)], labels=lambda n: ["joy", "fear"])
+    assert chosen(sets, task="multilabel") == "swem"
 
 
 def test_flags_that_name_a_text_are_heeded():
