@@ -29,7 +29,7 @@ _TABLE = Finding(Form.TABLE, "a table of numbers and categories")
 def of_table(source: Source, folder: str | None = None) -> Finding:
     """`folder` is where any paths of images start from; None if the source cannot list images."""
     assert isinstance(source, TableSource)
-    chunks = list(_first_rows(source._stream(None, True, lambda _: None)))
+    chunks = list(_first_rows(source.chunks()))
     options = source._options
     if not chunks:
         return _TABLE
@@ -44,7 +44,7 @@ def of_table(source: Source, folder: str | None = None) -> Finding:
     unused = [names.find(name) for name in [options.id_column, *options.ignore_columns] if name]
     inputs = {name: one for name, one in profiles.items() if name not in (*labels, *unused)}
     columns = _Inputs(inputs, sum(map(len, chunks)), options)
-    for name, path in image_paths(chunks[0]).items() if folder is not None else ():
+    for name, path in _image_paths(chunks[0]).items() if folder is not None else ():
         is_meant = name in inputs and names.find(options.text_column or name) == name
         if is_meant and (len(inputs) == 1 or tf.io.gfile.exists(os.path.join(folder or "", path))):
             return Finding(Form.PHOTOS, f"paths of images in {shown(name)}")
@@ -53,7 +53,7 @@ def of_table(source: Source, folder: str | None = None) -> Finding:
     return columns.form()
 
 
-def image_paths(chunk: Chunk) -> dict[str, str]:
+def _image_paths(chunk: Chunk) -> dict[str, str]:
     """The first cell of each column that starts with the name of an image file."""
     firsts = {name: cells.as_strings(array[:1]) for name, array in chunk.columns.items()}
     texts = {name: str(one[0]).strip() for name, one in firsts.items() if one}

@@ -76,39 +76,16 @@ class InMemory(Source):
 
     def opened(self, wanted: ColumnSpec) -> LabelledData:
         """As `open_labelled` gives a file."""
-        if "tensor" in wanted.kinds:
+        if {"image", "tensor"} & set(wanted.kinds):
             raise self._needs_files()
         if wanted.label_kind in (None, "tags"):
             _refuse_tasks(self._options)
         _check_column_types(self._options, wanted)
         source: Source = self
-        if "image" in wanted.kinds:
-            source = self._listed_images()
-        elif wanted.label_kind is None:
+        if wanted.label_kind is None:
             parts = (self.name, self.name, self._texts, self.fingerprint, self._options)
             source = corpus.CorpusSource(*parts)
         return LabelledData(f"{self.name} in memory", source, self._options, source.fingerprint())
-
-    def _listed_images(self) -> Source:
-        """Their paths start from the working folder."""
-        from input_fns.sources.images.table import ImageTable
-
-        named = self._options.text_column
-        found = [named] if named else list(column_forms.image_paths(self._table.first_chunk()))
-        if len(found) != 1:
-            raise DataError(
-                f"{self.name}: a model for images learns from their files; name their folder, or "
-                "give one column of their paths, and name it with --text_column"
-            )
-        options = dataclasses.replace(self._options, text_column=found[0])
-        table = InMemory(self._rows, {}, options, self.name)._table
-
-        class ListedImages(ImageTable):
-            def __init__(self) -> None:
-                self.name = self._spec = table.name
-                self._options, self._column, self._table = options, found[0], table
-
-        return ListedImages()
 
     def fingerprint(self) -> str:
         if self._columns is not None:
@@ -142,7 +119,8 @@ class InMemory(Source):
 
     def _needs_files(self) -> DataError:
         cause = "rows in memory can be learnt from only as a table, as text or as tagged tokens"
-        return DataError(f"{self.name}: {cause}; save other data to files, and name those")
+        advice = "save other data to files, such as a CSV file of images' paths, and name those"
+        return DataError(f"{self.name}: {cause}; {advice}")
 
     def _keep_rows(self) -> None:
         if self._columns is None:

@@ -133,7 +133,7 @@ def test_pythons_values_mean_what_they_say():
         ([], {}, "data: has no rows"),
         ([__file__], {}, "is a list of files"),
         ([{"x": 1, "y": 2}], {}, "--label_column"),
-        ([{"x": 1, "label": 2}], {"model": "mnist_cnn"}, "one column of their paths"),
+        ([{"x": 1, "label": 2}], {"model": "mnist_cnn"}, "save other data to files"),
     ],
 )
 def test_a_mistake_raises_one_line_and_leaves_no_folder(data, flags, cause):
