@@ -134,7 +134,9 @@ class _Inputs:
         return self._kind(name) == "sequence" and (is_said or not is_vector)
 
     def _is_said_to_be_text(self, name: str) -> bool:
-        return self._declared.get(name, name == self._names.find("text") and "text") == "text"
+        if name in self._declared:
+            return self._declared[name] == "text"
+        return name == self._names.find("text")
 
     def _is_prose(self, name: str) -> bool:
         profile = self.profiles[name]

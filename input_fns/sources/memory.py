@@ -40,6 +40,8 @@ class InMemory(Source):
     Messages call the rows by `name`, and count them from 0.
     """
 
+    description = "rows in memory"
+
     def __init__(
         self,
         rows: Any,

@@ -57,6 +57,7 @@ def _chosen(
     model_dir: str | None,
     warm_start_from: str | None,
 ) -> tuple[str, str]:
+    from input_fns.sources.detection import detect
     from zoo.storage.folder import CONFIG, RunFolder
 
     if model_dir and RunFolder(model_dir).has(CONFIG):
@@ -67,7 +68,7 @@ def _chosen(
         raise ZooError(f"--user_module has models of its own, so name one, as in --model={own[0]}")
     if data is None:
         raise ZooError("--data is required, or a --model that has data of its own")
-    found = forms.detect(data, options) if isinstance(data, str) else data.form()
+    found = detect(data, options) if isinstance(data, str) else data.form()
     holds = f"the data holds {found.evidence}"
     if warm_start_from:
         donor = RunFolder(warm_start_from).read_config()["model"]
@@ -108,7 +109,7 @@ def likely_model(data: object, options: ReaderOptions, model_dir: str | None) ->
         return models.default_for(Form.TABLE)
     if data.startswith("tfds:") or "://" in data or forms.may_list_images(data):
         return models.default_for(_form_with_tensorflow(data, options))
-    found = forms.of_images(data, options)
+    found = forms.of_images(data)
     return models.default_for(found.form if found else Form.TABLE)
 
 
@@ -126,10 +127,16 @@ def _form_with_tensorflow(data: str, options: ReaderOptions) -> Form:
     return Form(answer.stdout.splitlines()[-1]) if answer.returncode == 0 else Form.TABLE
 
 
+def _answer(data: str, options: str) -> None:
+    runtime.import_tensorflow()
+    logging.disable()
+    from input_fns.sources.detection import detect
+
+    print(detect(data, ReaderOptions(**json.loads(options))).form.value)
+
+
 if __name__ == "__main__":
     try:
-        runtime.import_tensorflow()
-        logging.disable()
-        print(forms.detect(sys.argv[1], ReaderOptions(**json.loads(sys.argv[2]))).form.value)
+        _answer(*sys.argv[1:])
     except (Exception, KeyboardInterrupt):
         sys.exit(1)

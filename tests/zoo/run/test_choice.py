@@ -72,6 +72,11 @@ FILES = {
     "notes": ("lm", "notes/a.md", "# Rain\n\nIt rained all day long.\n"),
     "a table named as text": ("dnn_classifier", "a.txt", "x\tlabel\n" + "1.5\ta\n2\tb\n" * 9),
     "blood groups": ("dnn_classifier", "a.csv", "x,label\r\r\n" + "1,O\r\r\n2,B\r\r\n" * 9),
+    "blank lines in a table": (
+        "dnn_classifier",
+        "a.tsv",
+        "x\tlabel\n" + "p\tO\nq\tB\nr\tO\n\n" * 9,
+    ),
     "listed images": ("mnist_cnn", "a.csv", "file,label\ncat.jpg,a\ndog.jpg,b\n"),
     "names of absent images": ("dnn_classifier", "a.csv", "logo,x,label\na.png,1,a\nb.png,2,b\n"),
     "photos": ("mnist_cnn", "pets/cat/1.JPG", ""),
