@@ -13,6 +13,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from input_fns.errors import DataError
 from input_fns.sources import frames
 from input_fns.sources.names import NameIndex
 from input_fns.sources.tables import cells
@@ -20,6 +21,7 @@ from zoo import api, train
 from zoo.base.errors import ZooError
 
 if TYPE_CHECKING:
+    from zoo.api.fitted import FittedModel
     from zoo.serving.predictor import Predictor
 
 __all__ = ["Classifier", "Regressor"]
@@ -100,7 +102,7 @@ class _Estimator(BaseEstimator):
         with tempfile.TemporaryDirectory() as scratch:
             flags["model_dir"] = flags.get("model_dir") or os.path.join(scratch, "run")
             data = table.append_column(label, pa.array(labels))
-            fitted = train.fit_with({**flags, "data": data}, quiet=quiet)
+            fitted = _trained({**flags, "data": data}, quiet)
             self._export, self._loaded = _files_in(fitted.export_dir), _Loaded(fitted)
 
     def _predict(self, X: Any) -> list[dict[str, Any]]:
@@ -170,6 +172,18 @@ class _Loaded:
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Loaded, ()
+
+
+def _trained(flags: dict[str, Any], quiet: bool) -> "FittedModel":
+    try:
+        return train.fit_with(flags, quiet=quiet)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt from None  # its advice names a folder that is about to go
+    except DataError as error:
+        if "too few different inputs" not in str(error):
+            raise
+    # The remedy is `eval_data`, which an estimator's user cannot give.
+    return train.fit_with({**flags, "eval_data": flags["data"]}, quiet=quiet)
 
 
 def _target(y: Any, estimator: _Estimator, dtype: Any) -> np.ndarray:

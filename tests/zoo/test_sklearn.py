@@ -47,12 +47,12 @@ def test_a_classifier_keeps_the_type_and_order_of_its_classes_also_in_a_pickle(c
 
 
 def test_a_regressor_regresses_on_three_values_inside_a_pipeline():
-    frame = pd.DataFrame({"label": np.linspace(0, 3, 150, endpoint=False)})
+    frame = pd.DataFrame({"label": [0.0, 1.0, 2.0] * 50})  # too few different rows to hold out
     y = frame["label"].astype(int)
     scaler = StandardScaler().set_output(transform="pandas")
     pipeline = make_pipeline(scaler, Regressor(**QUICK)).fit(frame, y)
     assert pipeline.score(frame, y) > 0.8
-    assert len(set(pipeline.predict(frame))) > 3
+    assert not set(pipeline.predict(frame)) <= {0, 1, 2}
     assert pipeline[-1].feature_names_in_.tolist() == ["label"]
 
 
