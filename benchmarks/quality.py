@@ -1,4 +1,4 @@
-"""Test accuracy on public data, through the commands and with default hparams.
+"""Test scores on public data, through the commands and with default hparams.
 
     python -m benchmarks.quality DATA_FOLDER [--tasks adult trec] [--seeds 3]
 
@@ -20,12 +20,14 @@ _ADULT_COLUMNS = (
     "age,workclass,fnlwgt,education,education-num,marital-status,occupation,relationship,race,"
     "sex,capital-gain,capital-loss,hours-per-week,native-country,label"
 )
+_MINILM = ["--model=bert", "--hparams=pretrained=sentence-transformers/all-MiniLM-L6-v2"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Task:
     train: list[str]
     test: list[str]
+    metrics: tuple[str, ...] = ("accuracy",)
 
 
 def tasks(data: Path, scratch: Path) -> dict[str, Task]:
@@ -58,6 +60,28 @@ def tasks(data: Path, scratch: Path) -> dict[str, Task]:
             ],
             [f"--data={sick}/SICK_test_annotated.txt"],
         ),
+        "housing": Task(
+            [
+                "--model=dnn_classifier",
+                f"--data={data}/california_housing/train.csv",
+                "--label_column=median_house_value",
+            ],
+            [f"--data={data}/california_housing/test.csv"],
+            ("rmse", "coverage"),
+        ),
+        "stsb": Task(
+            [*_MINILM, f"--data={data}/stsb/train.csv", "--label_column=score"],
+            [f"--data={data}/stsb/test.csv"],
+            ("spearman", "coverage"),
+        ),
+        **{
+            name: Task(
+                [*model, f"--data={data}/goemotions/train.csv.gz", "--task=multilabel"],
+                [f"--data={data}/goemotions/test.csv.gz"],
+                ("macro_f1", "micro_f1"),
+            )
+            for name, model in {"emotions": ["--model=swem"], "emotions_minilm": _MINILM}.items()
+        },
     }
 
 
@@ -84,8 +108,8 @@ def _zoo(command: str, flags: list[str], cache: Path) -> str:
     return done.stdout
 
 
-def measure(task: Task, seed: int, run: Path) -> tuple[float, float, list[str]]:
-    """The test accuracy, the seconds that `zoo.train` took with no cache, the doctor's findings."""
+def measure(task: Task, seed: int, run: Path) -> tuple[dict[str, float], float, list[str]]:
+    """The test scores, the seconds that `zoo.train` took with no cache, the doctor's findings."""
     cache = run.with_name(f"{run.name}-cache")
     started = time.perf_counter()
     _zoo("train", [*task.train, f"--seed={seed}", f"--model_dir={run}"], cache)
@@ -93,7 +117,7 @@ def measure(task: Task, seed: int, run: Path) -> tuple[float, float, list[str]]:
     metrics = json.loads(_zoo("evaluate", [*task.test, f"--model_dir={run}", "--json"], cache))
     findings = run / "findings.jsonl"
     return (
-        metrics["accuracy"],
+        {name: metrics[name] for name in task.metrics},
         seconds,
         findings.read_text().splitlines() if findings.exists() else [],
     )
@@ -102,22 +126,25 @@ def measure(task: Task, seed: int, run: Path) -> tuple[float, float, list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--tasks", nargs="+", choices=["mnist", "adult", "trec", "vowels", "sick"])
+    parser.add_argument("--tasks", nargs="+", help="default: all")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         known = tasks(arguments.data, Path(scratch))
+        if not known.keys() >= set(arguments.tasks or ()):
+            parser.error(f"the tasks are {', '.join(known)}")
         for name in arguments.tasks or known:
             runs = [
                 measure(known[name], seed, Path(scratch, f"{name}-{seed}"))
                 for seed in range(arguments.seeds)
             ]
-            scores = [100 * accuracy for accuracy, _, _ in runs]
+            for metric in known[name].metrics:
+                scores = [figures[metric] for figures, _, _ in runs]
+                each = ", ".join(f"{score:.5g}" for score in scores)
+                print(f"{name} {metric}: mean {statistics.mean(scores):.5g}, seeds {each}")
             findings = [finding for _, _, found in runs for finding in found]
             print(
-                f"{name:<7} mean {statistics.mean(scores):.2f}%  "
-                f"seeds {', '.join(f'{score:.2f}' for score in scores)}  "
-                f"slowest {max(seconds for _, seconds, _ in runs):.0f} s  "
+                f"{name}: slowest {max(seconds for _, seconds, _ in runs):.0f} s, "
                 f"doctor's findings {len(findings)}",
                 *findings,
                 sep="\n  ",

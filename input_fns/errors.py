@@ -13,6 +13,14 @@ class DownloadError(DataError):
     """A data set is not on disk, and cannot be had now."""
 
 
+class NoInputsError(DataError):
+    """A table has no column that the model can learn from."""
+
+
+class NothingHeldOutError(DataError):
+    """The training data has too few different inputs to spare any."""
+
+
 def closest(name: str, known: Iterable[str], likeness: float) -> str | None:
     """The known name that is most like `name` whatever its case, if any is alike enough."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns import typed_json
-from input_fns.errors import DataError
+from input_fns.errors import DataError, NothingHeldOutError
 from input_fns.schema import Schema
 from input_fns.sources import LabelledData
 from input_fns.store import cache, overlap, shuffling
@@ -67,7 +67,7 @@ def cache_training(
             "name validation data with --eval_data"
         )
     if eval_fraction and not held_out.examples:
-        raise DataError(
+        raise NothingHeldOutError(
             f"{data.spec}: has too few different inputs to hold any out, since copies of one stay "
             "on one side; name validation data with --eval_data (this same data will do, but its "
             "score then flatters)"

@@ -13,7 +13,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from input_fns.errors import DataError
+from input_fns.errors import NothingHeldOutError
 from input_fns.sources import frames
 from input_fns.sources.names import NameIndex
 from input_fns.sources.tables import cells
@@ -179,11 +179,9 @@ def _trained(flags: dict[str, Any], quiet: bool) -> "FittedModel":
         return train.fit_with(flags, quiet=quiet)
     except KeyboardInterrupt:
         raise KeyboardInterrupt from None  # its advice names a folder that is about to go
-    except DataError as error:
-        if "too few different inputs" not in str(error):
-            raise
-    # The remedy is `eval_data`, which an estimator's user cannot give.
-    return train.fit_with({**flags, "eval_data": flags["data"]}, quiet=quiet)
+    except NothingHeldOutError:
+        # The remedy is `eval_data`, which an estimator's user cannot give.
+        return train.fit_with({**flags, "eval_data": flags["data"]}, quiet=quiet)
 
 
 def _target(y: Any, estimator: _Estimator, dtype: Any) -> np.ndarray:

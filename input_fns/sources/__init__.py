@@ -37,14 +37,14 @@ def open_labelled(
 def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
     """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]` or `sample:NAME`."""
     if wanted.label_kind in (None, "tags", "tensor"):
-        _refuse_tasks(options)
+        refuse_tasks(options)
     if wanted.input_fn is not None:
         from input_fns.sources.own_dataset import OwnDataset
 
         return OwnDataset(spec, wanted.input_fn)
     if "image" in wanted.kinds:
         return _open_images(spec, options, wanted, part)
-    _check_column_types(options, wanted)
+    check_column_types(options, wanted)
     return _open(spec, options, wanted, part)
 
 
@@ -52,7 +52,7 @@ def _open_images(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Pa
     from input_fns.sources.images import named_labels, table
 
     if spec.lower().removesuffix(".gz").endswith(table.SUFFIXES) and not os.path.isdir(spec):
-        _check_column_types(options, wanted)
+        check_column_types(options, wanted)
         return table.ImageTable(spec, options)
     return named_labels.NamedLabels(spec, _open(spec, options, wanted, part), options)
 
@@ -83,7 +83,7 @@ def _open(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> 
     return open_table(spec, options, wanted.models_for)
 
 
-def _refuse_tasks(options: ReaderOptions) -> None:
+def refuse_tasks(options: ReaderOptions) -> None:
     for name in ("task", "label_separator", "label_columns"):
         if getattr(options, name):
             raise DataError(
@@ -92,7 +92,7 @@ def _refuse_tasks(options: ReaderOptions) -> None:
             )
 
 
-def _check_column_types(options: ReaderOptions, wanted: ColumnSpec) -> None:
+def check_column_types(options: ReaderOptions, wanted: ColumnSpec) -> None:
     asked = (*wanted.kinds, wanted.label_kind)
     added = [kind for kind in asked if kind and kind not in ("tokens", "classes", "tags")]
     known = dict.fromkeys([*_COLUMN_TYPES, "regression", "multilabel", *added])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import tensorflow as tf
 
-from input_fns.errors import DataError
+from input_fns.errors import DataError, NoInputsError
 from input_fns.sources.forms import CORPUS, PICTURE_NAME, TAGGED, Finding, Form, names_a_label
 from input_fns.sources.names import LABEL_NAMES, NameIndex, listed, shown
 from input_fns.sources.source import ColumnSpec, ReaderOptions, Source
@@ -30,7 +30,7 @@ def of_table(source: Source, folder: str | None = None) -> Finding:
     """`folder` is where any paths of images start from; None if the source cannot list images."""
     assert isinstance(source, TableSource)
     chunks = list(_first_rows(source.chunks()))
-    options = source._options
+    options = source.options
     if not chunks:
         return _TABLE
     if _has_tagged_lists(chunks[0], options):
@@ -165,7 +165,7 @@ class _Inputs:
         try:
             TableInputs("", self.rows, self.profiles, declared, [], wanted).choose(_NO_ROWS)
         except DataError as error:
-            return "has no column to learn from" not in str(error)
+            return not isinstance(error, NoInputsError)
         return True
 
 

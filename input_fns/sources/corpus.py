@@ -25,7 +25,7 @@ from input_fns.sources.tables.source import checked
 TEXT = "text"
 
 # Left out of a folder of tables, but here they are what there is to learn from.
-_ALSO_TEXT = (".md", ".rst", ".py", ".r", ".sh", ".log", ".yaml", ".yml")
+ALSO_TEXT = (".md", ".rst", ".py", ".r", ".sh", ".log", ".yaml", ".yml")
 _COLUMN = Column(TEXT, "text", is_verbatim=True)
 
 
@@ -43,9 +43,9 @@ class CorpusSource(StreamSource[Rows]):
         return Layout(
             inputs=(dataclasses.replace(_COLUMN, missing=blank),),
             rows=rows,
-            id_column=self._options.id_column,
+            id_column=self.options.id_column,
             warnings=tuple(warnings),
-            style=FileStyle(text_column=self._options.text_column, encoding=self._options.encoding),
+            style=FileStyle(text_column=self.options.text_column, encoding=self.options.encoding),
         )
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
@@ -55,7 +55,7 @@ class CorpusSource(StreamSource[Rows]):
 def open_corpus(
     spec: str, options: ReaderOptions, models_for: ModelsFor = another_model
 ) -> CorpusSource:
-    found = DataFiles(spec, checked(options), models_for, also=_ALSO_TEXT)
+    found = DataFiles(spec, checked(options), models_for, also=ALSO_TEXT)
 
     def blocks(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Rows]:
         for request in found.requests(trained, labelled, warn):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from input_fns.errors import DataError
 from input_fns.sources import STDIN, column_forms, open_labelled
-from input_fns.sources.corpus import _ALSO_TEXT
+from input_fns.sources.corpus import ALSO_TEXT
 from input_fns.sources.forms import CORPUS, TAGGED, Finding, names_a_label, of_images
 from input_fns.sources.names import LABEL_NAMES, NameIndex
 from input_fns.sources.samples import open_sample
@@ -79,7 +79,7 @@ def _first_file(spec: str, options: ReaderOptions) -> ReadRequest:
     try:
         found = DataFiles(spec, options, another_model)
     except DataError:
-        found = DataFiles(spec, options, another_model, _ALSO_TEXT)
+        found = DataFiles(spec, options, another_model, ALSO_TEXT)
     requests = list(found.requests(None, True, lambda _: None))
     filled = (one for one in requests if next(decoding.raw_pieces(one, 64), b""))
     return next(filled, requests[0])
@@ -101,7 +101,7 @@ def _has_tagged_lines(request: ReadRequest) -> bool:
     names = NameIndex(rows[0])
     if names.find(*LABEL_NAMES) and not names.find(*roles.TOKEN_NAMES):
         return False  # the header of a table
-    if names.find(*conll._SENTENCE_NAMES) and names.find(*roles.TAG_NAMES):
+    if names.find(*conll.SENTENCE_NAMES) and names.find(*roles.TAG_NAMES):
         return names.find(*roles.TOKEN_NAMES) is not None
     sentences = sum(is_filled for is_filled, _ in itertools.groupby(lines, _is_filled))
     if style.span_column is not None or (style.delimiter == "\t" and conll.is_conllu(filled)):

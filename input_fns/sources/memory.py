@@ -12,12 +12,12 @@ import tensorflow as tf
 from input_fns.errors import DataError, closest
 from input_fns.sources import (
     LabelledData,
-    _check_column_types,
-    _refuse_tasks,
+    check_column_types,
     column_forms,
     corpus,
     forms,
     frames,
+    refuse_tasks,
 )
 from input_fns.sources.frames import plain
 from input_fns.sources.names import NameIndex, counted, listed, normalise, shown
@@ -81,8 +81,8 @@ class InMemory(Source):
         if {"image", "tensor"} & set(wanted.kinds):
             raise self._needs_files()
         if wanted.label_kind in (None, "tags"):
-            _refuse_tasks(self._options)
-        _check_column_types(self._options, wanted)
+            refuse_tasks(self._options)
+        check_column_types(self._options, wanted)
         source: Source = self
         if wanted.label_kind is None:
             parts = (self.name, self.name, self._texts, self.fingerprint, self._options)

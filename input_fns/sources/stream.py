@@ -26,7 +26,7 @@ class StreamSource(Source, Generic[_Item]):
     _where: str
     _stream: Callable[[Layout | None, bool, Warn], Iterable[_Item]]
     _fingerprint: Callable[[], str]
-    _options: ReaderOptions
+    options: ReaderOptions
 
     def fingerprint(self) -> str:
         return self._fingerprint()

@@ -1,4 +1,4 @@
-"""Stores runs of today's format: python -m tests.stored.make NAME. Never remake an archive."""
+"""Stores runs of today's format: python -m tests.stored.make NAME [RUN...]. Never remake one."""
 
 import contextlib
 import io
@@ -35,7 +35,9 @@ RUNS = {
         "prose.txt",
     ),
     "own": ("stored_own", "learning_rate=0.1", "60"),
+    "several": ("dnn_classifier", "hidden=[4],embedding_size=2", "parcels.jsonl"),
 }
+_MORE_FLAGS = {"several": ["--label_columns=kind,price (€),marks"]}
 
 _OWN_MODEL = """
 import tensorflow as tf
@@ -62,7 +64,7 @@ def write_data():
     for day, row in enumerate(rows):
         row["seen"] = f"2024-0{1 + day % 9}-{10 + day % 18}"
     made_up.write_rows("table.csv", rows)
-    for make in (made_up.pairs, made_up.sequences):
+    for make in (made_up.pairs, made_up.sequences, made_up.parcels):
         made_up.write_json_lines(Path(f"{make.__name__}.jsonl"), make(60))
     texts = [row["second"] for row in made_up.pairs(200)]
     Path("prose.txt").write_text("\n".join(texts) + "\n")
@@ -86,7 +88,7 @@ def train_until_stopped(flags):
     assert f"saved at step {STOPPED_AT};" in err.getvalue(), err.getvalue()
 
 
-def main(name):
+def main(name, *chosen):
     zoo.__main__.main([])  # imports TensorFlow as the commands do
     from tests.commands import evaluate
     from tests.commands import zoo as command
@@ -96,10 +98,12 @@ def main(name):
         os.chdir(scratch)
         write_data()
         answers = {}
-        for run, (model, hparams, data) in RUNS.items():
+        for run in chosen or RUNS:
+            model, hparams, data = RUNS[run]
             module = {"user_module": "own.py"} if run == "own" else {}
             flags = [f"--model={model}", f"--hparams={hparams}", f"--eval_every={STOPPED_AT}"]
             flags += [f"--{flag}={value}" for flag, value in module.items()]
+            flags += _MORE_FLAGS.get(run, [])
             whole = [*flags, f"--data={data}", f"--train_steps={STEPS}"]
             command("train", *whole, model_dir=run)
             train_until_stopped([*whole, f"--model_dir={run}-unfinished"])

@@ -30,9 +30,9 @@ def stored_runs(archives):
             yield pytest.param((archive, run), id=name, marks=pytest.mark.xdist_group(name))
 
 
-# Training and exporting in today's format are what the other tests do.
+# Later formats only add to format 2, so training and exporting them is what the other tests do.
 older_formats = pytest.mark.parametrize(
-    "run", list(stored_runs(a for a in ARCHIVES if format_of(a) < FORMAT_VERSION)), indirect=True
+    "run", list(stored_runs(a for a in ARCHIVES if format_of(a) == 1)), indirect=True
 )
 
 

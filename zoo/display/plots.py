@@ -93,12 +93,13 @@ def scatter_chart(
     title: str, x: np.ndarray, y: np.ndarray, outside: np.ndarray, *, diagonal: bool = False
 ) -> Markup:
     """Examples, marked if `outside` their intervals. Perfect ones would lie on the dashed line."""
+    size = 2.5 if len(x) > 200 else 4
     log = diagonal and min(x.min(), y.min()) > 0 and x.max() > 100 * np.median(x)
 
     def draw(axes: "Axes") -> None:
         axes.set_xscale("log" if log else "linear")
         for part, colour in ((~outside, BLUE), (outside, ORANGE)):
-            axes.plot(x[part], y[part], "o", color=colour, ms=2.5, mew=0, alpha=0.55)
+            axes.plot(x[part], y[part], "o", color=colour, ms=size, mew=0, alpha=0.6)
         ends = [x.min(), x.max()]
         axes.plot(ends, ends if diagonal else [0, 0], color=PALETTE[-1], lw=0.8, ls="--")
 

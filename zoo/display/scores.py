@@ -131,10 +131,10 @@ def _mistake(mistake: dict[str, Any]) -> Markup:
     aside = f"{mistake['probability']:.1%}" if "probability" in mistake else mistake.get("aside")
     verdict = tag(
         "p",
-        "said ",
+        "predicted ",
         tag("b", shortened(str(mistake["predicted"])), class_="wrong"),
         f" ({aside})" if aside else None,
-        tag("span", "labelled ", tag("b", shortened(str(mistake["label"])))),
+        tag("span", "true ", tag("b", shortened(str(mistake["label"])))),
         class_="verdict",
     )
     inputs = [

@@ -20,6 +20,7 @@ from zoo.display import terminal
 from zoo.display.json_values import by_row, to_json
 from zoo.display.markup import Markup
 from zoo.layers.dense import dense
+from zoo.layers.variables import Initializer, glorot
 
 DEFAULT_SIGNATURE = "serving_default"
 # These two take `tf.Example`s, for `:classify` and `:regress`. Of several targets: `COLUMN/NAME`.
@@ -70,10 +71,10 @@ class Head(Registered):
         head: Head = Head.named(schema.target.name)(schema, calibration, part)
         return head
 
-    def logits(self, hidden: Hidden, size: int) -> tf.Tensor:
+    def logits(self, hidden: Hidden, size: int, initializer: Initializer = glorot) -> tf.Tensor:
         """float32 [B, size], from the layer `logits`."""
         name = f"logits/{self.part}" if self.part else "logits"
-        return tf.cast(dense(hidden.values, size, name), tf.float32)
+        return tf.cast(dense(hidden.values, size, name, initializer=initializer), tf.float32)
 
     def loss(self, hidden: Any, labels: Any, hparams: Any, training: bool) -> Loss:
         """With metrics, unless `training`."""

@@ -1,29 +1,62 @@
-"""BERT (Devlin et al., 2019) as a classifier of texts or pairs, new or pretrained."""
+"""BERT (Devlin et al., 2019) on texts or pairs, new or pretrained."""
 
 import dataclasses
+from typing import Literal
 
 import tensorflow as tf
 
 from input_fns.features.wordpiece import WordPieces
 from input_fns.schema import DataSpec, Schema
 from input_fns.store.shards import Tensors
+from input_fns.targets.regression import Quantity
 from zoo.backbones.bert import EncoderHParams, encode, named_sizes, start_from_pretrained
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import EMBED, Hidden
 from zoo.heads.model_fn import with_head
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
+from zoo.layers.similarity import compare
 from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BertHParams(EncoderHParams):
+    pair_encoding: Literal["auto", "together", "apart"] = "auto"
+
     default_epochs: float = 3.0
+
+
+def encodes_apart(schema: Schema, hparams: BertHParams) -> bool:
+    """A sentence encoder already knows how alike two texts are, which a score most often asks."""
+    pieces = schema.feature(WordPieces)
+    suits = pieces.fitted.embeds_sentences and isinstance(schema.target, Quantity)
+    is_wanted = suits if hparams.pair_encoding == "auto" else hparams.pair_encoding == "apart"
+    return is_wanted and len(pieces.columns) == 2
+
+
+def siamese(features: Tensors, pieces: WordPieces, hparams: BertHParams, mode: str) -> Hidden:
+    """Each text is encoded alone, and the two are compared."""
+    ids, both, second = features["ids"], features["length"], tf.reduce_sum(features["segments"], 1)
+    steps = tf.range(ids.shape[1] or tf.shape(ids)[1])[tf.newaxis]
+    places = tf.minimum(steps + (both - second - 1)[:, tf.newaxis], steps[:, -1:])
+    pair_ids = tf.gather(ids, tf.where(steps > 0, places, 0), batch_dims=1)  # [CLS] pair [SEP]
+    ids, length = tf.concat([ids, pair_ids], 0), tf.concat([both - second, second + 1], 0)
+    if ids.shape[1] is None:
+        ids = ids[:, : tf.reduce_max(length)]
+    # Dropout would lower every cosine in training, and so shift every prediction.
+    hparams = dataclasses.replace(hparams, dropout=0.0, attention_dropout=0.0)
+    encoded = encode(ids, length, pieces, hparams, mode == ModeKeys.TRAIN)
+    embedding = None
+    if mode == ModeKeys.PREDICT:
+        embedding = tf.math.l2_normalize(sum(tf.split(encoded.sentence_embedding(length), 2)), 1)
+    return Hidden(compare(encoded.padded(), encoded.packing.present), embedding=embedding)
 
 
 def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) -> Hidden:
     training, serving = mode == ModeKeys.TRAIN, mode == ModeKeys.PREDICT
     pieces, ids, length = schema.feature(WordPieces), features["ids"], features["length"]
+    if encodes_apart(schema, hparams):
+        return siamese(features, pieces, hparams, mode)
     # An embedding needs every token, and a class only the first.
     encoded = encode(
         ids, length, pieces, hparams, training, features["segments"], first_only=not serving

@@ -65,7 +65,7 @@ def _score_charts(evaluations: Sequence[Record]) -> list[Markup | None]:
     ]
     return [line_chart("Validation scores", fractions)] + [
         line_chart(
-            f"Validation {key.replace('_', ' ')}",
+            f"Validation {key if ':' in key else key.replace('_', ' ')}",
             [_line(evaluations, key, "", ORANGE, dots=True)],
             log=key == "perplexity",
         )

@@ -70,6 +70,8 @@ def _header(run: Records, title: str) -> Markup:
         f"Validation figures, on {run.best[unit]:,} {unit}, for the best checkpoint "
         f"(step {run.best['step']:,}). The same data chose it, so a test set may score worse."
     )
+    if "calibration" in run.best:
+        note += " Any intervals and thresholds were also fitted on it."
     if unknown := run.best.get("unknown_tokens"):
         note += f" {unknown:,} of the tokens are not in the vocabulary, and count as one unknown."
     return tag("header", heading, tag("div", tiles, class_="tiles"), tag("p", note, class_="note"))

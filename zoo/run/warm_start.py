@@ -46,7 +46,9 @@ def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: HParams) -> S
     if pieces and encoder and not pieces.kind == encoder.kind == "tokens":
         refuse_other_settings(pieces, encoder, _OF_PIECES)
         fitted = theirs[encoder.name].fitted
-        inherited = FittedPieces(fitted.wordpiece, fitted.architecture)
+        inherited = FittedPieces(
+            fitted.wordpiece, fitted.architecture, None, fitted.embeds_sentences
+        )
         return dataclasses.replace(
             draft, features=[dataclasses.replace(pieces, inherited=inherited)]
         )

@@ -4,10 +4,10 @@ import dataclasses
 import functools
 import itertools
 import os
-import re
 from collections.abc import Iterable, Iterator
 
 from input_fns.errors import DataError
+from input_fns.sources.forms import PICTURE_NAME
 from input_fns.sources.images.layout import INPUT
 from input_fns.sources.images.source import ImageFiles, unlabelled
 from input_fns.sources.names import listed, shown
@@ -17,7 +17,6 @@ from input_fns.sources.tables import cells
 from input_fns.sources.tables.source import open_table
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
-_IMAGE_PATH = re.compile(r"(?i).+\.(png|jpe?g|gif|bmp|webp|tiff?)\s*")
 
 
 class ImageTable(Source):
@@ -82,7 +81,7 @@ class ImageTable(Source):
             name
             for chunk in itertools.islice(self._table.chunks(), 1)
             for name, array in chunk.columns.items()
-            if _IMAGE_PATH.fullmatch(str(array[0]))
+            if PICTURE_NAME.search(str(array[0]).strip())
         ]
         if len(found) != 1:
             cause = f"several columns ({listed(found)})" if found else "no column"

@@ -151,7 +151,7 @@ class LabelSurvey:
         if self.is_alone:
             return flag("task", task)
         declared = type_flag(self.name, "category" if task == "classification" else task)
-        return f"{declared} (--task sets every column)"
+        return f"{declared} (or --task, for every column)"
 
     def _note(self, kind: str, how: str = "") -> str:
         task = f"{_TASK_NAMES.get(kind, kind)} for {shown(self.name)}"

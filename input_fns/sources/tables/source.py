@@ -31,7 +31,7 @@ class TableSource(StreamSource[Chunk]):
 
     def survey(self, wanted: ColumnSpec) -> Layout:
         read = functools.partial(self._stream, None, True)
-        self._surveyed = survey(self._where, read, self._options, wanted)
+        self._surveyed = survey(self._where, read, self.options, wanted)
         return self._surveyed
 
     def chunks(self) -> Iterable[Chunk]:
@@ -43,7 +43,7 @@ class TableSource(StreamSource[Chunk]):
         # The survey has put whatever is wrong with the training data into its layout.
         warn: Warn = (lambda _: None) if is_training else warn_once(layout)
         chunks = self._stream(None if is_training else layout, labelled, warn)
-        return RowConverter(layout, self._options, warn).run(self._where, chunks, labelled=labelled)
+        return RowConverter(layout, self.options, warn).run(self._where, chunks, labelled=labelled)
 
 
 class ArrowSource(TableSource):
@@ -57,7 +57,7 @@ class ArrowSource(TableSource):
         options: ReaderOptions,
     ) -> None:
         def chunks(*_: object) -> Iterator[Chunk]:
-            return typed_chunks(name, batches(), self._options.decimal)
+            return typed_chunks(name, batches(), self.options.decimal)
 
         super().__init__(name, name, chunks, fingerprint, checked(options))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from input_fns.errors import DataError
+from input_fns.errors import DataError, NoInputsError
 from input_fns.sources.names import counted, flag, shown, type_flag
 from input_fns.sources.source import Column, ColumnSpec, SplitColumn
 from input_fns.sources.tables import dates, numbers
@@ -63,7 +63,7 @@ class TableInputs(Candidates):
                 )
         if not inputs:
             why = f": {reasons[0]}" if reasons else " beside the label"
-            raise DataError(f"{self.source}: has no column to learn from{why}")
+            raise NoInputsError(f"{self.source}: has no column to learn from{why}")
         check_width(self.source, len(inputs))
         self.warnings += reasons
         return inputs

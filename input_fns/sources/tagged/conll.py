@@ -19,7 +19,7 @@ _DOCUMENT = re.compile(r"-DOCSTART-([\s,;]|$)|#(begin|end) document")
 _BLANKS = re.compile(r"[ \t]+")
 _BY_NAME = {"\\t": "\t", "tab": "\t", " ": None, "space": None}
 _FACT = re.compile(r"#\s*([\w. -]+?)\s*=\s*(.*)")  # such as "# sent_id = 7"
-_SENTENCE_NAMES = ("sentence_id", "sentence #", "sentence_idx", "sent_id")
+SENTENCE_NAMES = ("sentence_id", "sentence #", "sentence_idx", "sent_id")
 _UD_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _UD_ID = re.compile(r"[0-9]+([-.][0-9]+)?")
 
@@ -113,7 +113,7 @@ def read(request: ReadRequest, head: Sequence[str]) -> Iterator[Sentence]:
     header = first_rows[0] if _is_header(first_rows[0], request) else None
     names = _names(request, dialect, first_rows, header)
     # A table saved from a data frame has no blank lines, but a column that numbers the sentences.
-    counter = NameIndex(names).find(*_SENTENCE_NAMES)
+    counter = NameIndex(names).find(*SENTENCE_NAMES)
     counter_at = names.index(counter) if counter else 0
     rows: list[list[str]] = []
     facts: dict[str, str] = {}

@@ -46,10 +46,10 @@ class TaggedSource(StreamSource[Sentence]):
         sentences = iter(self._stream(None, True, warnings.append))
         if (first := next(sentences, None)) is None:
             raise DataError(f"{self._where}: has no sentences; check that it is the right file")
-        found = roles.in_training(first, self._options)
-        survey = TagSurvey(self._where, first, found, self._options)
+        found = roles.in_training(first, self.options)
+        survey = TagSurvey(self._where, first, found, self.options)
         for sentence in itertools.chain([first], sentences):
-            survey.add(sentence, *self._example(sentence, found, self._options.id_column)[:2])
+            survey.add(sentence, *self._example(sentence, found, self.options.id_column)[:2])
         return survey.layout(warnings)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
@@ -73,14 +73,14 @@ class TaggedSource(StreamSource[Sentence]):
         known: dict[tuple[str, ...], Roles] = {}
         for sentence in self._stream(layout, labelled, warn):
             if (names := tuple(sentence.columns)) not in known:
-                known[names] = roles.in_later_data(sentence, self._options, layout, labelled)
+                known[names] = roles.in_later_data(sentence, self.options, layout, labelled)
                 found = zip(layout.inputs, known[names].inputs, strict=True)
                 if absent := [column.name for column, name in found if name is None]:
                     warn(
                         f"{self._where}: lacks {listed(absent)}, which the model learnt from "
                         "beside the tokens, so it will tag less well"
                     )
-            yield self._example(sentence, known[names], self._options.id_column or layout.id_column)
+            yield self._example(sentence, known[names], self.options.id_column or layout.id_column)
 
     def _example(self, sentence: Sentence, found: Roles, id_column: str | None) -> _Example:
         columns = sentence.columns
@@ -102,16 +102,16 @@ class TaggedSource(StreamSource[Sentence]):
         if "" in tags:
             token = inputs[0][tags.index("")]
             raise sentence.error(f"the sentence's token {shown(token)} has no tag; give it one")
-        if self._options.label_map:
+        if self.options.label_map:
             tags = [self._renamed(tag) for tag in tags]
         key = NameIndex(sentence.facts).find(id_column) if id_column else None
-        if key is None and self._options.id_column:
+        if key is None and self.options.id_column:
             raise sentence.error(f"has no {shown(id_column)} for --id_column; add it")
         return inputs, tags, None if key is None else sentence.facts[key]
 
     def _renamed(self, tag: str) -> str:
         """A renaming is of a whole tag, or of a type whatever its prefix."""
-        names = self._options.label_map
+        names = self.options.label_map
         prefix, separator, kind = schemes.parts(tag) or ("", "", "")
         if tag in names or kind not in names:
             return names.get(tag, tag)
@@ -135,7 +135,7 @@ class TaggedSource(StreamSource[Sentence]):
             yield example
         if unseen:
             known = list(layout.label_counts)
-            unseen_labels.check(self._where, unseen, marked, known, self._options, unit="tokens")
+            unseen_labels.check(self._where, unseen, marked, known, self.options, unit="tokens")
 
 
 def _rows(block: list[_Example], layout: Layout, labelled: bool) -> Rows:

@@ -16,16 +16,16 @@ from input_fns.sources.source import ColumnSpec, Part, ReaderOptions, Source
 from input_fns.sources.tfds import download
 from input_fns.sources.tfds.split import Split, nearest
 
-_SPEC = re.compile(r"(?P<name>[^:]+(?::[\d*]+\.[\d*]+\.[\d*]+)?)(?::(?P<split>.+))?")
+SPEC = re.compile(r"(?P<name>[^:]+(?::[\d*]+\.[\d*]+\.[\d*]+)?)(?::(?P<split>.+))?")
 _log = logging.getLogger(__name__)
 
 
 def open_tfds(spec: str, options: ReaderOptions, part: Part, wanted: ColumnSpec) -> Source:
     """Downloads and prepares the data set if it is not on disk, or raises `DownloadError`."""
-    match = _SPEC.fullmatch(spec.removeprefix("tfds:").strip())
+    match = SPEC.fullmatch(spec.removeprefix("tfds:").strip())
     if not match:
         raise DataError(f"{spec}: write tfds:NAME or tfds:NAME:SPLIT, such as tfds:mnist:test")
-    builder = _prepared_builder(match["name"], options.tfds_data_dir)
+    builder = prepared_builder(match["name"], options.tfds_data_dir)
     split = Split(builder, match["name"], match["split"], part)
     if "image" in wanted.kinds:
         from input_fns.sources.tfds.pictures import TfdsImages
@@ -40,7 +40,7 @@ def open_tfds(spec: str, options: ReaderOptions, part: Part, wanted: ColumnSpec)
     return columns.as_table(split, options, wanted)
 
 
-def _prepared_builder(name: str, data_dir: str | None) -> Any:
+def prepared_builder(name: str, data_dir: str | None) -> Any:
     """`name` is NAME[/CONFIG][:VERSION]. What is on disk is used, whatever its version."""
     # Otherwise making a builder calls Google's storage, auth and metadata hosts.
     gcs_utils._is_gcs_disabled = True

@@ -38,9 +38,9 @@ def _has_label(split: Split, options: ReaderOptions) -> bool:
 
 
 def _split(spec: str, options: ReaderOptions) -> Split:
-    match = tfds._SPEC.fullmatch(spec.removeprefix("tfds:").strip())
+    match = tfds.SPEC.fullmatch(spec.removeprefix("tfds:").strip())
     if not match:
         tfds.open_tfds(spec, options, "train", _EVERY_COLUMN)  # which says how to write it
     assert match
-    builder = tfds._prepared_builder(match["name"], options.tfds_data_dir)
+    builder = tfds.prepared_builder(match["name"], options.tfds_data_dir)
     return Split(builder, match["name"], match["split"], "train")

@@ -28,6 +28,8 @@ class FittedPieces:
     # The encoder's sizes, if a checkpoint or another run decides them.
     architecture: Mapping[str, Any] | None = None
     weights: str | None = None  # the name of a TensorFlow checkpoint in the directory
+    # Whether it was saved with no head, as the models of sentence-transformers are.
+    embeds_sentences: bool = False
 
 
 def from_checkpoint(name: str, directory: str) -> FittedPieces:
@@ -45,7 +47,8 @@ def from_checkpoint(name: str, directory: str) -> FittedPieces:
         "uncased" if rules.lowercase else "cased",
     )
     described = _write(pieces, rules, architecture.pop("positions"), directory)
-    return FittedPieces(described, architecture, WEIGHTS)
+    is_bare = repository.read_json("config.json").get("architectures") == ["BertModel"]
+    return FittedPieces(described, architecture, WEIGHTS, is_bare)
 
 
 def from_texts(texts: Iterable[tf.Tensor], encoding: Encoding, directory: str) -> FittedPieces:

@@ -15,6 +15,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns.tokenizers import vocabulary
+
 SPECIAL_PIECES = {
     "pad": "[PAD]",
     "unknown": "[UNK]",
@@ -61,7 +63,7 @@ class Splitter:
         if rules.replaces_characters:
             path = os.path.join(directory, _FILE)
             lines = tf.lookup.TextFileInitializer(path, tf.string, 0, tf.string, 1)
-            self._replacements = tf.lookup.StaticHashTable(lines, default_value="\0")
+            self._replacements = vocabulary.static_table(lines, "\0")
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """[B] -> [B, (words)]. A special piece, such as [MASK], stays as it is written."""

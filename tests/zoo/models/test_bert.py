@@ -1,3 +1,4 @@
+import itertools
 import shutil
 
 import numpy as np
@@ -129,3 +130,22 @@ def test_a_plain_mirrored_estimator_starts_from_the_checkpoint(tmp_path):
 def test_impossible_hparams_are_refused(tmp_path, hparams, cause):
     flags = {"model": "bert", "data": "sample:phrases", "model_dir": tmp_path / "run"}
     assert cause in refusal("train", **flags, hparams=hparams)
+
+
+def test_a_sentence_encoder_reads_the_texts_of_a_scored_pair_apart(tmp_path):
+    source = checkpoints.made_up(tmp_path / "source", architectures=["BertModel"])
+    texts = [row["first"][:9] for row in made_up.pairs(41)]
+    rows = [
+        {"text": a, "text_pair": b, "label": len(a + b) + i / 50}
+        for i, (a, b) in enumerate(itertools.pairwise(texts))
+    ]
+    flags = {"model": "bert", "hparams": f"pretrained={source},learning_rate=0", "train_steps": 1}
+    data = made_up.write_rows(tmp_path / "pairs.csv", rows)
+    zoo("train", **flags, data=data, pair_column="text_pair", model_dir=tmp_path / "run")
+    assert "pooler/kernel" not in checkpoint(tmp_path / "run", 1)
+
+    # A text paired with itself gives its own vector, which no other text may then change.
+    pairs = [("cat", "cat"), ("a long dog", "a long dog"), ("cat", "a long dog"), ("", "cat")]
+    cat, dog, both, _ = load(tmp_path / "run").embed(pairs)
+    np.testing.assert_allclose(both, (cat + dog) / np.linalg.norm(cat + dog), atol=1e-5)
+    assert not np.allclose(cat, dog, atol=1e-3)
