@@ -20,7 +20,7 @@ from zoo.display import terminal
 from zoo.display.json_values import by_row, to_json
 from zoo.display.markup import Markup
 from zoo.layers.dense import dense
-from zoo.layers.variables import Initializer, glorot
+from zoo.layers.variables import constant, glorot
 
 DEFAULT_SIGNATURE = "serving_default"
 # These two take `tf.Example`s, for `:classify` and `:regress`. Of several targets: `COLUMN/NAME`.
@@ -71,9 +71,13 @@ class Head(Registered):
         head: Head = Head.named(schema.target.name)(schema, calibration, part)
         return head
 
-    def logits(self, hidden: Hidden, size: int, initializer: Initializer = glorot) -> tf.Tensor:
-        """float32 [B, size], from the layer `logits`."""
+    def logits(self, hidden: Hidden, size: int, from_zero: bool = False) -> tf.Tensor:
+        """float32 [B, size], from the layer `logits`.
+
+        Several heads all start from zero, so that no one's random weights lead the network.
+        """
         name = f"logits/{self.part}" if self.part else "logits"
+        initializer = constant(0.0) if from_zero or self.part else glorot
         return tf.cast(dense(hidden.values, size, name, initializer=initializer), tf.float32)
 
     def loss(self, hidden: Any, labels: Any, hparams: Any, training: bool) -> Loss:

@@ -22,7 +22,6 @@ from zoo.display.markup import Markup
 from zoo.heads import head, regression_losses
 from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
 from zoo.hparams import HParams
-from zoo.layers.variables import constant
 
 _COVERAGE = 0.9
 _SHORTEST_REACH = 1e-4
@@ -68,7 +67,7 @@ class Regressor(Head, name="regression"):
         return tf.maximum(values, self._floor)
 
     def _estimate(self, hidden: Hidden, hparams: HParams) -> _Estimate:
-        output, *reaches = tf.unstack(self.logits(hidden, 3, constant(0.0)), axis=1)
+        output, *reaches = tf.unstack(self.logits(hidden, 3, from_zero=True), axis=1)
         center = self._objective(hparams).estimate(output)
         center = tf.maximum(center, self._scaled(self._floor, hparams))
         return _Estimate(output, center, *(tf.nn.softplus(r) + _SHORTEST_REACH for r in reaches))
