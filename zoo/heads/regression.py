@@ -121,7 +121,8 @@ class Regressor(Head, name="regression"):
         needed = np.sort(results["rows"][:, 2])
         rank = math.ceil(_COVERAGE * (len(needed) + 1))
         finite = needed[:rank][np.isfinite(needed[:rank])]
-        return {"interval_stretch": float(finite[-1]) if len(finite) else 1.0}
+        is_too_few = rank > len(finite)  # to show that the interval could be narrower
+        return {"interval_stretch": float(finite.max(initial=1.0 if is_too_few else 0.0))}
 
     def summarise(self, results: Mapping[str, Any], data: Evaluation) -> Json:
         true, value, needed = results["rows"].T

@@ -105,6 +105,8 @@ class SeveralHeads(Head, name="several"):
             own = shared | _within(f"{head.part}/", results)
             summary[column] = head.summarise(own, _own_data(head, data))
             del summary[column]["step"]
+            if not summary[column]["examples"]:
+                summary[column]["loss"] = None
         return summary
 
     def figures(self, metrics: Json) -> Json:

@@ -61,11 +61,12 @@ def is_multi_hot(lists: Collection[tuple[str, ...]]) -> bool:
 def likely_separator(texts: Collection[str]) -> str | None:
     """What joins labels in these different cells, if they seem to be made of a few parts."""
     for mark in (*_MARKS, " "):
-        joined = [parts for text in texts if len(parts := _split(text, mark)) > 1]
+        split = (_split(text, mark) for text in texts if mark in text)
+        joined = [parts for parts in split if len(parts) > 1]
         if not joined or any(len(set(parts)) < len(parts) for parts in joined):
             continue
         distinct = {part for text in texts for part in _split(text, mark)}
-        if mark == " ":  # which the names of classes often share a word round
+        if mark == " ":  # the names of classes often share a word, so this needs more evidence
             if 1.5 * len(distinct) <= len(texts):
                 return mark
         elif len(distinct) < len(texts) or any(set(parts) <= set(texts) for parts in joined):
