@@ -48,9 +48,8 @@ class DataSpec:
             for kind in self.feature_types(options)
         ]
         kinds = [column.kind for column in layout.targets]
-        named = kinds and Target.named("several" if kinds[1:] else kinds[0])
-        target = (named or self.target_type(options)).of(layout)
-        return Schema(layout, [one for one in features if one.is_needed()], target)
+        target = Target.named("several" if kinds[1:] else kinds[0]) if kinds else self.target
+        return Schema(layout, [one for one in features if one.is_needed()], target.of(layout))
 
 
 @dataclasses.dataclass(frozen=True)

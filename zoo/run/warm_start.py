@@ -102,7 +102,7 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
     def __init__(self, donor: Run, run: Run) -> None:
         self._donor = donor
         self._hparams = run.hparams
-        self._has_same_labels = _answers(run.schema) == _answers(donor.schema)
+        self._has_same_labels = _answers(run) == _answers(donor)
 
     def begin(self) -> None:
         checkpoint = self._donor.checkpoint("best")
@@ -139,10 +139,12 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
         _log.info("Warm start left as new: %s", ", ".join(left) or "nothing")
 
 
-def _answers(schema: Schema) -> Any:
-    """What decides the meaning of the layer `logits`."""
-    targets = [(one.name, one.kind, sorted(one.counts)) for one in schema.layout.targets]
-    return schema.target.labels, targets
+def _answers(run: Run) -> Any:
+    """What decides the meaning of the layer `logits`. A number's is relative to its scale."""
+    target, columns = run.schema.target, run.schema.layout.targets
+    has_numbers = any(one.kind == "regression" for one in columns)
+    scale = (target.fitted, run.hparams.regression_loss) if has_numbers else None
+    return target.labels, [(one.name, one.kind, sorted(one.counts)) for one in columns], scale
 
 
 def _briefly(names: Iterable[str]) -> str:

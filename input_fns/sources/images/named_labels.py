@@ -27,11 +27,11 @@ class NamedLabels(Source):
         if options.label_columns[1:]:
             raise self._needs_table()
         layout = self._images.survey(wanted)
-        if options.task in (None, "classification") and not options.label_separator:
+        survey = label_survey.start(self._spec, layout.label_column, options, wanted)
+        if survey.kind in (None, "classes"):
             return dataclasses.replace(layout, task_notes=("classification of images",))
         names = [name for name, count in layout.label_counts.items() for _ in range(count)]
         chunk = self._chunk(layout, names, 0)
-        survey = label_survey.start(self._spec, layout.label_column, options, wanted)
         survey.add(chunk)
         found = survey.finish()
         if found.column.kind == "multilabel":

@@ -13,7 +13,8 @@ _MARKS = (",", ";", "|", "\n")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"{_QUOTED}|[^\s,]+(?: [^\s,]+)*")
 # As Python, NumPy, JSON and Postgres write a list or a set.
-_LIST = re.compile(r"\[[^][]*\]|\{[^{}]*\}|\(\s*(?:['\"].*)?\)", re.DOTALL)
+_LIST = re.compile(r"\[[^][]*\]|\{[^{}:]*\}|\(\s*(?:['\"].*|\d+,[\d,\s]*)?\)", re.DOTALL)
+_YES, _NO = ("1", "true"), ("0", "false")
 
 
 def items_of(cell: Cell) -> tuple[str, ...] | None:
@@ -35,14 +36,18 @@ def _unquoted(item: str) -> str:
         return item
 
 
+def parts_of(cell: Cell, separator: str | None) -> tuple[str, ...]:
+    """A blank cell, or one such as NA, has none."""
+    if (items := items_of(cell)) is not None:
+        return items
+    return () if str(cell).lower() in cells.MISSING_CATEGORY else _split(str(cell), separator)
+
+
 def labels_in(cell: Cell, column: LabelColumn, renamed: Mapping[str, str]) -> tuple[str, ...]:
-    """Each label once. A blank cell, or one such as NA, is the empty set."""
-    items = items_of(cell)
-    if items is None:
-        is_blank = str(cell).lower() in cells.MISSING_CATEGORY
-        items = () if is_blank else _split(str(cell), column.separator)
-    elif column.is_multi_hot:
-        items = tuple(str(place) for place, item in enumerate(items) if item in ("1", "true"))
+    """Each label once."""
+    items = parts_of(cell, column.separator)
+    if column.is_multi_hot:
+        items = tuple(str(place) for place, item in enumerate(items) if item.lower() in _YES)
     return tuple(dict.fromkeys(filter(None, (renamed.get(item, item) for item in items))))
 
 
@@ -51,11 +56,16 @@ def _split(text: str, separator: str | None) -> tuple[str, ...]:
     return tuple(filter(None, map(cells.canonical, parts)))
 
 
-def is_multi_hot(lists: Collection[tuple[str, ...]]) -> bool:
-    """Whether every list has a 0 or a 1 for each label, and so names none."""
+def are_marks(lists: Collection[tuple[str, ...]]) -> bool:
+    """Whether the lists say yes or no for each label, and so name none."""
+    is_binary = all(item.lower() in (*_YES, *_NO, "-1", "") for items in lists for item in items)
     lengths = {len(items) for items in lists if items}
-    is_binary = all(item in ("0", "1", "true", "false") for items in lists for item in items)
-    return is_binary and len(lengths) == 1 and lengths != {1}
+    return is_binary and (lengths == {2} or max(lengths, default=0) > 2)
+
+
+def is_whole(items: tuple[str, ...], size: int) -> bool:
+    """Whether a list of marks has a yes or a no for every label, or is blank."""
+    return len(items) in (0, size) and all(item.lower() in _YES + _NO for item in items)
 
 
 def likely_separator(texts: Collection[str]) -> str | None:

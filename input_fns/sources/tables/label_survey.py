@@ -143,7 +143,14 @@ class LabelSurvey:
                 )
         texts = [str(cell) for cell, one in items.items() if one is None]
         separator = self.options.label_separator or label_sets.separator_for(texts)
-        is_multi_hot = label_sets.is_multi_hot(lists)
+        lists = [label_sets.parts_of(cell, separator) for cell in self._counts]
+        is_multi_hot = label_sets.are_marks(lists)
+        size = max(map(len, lists))
+        for odd in (one for one in lists if is_multi_hot and not label_sets.is_whole(one, size)):
+            raise DataError(
+                f"{self.source}: the label column {shown(self.name)} has a 0 or a 1 for each of "
+                f"{size} labels, but one cell is {shown(', '.join(odd))}; write them all that way"
+            )
         return LabelColumn(self.name, "multilabel", separator=separator, is_multi_hot=is_multi_hot)
 
     def _advice(self, task: str) -> str:

@@ -31,7 +31,7 @@ class TfdsImages(Source):
         return self._split.fingerprint()
 
     def survey(self, wanted: ColumnSpec) -> Layout:
-        label = self._split.label(self._options.label_column)
+        label = self._split.label(next(iter(self._options.named_labels), None))
         batches = self._split.batches([label], _BATCH_LABELS)
         labels = (name for batch in batches for name in self._labels(label, batch[label]))
         height, width, channels = self._split.features[self._image].shape
@@ -55,7 +55,7 @@ class TfdsImages(Source):
     def _label_for(self, layout: Layout) -> str:
         """The run's label, unless it was trained on other data, such as a folder."""
         trained = layout.label_column if layout.label_column in self._split.features else None
-        return self._split.label(self._options.label_column or trained)
+        return self._split.label(next(iter(self._options.named_labels), trained))
 
     def _labels(self, name: str, values: Any) -> list[str]:
         if self._split.features[name].shape != ():

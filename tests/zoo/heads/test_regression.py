@@ -109,6 +109,10 @@ def test_a_rating_is_regressed_on_request_and_other_weights_say_whose_interval_t
     assert evaluate(run, data)["mae"] < 0.5  # a constant would be 1.2
     assert "averaged weights of step" in zoo("export", model_dir=run, weights="raw").err
 
+    flags |= {"data": made_up.write_rows(data, rows[::3]), "model_dir": tmp_path / "warm"}
+    warm = zoo("train", **flags, task="regression", warm_start_from=run, train_steps=1)
+    assert "left as new: logits/kernel" in warm.err  # its outputs were on another scale
+
 
 @pytest.mark.both_versions
 def test_a_plain_estimator_regresses_when_its_data_is_asked_to(tmp_path):

@@ -50,6 +50,7 @@ def test_the_names_of_folders_are_numbers_or_sets_on_request(tmp_path):
         picture(tmp_path / name / "a.png", 0)
     assert read(tmp_path)[2].labels == ["1,2", "7"]
     assert read(tmp_path, task="multilabel")[2].labels == [("1", "2"), ("7",)]
+    assert read(tmp_path, column_types={"label": "multilabel"})[2].labels == [("1", "2"), ("7",)]
     assert read(tmp_path, task="regression", label_map={"1,2": "3.5"})[2].labels == [3.5, 7.0]
     with pytest.raises(DataError, match="for several targets, name a CSV file"):
         read(tmp_path, label_columns=("a", "b"))

@@ -36,7 +36,7 @@ CASES = {
     "measurements": (RANDOM.normal(size=50).round(3), ("regression",)),
     "a dozen prices": (range(100, 1300, 100), ("regression",)),
     "prices in dollars": ([f"${n:,}.50" for n in range(900, 1400, 7)], ("regression",)),
-    "counts with a tail": (RANDOM.geometric(0.02, 4000), ("regression",)),
+    "counts with a tail": (RANDOM.geometric(0.02, 4000) + 1, ("regression",)),
     "ages": (RANDOM.normal(45, 9, 5000).astype(int).clip(18), ("regression",)),
     "temperatures": (RANDOM.integers(-15, 30, 2000), ("regression",)),
     "names": (["cat", "dog", "very good", "very bad", "good"] * 9, ("classes",)),
@@ -45,6 +45,13 @@ CASES = {
     "ten class ids": (RANDOM.integers(0, 10, 500), ("classes",)),
     "a hundred class ids": ([*range(100)] * 5, ("classes",)),
     "codes": ([f"{n:04d}" for n in range(0, 900, 30)] * 5, ("classes",)),
+    "class ids with a gap": ([*range(42), *range(43, 150)] * 9, ("classes", "regression")),
+    "class ids from 1000": ([*range(1000, 1150)] * 9, ("classes", "regression")),
+    "bins": (["[0, 10]", "[10, 20]", "[20, 30]"] * 9, ("classes", "multilabel")),
+    "pairs of ids": (
+        [f"{a},{b}" for a in range(6) for b in range(a + 1, 6) if b < 5 or a > 2] * 3,
+        ("classes", "multilabel"),
+    ),
     "ratings": (RANDOM.integers(1, 6, 200), ("classes", "regression")),
     "half stars": (RANDOM.integers(1, 11, 200) / 2, ("classes", "regression")),
     "small counts": (RANDOM.poisson(1.5, 900), ("classes", "regression")),
@@ -60,6 +67,12 @@ def test_the_task_is_inferred_and_a_doubt_names_the_flag(tmp_path, case):
     layout, _ = train(labelled(tmp_path, list(labels)))
     assert kind_and_advice(layout) == expected
     assert expected[0].replace("classes", "classification") in layout.task_notes[0]
+
+
+def test_a_count_from_0_with_no_gap_is_a_quantity(tmp_path):
+    counts = [*range(60), *RANDOM.binomial(59, RANDOM.beta(1, 4, 3000))]
+    layout, _ = train(labelled(tmp_path, counts, "visits"), label_column="visits")
+    assert kind_and_advice(layout) == ("regression",)
 
 
 def test_a_column_named_as_an_id_is_no_quantity(tmp_path):
@@ -134,9 +147,15 @@ def test_a_separator_asks_for_sets_and_each_label_is_renamed_once(tmp_path):
     assert columns["y"] == [("b,c", "d"), ("d",), ()] * 3
 
 
-def test_lists_of_zeros_and_ones_mark_labels_by_their_place(tmp_path):
-    path = labelled(tmp_path, [[0, 1, 1], [1, 0, 0], [0, 0, 0]] * 3, suffix="jsonl")
-    assert train(path)[1]["y"] == [("1", "2"), ("0",), ()] * 3
+@pytest.mark.parametrize(
+    "spell", [list, tuple, lambda marks: list(map(bool, marks)), lambda m: " ".join(map(str, m))]
+)
+def test_zeros_and_ones_mark_labels_by_their_place(tmp_path, spell):
+    marks, options = [[0, 1, 1], [1, 0, 0], [0, 0, 0]] * 3, {"label_separator": " "}
+    path = labelled(tmp_path, list(map(spell, marks)))
+    assert train(path, **options)[1]["y"] == [("1", "2"), ("0",), ()] * 3
+    with pytest.raises(DataError, match="for each of 3 labels, but one cell is"):
+        train(labelled(tmp_path, list(map(spell, [*marks, [1, 0]]))), **options)
 
 
 def test_lists_of_one_label_are_classes_and_a_longer_one_is_then_refused(tmp_path):
