@@ -138,7 +138,12 @@ def _request(
     settings = {name: values[name].value for name in passed_on}
     settings |= {name: api.as_data(one, options, name) for name, one in rows.items()}
     name = values.model or choice.choose_model(
-        settings["data"], options, given, values.model_dir, values.warm_start_from
+        settings["data"],
+        options,
+        given,
+        values.model_dir,
+        values.warm_start_from,
+        values.user_module,
     )
     model = models.get(name)
     hparams = parsing.build(model.hparams, {**model.hparams_set(values.hparams_set), **given})

@@ -43,9 +43,10 @@ def choose_model(
     hparams: Collection[str],
     model_dir: str | None,
     warm_start_from: str | None,
+    user_module: str | None = None,
 ) -> str:
     """Logs the reason. `hparams` has the names of those that the user set."""
-    name, reason = _chosen(data, options, hparams, model_dir, warm_start_from)
+    name, reason = _chosen(data, options, hparams, model_dir, warm_start_from, user_module)
     _log.info("Using --model=%s, since %s.", name, reason)
     return name
 
@@ -56,6 +57,7 @@ def _chosen(
     hparams: Collection[str],
     model_dir: str | None,
     warm_start_from: str | None,
+    user_module: str | None,
 ) -> tuple[str, str]:
     from input_fns.sources.detection import detect
     from zoo.storage.folder import CONFIG, RunFolder
@@ -64,7 +66,7 @@ def _chosen(
         config = RunFolder(model_dir).read_config()
         models.get(config["model"], config["user_module"])
         return config["model"], f"the run in {model_dir} has it"
-    if own := models.registered():
+    if user_module and (own := models.registered()):
         raise ZooError(f"--user_module has models of its own, so name one, as in --model={own[0]}")
     if data is None:
         raise ZooError("--data is required, or a --model that has data of its own")

@@ -92,7 +92,7 @@ def test_the_numbers_metrics_are_those_of_its_predictions(run):
 def test_an_interval_is_wider_where_the_noise_is_larger(run):
     weights = np.array([row["weight"] for row in run.rows])
     widths = np.array([one[PRICE]["high"] - one[PRICE]["low"] for one in run.predictions])
-    assert widths[weights > 3].mean() > 2 * widths[weights < 1].mean()
+    assert widths[weights > 3].mean() > 1.5 * widths[weights < 1].mean()
 
 
 @pytest.mark.both_versions

@@ -29,7 +29,12 @@ def write_run(folder, labels=None, finished=True):
         "seed": 3,
         "data": {"name": "<s id=x>.csv", "source": "."},
         "format_version": 2,
-        "schema": {"target": {"name": "classes"}, "labels": labels, "examples": 512},
+        "schema": {
+            "layout": {},
+            "target": {"name": "classes", "fitted": None},
+            "labels": labels,
+            "examples": 512,
+        },
         "versions": {"tensorflow": "2.22.0"},
         "command": COMMAND,
     }

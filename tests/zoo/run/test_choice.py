@@ -199,3 +199,11 @@ for data in ({str(tmp_path)!r}, "sample:digits", "sample:wine"):
     env = {"PYTHONPATH": str(ROOT), "ZOO_KERNELS": "0"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     assert printed.splitlines() == ["None False", "None False", "0 False"]
+
+
+def test_a_model_that_the_program_has_registered_is_asked_for_only_with_a_module(monkeypatch):
+    monkeypatch.setattr(models, "_users_own", {"mine": None})
+    arguments = ("sample:wine", ReaderOptions(), (), None, None)
+    assert choice.choose_model(*arguments) == "dnn_classifier"
+    with pytest.raises(ValueError, match="--model=mine"):
+        choice.choose_model(*arguments, "mine.py")
