@@ -39,8 +39,8 @@ def _flags() -> flags.FlagValues:
         "model_dir": "The run folder. Default: runs/<model>-<dataset>.",
         "warm_start_from": "A run folder whose best weights to start from.",
         "best_metric": "Chooses the best checkpoint: one of the task's metrics, loss, or "
-        "precision:LABEL, recall:LABEL or f1:LABEL. Default: the task's first metric (accuracy, "
-        "rmse or macro_f1), and loss for several targets, where METRIC:COLUMN also works.",
+        "precision:LABEL, recall:LABEL or f1:LABEL. Of several targets: METRIC:COLUMN. Default: "
+        "accuracy, macro_f1 for sets of labels, usually rmse for a number, and loss for several.",
         "tpu": "For --strategy=tpu: its name, or cpu to try the wiring without one. Default: "
         "$TPU_NAME, or local.",
         "profile_steps": "FIRST,LAST: the steps to record a profile of.",
