@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.errors import DataError, NoInputsError
-from input_fns.sources.forms import CORPUS, PICTURE_NAME, TAGGED, Finding, Form, names_a_label
+from input_fns.sources.forms import CORPUS, PICTURE_NAME, TAGGED, Form, FormFinding, names_a_label
 from input_fns.sources.names import LABEL_NAMES, NameIndex, listed, shown
 from input_fns.sources.source import ColumnSpec, ReaderOptions, Source
 from input_fns.sources.tables import cells
@@ -23,10 +23,10 @@ _ROWS = 1000  # the same whatever the size of a reader's chunks, so that every f
 _TEXT_WORDS = 3
 _PROSE_WORDS = 7  # names, titles and addresses are shorter
 _NO_ROWS = np.zeros(0, int)
-_TABLE = Finding(Form.TABLE, "a table of numbers and categories")
+_TABLE = FormFinding(Form.TABLE, "a table of numbers and categories")
 
 
-def of_table(source: Source, folder: str | None = None) -> Finding:
+def of_table(source: Source, folder: str | None = None) -> FormFinding:
     """`folder` is where any paths of images start from; None if the source cannot list images."""
     assert isinstance(source, TableSource)
     chunks = list(_first_rows(source.chunks()))
@@ -47,7 +47,7 @@ def of_table(source: Source, folder: str | None = None) -> Finding:
     for name, path in _image_paths(chunks[0]).items() if folder is not None else ():
         is_meant = name in inputs and names.find(options.text_column or name) == name
         if is_meant and (len(inputs) == 1 or tf.io.gfile.exists(os.path.join(folder or "", path))):
-            return Finding(Form.PHOTOS, f"paths of images in {shown(name)}")
+            return FormFinding(Form.PHOTOS, f"paths of images in {shown(name)}")
     if not any(labels) and not names_a_label(options) and columns.are_one_text():
         return CORPUS
     return columns.form()
@@ -101,7 +101,7 @@ class _Inputs:
         texts = self._texts()
         return len(texts) == 1 and not self._of_a_table(beside=texts)
 
-    def form(self) -> Finding:
+    def form(self) -> FormFinding:
         if self.options.text_column or self.options.pair_column:
             name = self._names.find(self.options.text_column or "")
             if name and self._kind(name) == "sequence":
@@ -116,11 +116,13 @@ class _Inputs:
             words = [name for name in words if self._kind(name) == "category"]
             return _texts(texts or words) if texts or words else _TABLE
         if prose := list(filter(self._is_prose, texts)):
-            return Finding(
+            return FormFinding(
                 Form.TABLE_WITH_PROSE, f"a table with running text in {listed(prose, 3)}"
             )
         if any(self._kind(name) == "text" for name in texts):
-            return Finding(Form.TABLE_WITH_NAMES, "a table of numbers, categories and short texts")
+            return FormFinding(
+                Form.TABLE_WITH_NAMES, "a table of numbers, categories and short texts"
+            )
         return _TABLE
 
     def _kind(self, name: str) -> str:
@@ -169,9 +171,9 @@ class _Inputs:
         return True
 
 
-def _texts(names: list[str]) -> Finding:
-    return Finding(Form.TEXT, f"text in {listed(names, 3)}")
+def _texts(names: list[str]) -> FormFinding:
+    return FormFinding(Form.TEXT, f"text in {listed(names, 3)}")
 
 
-def _sequences(name: str) -> Finding:
-    return Finding(Form.SEQUENCE, f"sequences of numbers in {shown(name)}")
+def _sequences(name: str) -> FormFinding:
+    return FormFinding(Form.SEQUENCE, f"sequences of numbers in {shown(name)}")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from input_fns.errors import DataError
 from input_fns.sources import STDIN, column_forms, open_labelled
 from input_fns.sources.corpus import ALSO_TEXT
-from input_fns.sources.forms import CORPUS, TAGGED, Finding, names_a_label, of_images
+from input_fns.sources.forms import CORPUS, TAGGED, FormFinding, names_a_label, of_images
 from input_fns.sources.names import LABEL_NAMES, NameIndex
 from input_fns.sources.samples import open_sample
 from input_fns.sources.source import ColumnSpec, ReaderOptions, another_model
@@ -23,7 +23,7 @@ from input_fns.sources.tagged.source import TaggedSource
 _HEAD_LINES = 1000
 
 
-def detect(spec: str, options: ReaderOptions) -> Finding:
+def detect(spec: str, options: ReaderOptions) -> FormFinding:
     """A fault that would stop any reader is raised. Others are left for the right one to name."""
     if spec.startswith("tfds:"):
         from input_fns.sources.tfds import detection  # TFDS is slow to import
@@ -55,7 +55,7 @@ def _unheard() -> Iterator[None]:
         logger.removeFilter(refuse)
 
 
-def _of_files(spec: str, options: ReaderOptions) -> Finding:
+def _of_files(spec: str, options: ReaderOptions) -> FormFinding:
     if spec == STDIN:
         open_labelled(spec, options, ColumnSpec(()), "train")  # which refuses it
     if os.path.exists(spec) and not (os.path.isfile(spec) or os.path.isdir(spec)):

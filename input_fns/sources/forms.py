@@ -31,13 +31,13 @@ class Form(enum.Enum):
     CORPUS = "corpus"
 
 
-class Finding(NamedTuple):
+class FormFinding(NamedTuple):
     form: Form
     evidence: str  # completes "the data holds ..."
 
 
-TAGGED = Finding(Form.TAGGED, "tagged tokens")
-CORPUS = Finding(Form.CORPUS, "plain text with no label")
+TAGGED = FormFinding(Form.TAGGED, "tagged tokens")
+CORPUS = FormFinding(Form.CORPUS, "plain text with no label")
 
 PICTURE_NAME = re.compile(
     r"\.(a?png|jpe?g|jfif|gif|bmp|webp|tiff?|avif|p[bgpn]m|jp2|hei[cf]|jxl|dng|dcm)$", re.I
@@ -47,18 +47,18 @@ _IMAGE_SAMPLES = ("digits",)
 _LISTED_FILES = 500
 
 
-def of_images(spec: str) -> Finding | None:
+def of_images(spec: str) -> FormFinding | None:
     """By the names of the first files. None for other data."""
     if spec.startswith("sample:"):
         is_images = spec.split(":")[1] in _IMAGE_SAMPLES
-        return Finding(Form.SMALL_IMAGES, "small images") if is_images else None
+        return FormFinding(Form.SMALL_IMAGES, "small images") if is_images else None
     names = list(itertools.islice(_file_names(spec), _LISTED_FILES))
     if any(map(_IDX.search, names)):
-        return Finding(Form.SMALL_IMAGES, "images in IDX files")
+        return FormFinding(Form.SMALL_IMAGES, "images in IDX files")
     pictures = sum(bool(PICTURE_NAME.search(name)) for name in names)
     # A table may have a few plots beside it, and each photo a file or two of notes.
     if pictures and (pictures == len(names) or pictures > max(5, len(names) / 4)):
-        return Finding(Form.PHOTOS, "image files")
+        return FormFinding(Form.PHOTOS, "image files")
     return None
 
 

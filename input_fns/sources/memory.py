@@ -73,7 +73,7 @@ class InMemory(Source):
             rows = [{options.text_column or corpus.TEXT: str(row)} for row in rows]
         return cls(rows, {}, options, name)
 
-    def form(self) -> forms.Finding:
+    def form(self) -> forms.FormFinding:
         return column_forms.of_table(self._table, folder="")
 
     def opened(self, wanted: ColumnSpec) -> LabelledData:

@@ -85,7 +85,7 @@ class Classifier(Head, name="classes"):
         batches = (batch["probabilities"] for batch in predict(["probabilities"]))
         tops = [(batch.argmax(1), batch.max(1)) for batch in batches]
         predicted, probability = (np.concatenate(parts) for parts in zip(*tops, strict=True))
-        true = np.concatenate([self.schema.target.encode(b) for b in data.shards.batches()])
+        true = self.true_labels(data)
         wrong = np.flatnonzero((predicted != true) & (true > MISSING_ID) & np.isfinite(probability))
         chosen = heapq.nlargest(head.MOST_MISTAKES, wrong, key=probability.__getitem__)
         names = [*self.schema.target.labels, UNSEEN]

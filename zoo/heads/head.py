@@ -136,6 +136,10 @@ class Head(Registered):
         """JSON of validation examples for `report_sections`, or None if it shows none."""
         return None
 
+    def true_labels(self, data: Evaluation) -> np.ndarray:
+        """Of every example, as its target encodes them."""
+        return np.concatenate([self.schema.target.encode(one) for one in data.shards.batches()])
+
     def shown(self, data: Evaluation, indices: Iterable[Any]) -> list[Json]:
         """The inputs of these examples, for a person."""
         indices, shown, start = list(indices), {}, 0

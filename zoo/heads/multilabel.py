@@ -36,10 +36,12 @@ class MultilabelClassifier(Head, name="multilabel"):
         counts = np.array(self.schema.target.fitted.label_counts, np.float32)
         return (counts + 0.5) / (max(self.schema.examples, counts.max()) + 1)
 
+    def _threshold(self, label: str) -> float:
+        return float(self.calibration.get("thresholds", {}).get(label, 0.5))
+
     @property
     def _thresholds(self) -> np.ndarray:
-        chosen = self.calibration.get("thresholds", {})
-        return np.array([chosen.get(name, 0.5) for name in self.schema.target.labels], np.float32)
+        return np.array(list(map(self._threshold, self.schema.target.labels)), np.float32)
 
     def _logits(self, hidden: Hidden) -> tf.Tensor:
         """Each label starts at its frequency, or the first steps would only unlearn a half."""
@@ -97,7 +99,7 @@ class MultilabelClassifier(Head, name="multilabel"):
         right, said, true = np.sum(list(counts.values()), axis=0).tolist()
         per_class = class_metrics.per_class_scores(counts)
         for name in per_class.keys() & set(names):
-            per_class[name]["threshold"] = self.calibration.get("thresholds", {}).get(name, 0.5)
+            per_class[name]["threshold"] = self._threshold(name)
         return super().summarise(results, data) | {
             "micro_f1": 2 * right / max(said + true, 1),
             "macro_f1": sum(one["f1"] for one in per_class.values()) / max(len(per_class), 1),
@@ -115,7 +117,7 @@ class MultilabelClassifier(Head, name="multilabel"):
     def mistakes(self, data: Evaluation, predict: Predict) -> list[Json]:
         """Those with a label that the model added or missed most confidently."""
         probabilities = head.joined(predict(["probabilities"]))["probabilities"]
-        true = np.concatenate([self.schema.target.encode(b) for b in data.shards.batches()]) > 0
+        true = self.true_labels(data) > 0
         said = probabilities >= self._thresholds
         errors = np.where(said != true, np.abs(probabilities - true), 0).max(axis=1)
         worst = np.argsort(-errors, kind="stable")[: head.MOST_MISTAKES]

@@ -145,7 +145,7 @@ class Regressor(Head, name="regression"):
     def mistakes(self, data: Evaluation, predict: Predict) -> Json:
         """Some `points` for the charts, and the `worst` examples."""
         said = head.joined(predict(["value", "low", "high"]))
-        said["label"] = np.concatenate([self._target.encode(b) for b in data.shards.batches()])
+        said["label"] = self.true_labels(data)
         known = np.flatnonzero(np.isfinite(list(said.values())).all(axis=0))
         errors = np.abs(said["label"] - said["value"])
         worst = known[np.argsort(-errors[known], kind="stable")[: head.MOST_MISTAKES]]

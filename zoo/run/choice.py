@@ -11,7 +11,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from input_fns.sources import forms
-from input_fns.sources.forms import Finding, Form
+from input_fns.sources.forms import Form, FormFinding
 from input_fns.sources.source import ReaderOptions
 from zoo import models
 from zoo.base import runtime
@@ -89,7 +89,7 @@ def _takes(model: models.Model, form: Form, options: ReaderOptions) -> bool:
     return bool(_KINDS[form] & set(wanted.kinds)) and is_labelled == bool(wanted.label_kind)
 
 
-def _fine_tuner(found: Finding) -> str:
+def _fine_tuner(found: FormFinding) -> str:
     if name := models.fine_tuner_for(found.form):
         return name
     raise ZooError(

@@ -17,7 +17,7 @@ _TASK_NAMES = {kind: task for task, kind in TASKS.items()}
 
 
 @dataclasses.dataclass(frozen=True)
-class Finding:
+class LabelFinding:
     column: LabelColumn
     note: str  # its task, and why
     warnings: list[str]
@@ -61,8 +61,9 @@ class LabelSurvey:
         found, indices = labels.read(chunk, self.name if self.name in chunk.columns else None)
         self._rows, self._decimal = self._rows + len(chunk), self._decimal or chunk.decimal
         sizes = np.bincount(indices, minlength=len(found)).tolist()
+        texts = list(map(self._as_text, found))
         for index, (cell, size) in enumerate(zip(found, sizes, strict=True)):
-            is_missing = cells.is_missing(self._as_text(cell))
+            is_missing = cells.is_missing(texts[index])
             if is_missing and cell not in self._places:
                 self._places[cell] = chunk.where(np.argmax(indices == index))
             if is_missing or not self._is_full:
@@ -73,7 +74,7 @@ class LabelSurvey:
             self._is_full = self._decide() != "classes"
             if not self._is_full:
                 labels.check_count(self.source, self.name, self._classes())
-        return np.array([self._as_text(cell) for cell in found], object)[indices]
+        return np.array(texts, object)[indices]
 
     def _as_text(self, cell: Cell) -> str:
         text = cell if isinstance(cell, str) else ",".join(cell)
@@ -93,13 +94,13 @@ class LabelSurvey:
             self._inference = tasks.infer(self.name, dict(counts.items()), *marks)
         return self.kind or (self._inference.kind if self._inference else "classes")
 
-    def finish(self) -> Finding:
+    def finish(self) -> LabelFinding:
         """The labels of a multilabel column are not counted yet: see `SetSurvey`."""
         kind, classes = self._decide(), self._classes()
         if kind == "multilabel":
             column = self._sets()
             how = "" if self._inference else f", split at {shown(column.separator)}"
-            return Finding(column, self._note(kind, how), [], self._rows)
+            return LabelFinding(column, self._note(kind, how), [], self._rows)
         missing = ["", *filter(None, self._missing_labels(kind, classes))]
         warnings = []
         if count := sum(classes.pop(name, 0) for name in missing):
@@ -123,7 +124,7 @@ class LabelSurvey:
             )
         counts = dict(sorted(classes.items())) if kind == "classes" else {}
         column = LabelColumn(self.name, kind, counts, tuple(missing[1:]))
-        return Finding(column, self._note(kind), warnings, self._rows - count)
+        return LabelFinding(column, self._note(kind), warnings, self._rows - count)
 
     def _missing_labels(self, kind: str, classes: collections.Counter[str]) -> list[str]:
         if kind != "classes":
@@ -173,7 +174,7 @@ class LabelSurvey:
 class SetSurvey:
     """Counts the labels of a column once it is known how its cells hold them."""
 
-    def __init__(self, source: str, found: Finding, options: ReaderOptions) -> None:
+    def __init__(self, source: str, found: LabelFinding, options: ReaderOptions) -> None:
         self.name, self._source, self._found = found.column.name, source, found
         self._renamed = labels.renaming(options.label_map)
         self._counts: collections.Counter[str] = collections.Counter()
@@ -189,7 +190,7 @@ class SetSurvey:
         labels.check_count(self._source, self.name, self._counts)
         return np.array([repr(sorted(one)) for one in sets], object)[indices]
 
-    def finish(self) -> Finding:
+    def finish(self) -> LabelFinding:
         column = f"{self._source}: the label column {shown(self.name)}"
         if not self._counts:
             raise DataError(f"{column} is blank in every row")
@@ -203,4 +204,4 @@ class SetSurvey:
             self._found.column, counts=dict(sorted(self._counts.items()))
         )
         note = f"{self._found.note} ({counted(len(self._counts), 'label')})"
-        return Finding(counted_column, note, warnings, self._found.answers)
+        return LabelFinding(counted_column, note, warnings, self._found.answers)

@@ -11,7 +11,7 @@ from input_fns.sources.source import TASKS, ColumnSpec, Layout, ReaderOptions
 from input_fns.sources.stream import Warn
 from input_fns.sources.tables import label_survey, labels
 from input_fns.sources.tables.chunk import Chunk, check_width
-from input_fns.sources.tables.label_survey import Finding, LabelSurvey, SetSurvey
+from input_fns.sources.tables.label_survey import LabelFinding, LabelSurvey, SetSurvey
 from input_fns.sources.tables.profile import ColumnProfile
 from input_fns.sources.tables.table_inputs import TableInputs
 from input_fns.sources.tables.text_inputs import TextInputs
@@ -42,7 +42,7 @@ class _TableSurvey:
         source: str,
         options: ReaderOptions,
         wanted: ColumnSpec,
-        earlier: Sequence[Finding] = (),
+        earlier: Sequence[LabelFinding] = (),
     ) -> None:
         self._source, self._options, self._wanted = source, options, wanted
         self._sets = {one.column.name: one for one in earlier if one.column.kind == "multilabel"}
@@ -55,7 +55,7 @@ class _TableSurvey:
         self._warnings: list[str] = []
         self._seen = self._surveyed = 0  # rows: all, and those with a label
 
-    def run(self, read: Callable[[Warn], Iterable[Chunk]]) -> list[Finding]:
+    def run(self, read: Callable[[Warn], Iterable[Chunk]]) -> list[LabelFinding]:
         for chunk in read(self._warnings.append):
             self._add(chunk)
         if self._first is None:
@@ -143,7 +143,7 @@ class _TableSurvey:
                 raise DataError(f"--column_types: {kind} is for the label, not {shown(name)}")
         return roles, ignored, declared
 
-    def layout(self, found: Sequence[Finding]) -> Layout:
+    def layout(self, found: Sequence[LabelFinding]) -> Layout:
         assert self._first is not None
         roles, ignored, declared = self._resolve(NameIndex(self._profiles))
         surveyed, warnings, label = self._surveyed, self._warnings, found[0].column.name
