@@ -74,7 +74,7 @@ class Schema:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], directory: str = "") -> "Schema":
-        layout = typed_json.load(Layout, stored["layout"])
+        layout = typed_json.load(Layout, {"edition": 1, **stored["layout"]})
         features = []
         for name, part in stored["features"].items():
             kind = Feature.named(name)

@@ -16,8 +16,7 @@ from input_fns.sources.tables.chunk import Chunk
 from input_fns.sources.tables.profile import ColumnProfile, kind_of
 from input_fns.sources.tables.source import TableSource
 from input_fns.sources.tables.table_inputs import TableInputs
-from input_fns.sources.tagged import roles
-from input_fns.sources.tagged.sentence import from_chunks
+from input_fns.sources.tagged.detection import has_tagged_rows
 
 _ROWS = 1000  # the same whatever the size of a reader's chunks, so that every format agrees
 _TEXT_WORDS = 3
@@ -33,7 +32,7 @@ def of_table(source: Source, folder: str | None = None) -> FormFinding:
     options = source.options
     if not chunks:
         return _TABLE
-    if _has_tagged_lists(chunks[0], options):
+    if has_tagged_rows(chunks[0], options):
         return TAGGED
     profiles: dict[str, ColumnProfile] = {}
     for chunk in chunks:
@@ -67,22 +66,6 @@ def _first_rows(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         room -= len(chunk)
         if room <= 0:
             return
-
-
-def _has_tagged_lists(chunk: Chunk, options: ReaderOptions) -> bool:
-    """Whether nearly every row has a list of tokens, and as many tags."""
-    texts = (one for one in chunk.columns.values() if cells.is_list(one.type))
-    if all(cells.as_strings(one) is None for one in texts) or options.task:
-        return False
-    sentences = [one for one in from_chunks([chunk]) if len(one.columns) > 1]
-    try:
-        found = roles.in_training(sentences[0], options)
-    except (DataError, IndexError):
-        return False
-    pairs = [
-        [one.columns.get(str(n), ()) for n in (found.inputs[0], found.tags)] for one in sentences
-    ]
-    return sum(len(tokens) == len(tags) for tokens, tags in pairs) > 0.8 * len(chunk)
 
 
 @dataclasses.dataclass

@@ -11,6 +11,9 @@ Part = Literal["train", "test"]
 ModelsFor = Callable[..., str]
 # For each `task`, the kind of its label column.
 TASKS = {"classification": "classes", "regression": "regression", "multilabel": "multilabel"}
+# Of the rules for reading. A run keeps the edition that it began with, so that a correction to the
+# rules changes neither its examples nor what its inputs mean. docs/development.md lists them.
+EDITION = 2
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -55,6 +58,7 @@ class ColumnSpec:
     input_fn: Callable[[str], Any] | None = None
     models_for: ModelsFor = another_model
     infers_task: bool = True  # if not, a label holds classes unless the options say otherwise
+    edition: int = EDITION  # decides which files are read; `Layout.edition` decides the rest
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,6 +139,7 @@ class Layout:
     # Unless the label is one column of classes or tags, which the fields above describe.
     targets: tuple[LabelColumn, ...] = ()
     task_notes: tuple[str, ...] = ()  # for each label column: its task, and why
+    edition: int = EDITION
 
     def label_columns(self) -> tuple[LabelColumn, ...]:
         plain = LabelColumn(self.label_column, "classes", self.label_counts, self.missing_labels)

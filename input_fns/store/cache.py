@@ -13,7 +13,7 @@ from typing import Any
 
 from input_fns.errors import DataError
 
-_VERSION = 3  # raise it when a source or a feature stores something else for the same input
+_VERSION = 4  # raise it when a source or a feature stores something else for the same input
 _MANIFEST = "manifest.json"
 _UNFINISHED = "unfinished-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600

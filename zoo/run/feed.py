@@ -64,7 +64,7 @@ def open_training_data(request: TrainRequest) -> LabelledData:
     model = models.get(request.model)
 
     def opened(spec: "str | InMemory") -> LabelledData:
-        return open_data(spec, request.options, model.columns(request.options), "train")
+        return open_data(spec, request.options, _wanted(request), "train")
 
     if request.data is not None:
         return opened(request.data)
@@ -88,8 +88,12 @@ def open_eval_data(request: TrainRequest) -> LabelledData | None:
             f"--eval_data={spec} would choose checkpoints on the test split; name a split, as in "
             f"{spec}:validation, or leave the flag out"
         )
+    return open_data(spec, request.options, _wanted(request), "test")
+
+
+def _wanted(request: TrainRequest) -> ColumnSpec:
     wanted = models.get(request.model).columns(request.options)
-    return open_data(spec, request.options, wanted, "test")
+    return dataclasses.replace(wanted, edition=request.edition)
 
 
 def cache(

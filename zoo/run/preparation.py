@@ -23,7 +23,16 @@ from zoo.run.plan import Plan, announce_extension, make_plan
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.storage.checkpoints import Checkpoints
-from zoo.storage.folder import BEST, CONFIG, EXPORTS, FORMAT_VERSION, METRICS, SCHEMA, RunFolder
+from zoo.storage.folder import (
+    BEST,
+    CONFIG,
+    EXPORTS,
+    FORMAT_VERSION,
+    METRICS,
+    SCHEMA,
+    RunFolder,
+    stored_schema,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -36,27 +45,38 @@ class Prepared:
 
 
 def set_up(request: TrainRequest, data: LabelledData, folder: RunFolder) -> Prepared:
-    eval_data = feed.open_eval_data(request)
-    wanted = _settings(request, data, eval_data)
-    if not folder.has(CONFIG):
-        differences.refuse_foreign_files(folder)
-        return _start(request, wanted, data, eval_data, folder)
+    if not _has_begun(folder):
+        eval_data = feed.open_eval_data(request)
+        return _start(request, _settings(request, data, eval_data), data, eval_data, folder)
     stored = folder.read_config()
-    if not Checkpoints(folder.root).steps() and not Checkpoints(folder.path(BEST)).steps():
-        if folder.has(METRICS) or folder.has(EXPORTS):
-            raise ZooError(f"{folder.root}: has lost its checkpoints; name a new --model_dir")
-        # The earlier try never saved, so there is no model to protect.
-        return _start(request, wanted, data, eval_data, folder)
-    differences.refuse_another_run(folder, stored, wanted)
+    if (edition := stored_schema(stored)["layout"].get("edition", 1)) != request.edition:
+        request = dataclasses.replace(request, edition=edition)
+        data = feed.open_training_data(request)
+    eval_data = feed.open_eval_data(request)
+    differences.refuse_another_run(folder, stored, _settings(request, data, eval_data))
     return _resume(request, data, eval_data, Run(folder.root))
 
 
 def join(request: TrainRequest, model_dir: str) -> Prepared:
     """For a run that another process has set up. It fills this machine's cache, and no more."""
     run = Run(model_dir)
+    request = dataclasses.replace(request, edition=run.schema.layout.edition)
     data, eval_data = feed.open_training_data(request), feed.open_eval_data(request)
     differences.refuse_another_run(run.folder, run.config, _settings(request, data, eval_data))
     return Prepared(run, Plan(**run.config["plan"]), Feed.of(run, request, data, eval_data))
+
+
+def _has_begun(folder: RunFolder) -> bool:
+    """An earlier try that never saved has left no model to protect."""
+    if not folder.has(CONFIG):
+        differences.refuse_foreign_files(folder)
+        return False
+    folder.read_config()  # which refuses one that is not ours
+    if Checkpoints(folder.root).steps() or Checkpoints(folder.path(BEST)).steps():
+        return True
+    if folder.has(METRICS) or folder.has(EXPORTS):
+        raise ZooError(f"{folder.root}: has lost its checkpoints; name a new --model_dir")
+    return False
 
 
 def _settings(

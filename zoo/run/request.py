@@ -3,7 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING
 
-from input_fns.sources.source import ReaderOptions
+from input_fns.sources.source import EDITION, ReaderOptions
 from zoo.hparams import HParams
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ class TrainRequest:
     eval_data: "str | InMemory | None" = None
     eval_fraction: float = 0.1
     options: ReaderOptions = dataclasses.field(default_factory=ReaderOptions)
+    edition: int = EDITION  # of the rules for reading; a run that resumes brings its own
     model_dir: str | None = None
     is_always_new: bool = False  # whether, with no `model_dir`, it takes a folder not yet in use
     seed: int = 0

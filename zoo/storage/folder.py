@@ -14,7 +14,7 @@ from input_fns import format1
 from input_fns.files import read_bytes, suggest_path
 from zoo.base.errors import ZooError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 CONFIG = "config.json"
 METRICS = "metrics.json"

@@ -1,19 +1,13 @@
 """Cells that hold a set of labels: a list, the text of a list, or labels joined by a separator."""
 
-import ast
-import re
 from collections.abc import Collection, Mapping
 
 from input_fns.sources.source import LabelColumn
-from input_fns.sources.tables import cells
+from input_fns.sources.tables import cells, list_texts
 
 Cell = str | tuple[str, ...]  # a text, or the items of a list
 
 _MARKS = (",", ";", "|", "\n")
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ITEM = re.compile(rf"{_QUOTED}|[^\s,]+(?: [^\s,]+)*")
-# As Python, NumPy, JSON and Postgres write a list or a set.
-_LIST = re.compile(r"\[[^][]*\]|\{[^{}:]*\}|\(\s*(?:['\"].*|\d+,[\d,\s]*)?\)", re.DOTALL)
 _YES, _NO = ("1", "true"), ("0", "false")
 
 
@@ -21,19 +15,8 @@ def items_of(cell: Cell) -> tuple[str, ...] | None:
     """None if the cell is no list, nor the text of one."""
     if isinstance(cell, tuple):
         return cell
-    if not _LIST.fullmatch(cell):
-        return () if cell == "set()" else None
-    inner = cell[1:-1]
-    if re.fullmatch(r"[\d.\s]*", inner):
-        return tuple(cells.canonical(number.removesuffix(".")) for number in inner.split())
-    return tuple(cells.canonical(_unquoted(item)) for item in _ITEM.findall(inner))
-
-
-def _unquoted(item: str) -> str:
-    try:
-        return str(ast.literal_eval(item)) if item[0] in "'\"" else item
-    except (SyntaxError, ValueError):
-        return item
+    items = list_texts.items(cell)
+    return None if items is None else tuple(map(cells.canonical, items))
 
 
 def parts_of(cell: Cell, separator: str | None) -> tuple[str, ...]:
