@@ -1,20 +1,18 @@
 """Finding, opening and fingerprinting a user's files, through `tf.io.gfile`."""
 
 import contextlib
-import gzip
 import hashlib
 import io
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 import tensorflow as tf
 
 from input_fns.errors import DataError, closest
 
 _CHUNK_BYTES = 1 << 20
-_GZIP_MAGIC = b"\x1f\x8b"
 
 
 @contextlib.contextmanager
@@ -102,7 +100,12 @@ class _GFileIO(io.RawIOBase):
 
 
 def open_raw(path: str) -> io.BufferedReader:
-    return io.BufferedReader(_GFileIO(path), _CHUNK_BYTES)
+    if "://" in path:
+        return io.BufferedReader(_GFileIO(path), _CHUNK_BYTES)
+    try:
+        return open(path, "rb")  # many times faster for a small file
+    except OSError as error:
+        raise DataError(f"{path}: cannot be read ({error.strerror})") from error
 
 
 def read_bytes(path: str, size: int = -1) -> bytes:
@@ -110,17 +113,9 @@ def read_bytes(path: str, size: int = -1) -> bytes:
         return bytes(file.read(size))
 
 
-def is_gzip(path: str) -> bool:
-    with open_raw(path) as file:
-        return file.read(2) == _GZIP_MAGIC
-
-
-def open_unzipped(path: str) -> BinaryIO:
-    """Opens a file, decompressing it if its content is gzip, whatever its name."""
-    raw = open_raw(path)
-    if raw.peek(2)[:2] == _GZIP_MAGIC:
-        return cast(BinaryIO, gzip.GzipFile(fileobj=raw))
-    return raw
+def size(path: str) -> int:
+    with read_errors(path):
+        return int(tf.io.gfile.stat(path).length)
 
 
 def digest(paths: Iterable[str]) -> str:

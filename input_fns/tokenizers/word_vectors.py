@@ -3,12 +3,11 @@
 import codecs
 import io
 import logging
-import zlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from input_fns import files
+from input_fns import compression, files
 from input_fns.errors import DataError
 
 _LONGEST_LINE = 1 << 20
@@ -69,13 +68,12 @@ def _entries(path: str) -> Iterator[tuple[int, str, list[str]]]:
 def _lines(path: str) -> Iterator[str]:
     (resolved, *_) = files.resolve(path)
     try:
-        with files.open_unzipped(resolved) as file:
-            is_utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            file.seek(0)
+        with compression.open_plain(resolved) as file:
+            is_utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
             text = io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig", errors="replace")
             while line := text.readline(_LONGEST_LINE + 1):
                 yield line
-    except (EOFError, OSError, zlib.error) as error:
+    except compression.FAULTS as error:
         raise DataError(f"{path}: is cut short or damaged ({error}); fetch it again") from error
 
 

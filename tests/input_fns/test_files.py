@@ -1,5 +1,3 @@
-import gzip
-import io
 
 import pytest
 
@@ -21,18 +19,6 @@ def test_a_mistyped_path_is_answered_with_the_nearest_one(tmp_path):
         files.resolve(f"{tmp_path}/dta/trian.csv")
     with pytest.raises(DataError, match="check the path"):
         files.resolve(f"{tmp_path}/none/*.zzz")
-
-
-@pytest.mark.both_versions
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_gzip_is_told_by_content(tmp_path, pack):
-    path = tmp_path / "plain.csv"
-    path.write_bytes(pack(b"0123456789"))
-    assert files.is_gzip(str(path)) == (pack is gzip.compress)
-    with files.open_unzipped(str(path)) as file:
-        assert file.read() == b"0123456789"
-        file.seek(-3, io.SEEK_END)
-        assert file.read(2) == b"78"
 
 
 def test_a_digest_follows_bytes_and_their_division_but_not_names(tmp_path):

@@ -4,14 +4,13 @@ import logging
 import math
 import os
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 import numpy as np
 import tensorflow as tf
 
-from input_fns import files
+from input_fns import compression, files
 from input_fns.errors import DataError
 from input_fns.sources.images.formats import MAX_PIXELS
 from input_fns.sources.images.layout import INPUT, image_layout, renamed, require_images
@@ -30,10 +29,10 @@ def has_idx_name(path: str) -> bool:
 
 
 def is_idx(path: str) -> bool:
-    with files.open_unzipped(path) as file:
+    with compression.open_plain(path) as file:
         try:
             return _is_magic(file.read(4))
-        except (OSError, EOFError, zlib.error):
+        except compression.FAULTS:
             return has_idx_name(path)
 
 
@@ -73,13 +72,13 @@ class IdxSource(Source):
 
     def survey(self, wanted: ColumnSpec) -> Layout:
         require_images(wanted, self._images)
-        with files.open_unzipped(self._images) as file:
+        with compression.open_plain(self._images) as file:
             count, *shape = _image_dimensions(file, self._images)
         height, width, channels = shape
         return image_layout((height, width, 3 if channels >= 3 else 1), self._read_labels(count))
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
-        with files.open_unzipped(self._images) as file:
+        with compression.open_plain(self._images) as file:
             count, *shape = _image_dimensions(file, self._images)
             labels = self._read_labels(count) if labelled else None
             step = max(1, _BATCH_BYTES // math.prod(shape))
@@ -96,7 +95,7 @@ class IdxSource(Source):
                 f"{self._images}: no labels file is beside it; it must have the same name, "
                 "with 'labels' for 'images', as train-labels-idx1-ubyte has"
             )
-        with files.open_unzipped(self._labels) as file:
+        with compression.open_plain(self._labels) as file:
             code, dimensions = _header(file, self._labels)
             if code not in _INTEGER_TYPES or len(dimensions) != 1:
                 raise DataError(f"{self._labels}: is not a list of whole numbers; check the file")
@@ -173,7 +172,7 @@ def _image_dimensions(file: BinaryIO, path: str) -> list[int]:
 def _read_up_to(file: BinaryIO, size: int, path: str) -> bytes:
     try:
         return file.read(size)
-    except (OSError, EOFError, zlib.error) as error:
+    except compression.FAULTS as error:
         raise DataError(f"{path}: is damaged or cut short ({error}); {_AGAIN}") from error
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from input_fns import files
+from input_fns import compression
 from input_fns.errors import DataError
 from input_fns.sources.tables import limits
 from input_fns.sources.tables.chunk import ReadRequest
@@ -47,7 +47,7 @@ class Block:
 
 def raw_pieces(request: ReadRequest, size: int) -> Iterator[bytes]:
     try:
-        with files.open_unzipped(request.path) as file:
+        with compression.open_plain(request.path) as file:
             while piece := file.read(size):
                 yield piece
     except (OSError, EOFError, zlib.error) as error:

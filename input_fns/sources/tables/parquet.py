@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from input_fns import files
+from input_fns import compression
 from input_fns.errors import DataError
 from input_fns.sources.tables import limits
 from input_fns.sources.tables.chunk import Chunk, ReadRequest, check_width, typed_chunks
@@ -19,7 +19,7 @@ def read(request: ReadRequest) -> Iterator[Chunk]:
 
 def _batches(request: ReadRequest) -> Iterator[pa.RecordBatch]:
     try:
-        with files.open_unzipped(request.path) as stream:
+        with compression.open_plain(request.path) as stream:
             # Without a buffer size, Arrow loads a whole row group, which may be the whole file.
             file = pq.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
             check_width(request.name, file.metadata.num_columns)

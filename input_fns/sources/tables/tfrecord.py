@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from input_fns import files
+from input_fns import compression
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
 from input_fns.sources.stream import batched
@@ -35,10 +35,10 @@ def _records(request: ReadRequest) -> Iterator[bytes]:
     if length > limits.LINE_BYTES:
         cause = f"is not a TFRecord, or is longer than the limit of {limits.LINE_SIZE}"
         raise DataError(f"{request.name}, record 1: {cause}")
-    compression = "GZIP" if files.is_gzip(request.path) else ""
+    method = "GZIP" if compression.method_of(request.path) else ""
     number = 1
     try:
-        for record in tf.compat.v1.io.tf_record_iterator(request.path, compression):
+        for record in tf.compat.v1.io.tf_record_iterator(request.path, method):
             if len(record) > limits.LINE_BYTES:
                 cause = f"is longer than the limit of {limits.LINE_SIZE}"
                 raise DataError(f"{request.name}, record {number}: {cause}")
@@ -47,7 +47,7 @@ def _records(request: ReadRequest) -> Iterator[bytes]:
     except tf.errors.OpError as error:
         cause = f"is damaged or cut short ({error.message})"
         raise DataError(f"{request.name}, record {number}: {cause}") from error
-    if compression:
+    if method:
         # TensorFlow takes a gzip stream that is cut between records for a complete one.
         for _ in decoding.raw_pieces(request, limits.BLOCK_BYTES):
             pass
