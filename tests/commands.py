@@ -5,6 +5,7 @@ import dataclasses
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -43,6 +44,21 @@ def zoo(command, *words, **flags):
     result = attempt(command, *words, **flags)
     assert result.status == 0, result.err
     return result
+
+
+def train_without_export(**flags):
+    """Leaves only checkpoints and evaluations, in two thirds of the time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("zoo.run.run.Run.mistakes", lambda *_: None)
+        patch.setattr("zoo.run.run.Run.export", lambda *_: "")
+        patch.setattr("zoo.reporting.write_report", lambda _: "")
+        return zoo("train", **flags)
+
+
+def copy_as_if_killed(model_dir, copy, step):
+    """A finished run as it was before it saved its last step, and so before any evaluation."""
+    later = shutil.ignore_patterns(f"model.ckpt-{step}.*", "best", "export", "metrics.json")
+    return shutil.copytree(model_dir, copy, ignore=later)
 
 
 def refusal(command, *words, **flags):

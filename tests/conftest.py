@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -15,6 +16,17 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 def pytest_make_parametrize_id(val, argname):
     """Parallel workers must agree on ids, and bytes such as gzip's hold the time of day."""
     return argname if isinstance(val, bytes) else None
+
+
+def pytest_collection_finish():
+    """The imported libraries are no garbage, and searching them takes half a second each time."""
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def blank_charts(monkeypatch):
+    """They take a second of each training. Shared runs and the report's tests have real ones."""
+    monkeypatch.setattr("zoo.display.plots._svg", lambda *_, **__: b"")
 
 
 @pytest.fixture(scope="session")

@@ -14,25 +14,29 @@ from tests.stored.make import STEPS, STOPPED_AT
 from zoo.storage.folder import FORMAT_VERSION
 from zoo.train_op.state import is_state
 
-ARCHIVES = sorted(Path(__file__).parent.glob("format*.tar.xz"))
+HERE = Path(__file__).parent
+ARCHIVES = sorted(HERE.glob("format*.tar.xz"))
 
 
 def format_of(archive):
     return int(re.match(r"format(\d+)", archive.name)[1])
 
 
-def stored_runs(archives):
+def stored_runs(archives, *marks):
     for archive in archives:
         with tarfile.open(archive) as members:
             answers = json.load(members.extractfile("answers.json"))
         for run in answers:
             name = f"{archive.name.removesuffix('.tar.xz')}-{run}"
-            yield pytest.param((archive, run), id=name, marks=pytest.mark.xdist_group(name))
+            yield pytest.param(
+                (archive, run), id=name, marks=[pytest.mark.xdist_group(name), *marks]
+            )
 
 
 # Later formats only add to format 2, so training and exporting them is what the other tests do.
+_FIRST, _EVERY_MODEL = (HERE / f"format1{more}.tar.xz" for more in ("", "-every-model"))
 older_formats = pytest.mark.parametrize(
-    "run", list(stored_runs(a for a in ARCHIVES if format_of(a) == 1)), indirect=True
+    "run", [*stored_runs([_FIRST]), *stored_runs([_EVERY_MODEL], pytest.mark.slow)], indirect=True
 )
 
 

@@ -11,7 +11,7 @@ from tests.commands import zoo
 from zoo import models
 from zoo.run.run import Run
 
-STEPS = 120
+STEPS, SAVED_AT = 120, 97
 CASES = [*models.names(), "gru_classifier:sequences", "swem:pairs", "dnn_classifier:mixed"]
 
 
@@ -57,5 +57,5 @@ def case(request, tmp_path_factory):
         "pairs": {"text_column": "first", "pair_column": "second"},
         "mixed": {"hparams": "batch_norm=true,hidden=[32,32],learning_rate=0.01"},
     }.get(variant, {})
-    zoo("train", **flags, train_steps=STEPS, model_dir=folder / "run")
+    zoo("train", **flags, train_steps=STEPS, save_every=SAVED_AT, model_dir=folder / "run")
     return Case(flags, test_data, folder / "run")

@@ -219,13 +219,22 @@ class TestWithATrainedTable:
         assert chances == sorted(chances, reverse=True)
 
 
+def test_a_finished_run_that_is_extended_equals_one_that_was_longer_from_the_start(tmp_path):
+    flags = {"model": "swem", "hparams_set": "tiny", "data": "sample:phrases"}
+    for steps, name in ((20, "long"), (7, "extended"), (20, "extended")):
+        last = commands.train_without_export(**flags, train_steps=steps, model_dir=tmp_path / name)
+    assert "Extending the run from 7 to 20 steps" in last.err
+    commands.assert_identical(*(commands.checkpoint(run, 20) for run in tmp_path.iterdir()))
+
+
 def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_model(tmp_path):
     clean = made_up.write_rows(tmp_path / "clean.csv", made_up.table(200))
     lines = clean.read_text().replace(",", " ; ").replace(".", ",").splitlines()
     saved = tmp_path / "saved.csv"
     saved.write_text("\r\n".join(["Things, 2026", "", lines[0].upper(), *lines[1:], ""]), "utf-16")
     for data in (clean, saved):
-        zoo("train", model="dnn_classifier", data=data, train_steps=9, model_dir=f"{data}.run")
+        flags = {"model": "dnn_classifier", "data": data, "train_steps": 9}
+        commands.train_without_export(**flags, model_dir=f"{data}.run")
     commands.assert_identical(*(commands.checkpoint(f"{data}.run", 9) for data in (clean, saved)))
 
 

@@ -19,7 +19,7 @@ from input_fns.sources import open_labelled
 from input_fns.sources.source import ReaderOptions, Rows
 from tests import commands
 from tests.commands import approximately, assert_identical, checkpoint, evaluate, zoo
-from tests.zoo.conftest import STEPS
+from tests.zoo.conftest import SAVED_AT, STEPS
 from zoo.bridge.estimator import Estimator
 from zoo.train_op.averaging import average_name
 from zoo.train_op.state import is_state
@@ -53,13 +53,21 @@ def test_it_learns(case):
         assert score > 0.85
 
 
+@contextlib.contextmanager
+def out_of_reach(folder):
+    hidden = folder.rename(folder.with_name("hidden"))
+    try:
+        yield
+    finally:
+        hidden.rename(folder)
+
+
 def test_a_run_that_is_stopped_moved_and_resumed_equals_an_unbroken_one(case, tmp_path):
-    zoo("train", **case.flags, train_steps=47, model_dir=tmp_path / "here")
-    shutil.move(tmp_path / "here", tmp_path / "there")
-    resumed = zoo("train", **case.flags, train_steps=STEPS, model_dir=tmp_path / "there")
-    assert "from step 47" in resumed.err
-    assert f"Extending the run from 47 to {STEPS} steps" in resumed.err
-    assert_identical(checkpoint(tmp_path / "there", STEPS), checkpoint(case.folder, STEPS))
+    moved = commands.copy_as_if_killed(case.folder, tmp_path / "moved", STEPS)
+    with out_of_reach(case.folder):
+        resumed = commands.train_without_export(**case.flags, train_steps=STEPS, model_dir=moved)
+    assert f"from step {SAVED_AT}" in resumed.err
+    assert_identical(checkpoint(moved, STEPS), checkpoint(case.folder, STEPS))
 
 
 def test_the_model_fn_works_in_a_plain_estimator_whatever_the_batch_size(case, tmp_path):
@@ -170,9 +178,28 @@ def assert_means(case, outputs, predictions):
             assert prediction[name] == expected, name
 
 
-def test_predict_and_the_export_in_plain_tensorflow_agree_with_the_checkpoint(case, tmp_path):
-    """In TensorFlow 2.15 where there is one: the serving suite loads the export in this one."""
-    python = OLD_PYTHON or sys.executable
+@pytest.fixture(scope="session")
+def plain_tensorflow():
+    """TensorFlow 2.15 where there is one: the serving suite loads the exports in this one."""
+    command = [OLD_PYTHON or sys.executable, "-I", commands.ROOT / "tests" / "plain_tensorflow.py"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, text=True) as process:
+
+        def call(export, requests):
+            line = json.dumps(
+                [str(export), requests], default=lambda b: base64.b64encode(b).decode()
+            )
+            print(line, file=process.stdin, flush=True)
+            answer = json.loads(process.stdout.readline())
+            assert isinstance(answer, list), answer
+            return answer
+
+        yield call
+
+
+def test_predict_and_the_export_in_plain_tensorflow_agree_with_the_checkpoint(
+    case, plain_tensorflow, tmp_path
+):
     predictions = assert_predict_says_what_the_checkpoint_does(case)
     shutil.copytree(case.folder / "export" / "1", tmp_path / "alone")
     raw = raw_inputs(case)
@@ -180,19 +207,8 @@ def test_predict_and_the_export_in_plain_tensorflow_agree_with_the_checkpoint(ca
     if case.classifies:
         serialized = [example.SerializeToString() for example in as_examples(case, raw)]
         requests.append({"signature": "classification", "inputs": {"inputs": serialized}})
-    lines = [json.dumps(r, default=lambda b: base64.b64encode(b).decode()) for r in requests]
-    hidden = case.folder.rename(case.folder.with_name("hidden"))
-    try:
-        served = subprocess.run(
-            [python, "-I", commands.ROOT / "tests" / "plain_tensorflow.py", tmp_path / "alone"],
-            input="\n".join(lines),
-            capture_output=True,
-            text=True,
-        )
-    finally:
-        hidden.rename(case.folder)
-    assert served.returncode == 0, served.stderr
-    outputs, *classified = map(json.loads, served.stdout.splitlines())
+    with out_of_reach(case.folder):
+        outputs, *classified = plain_tensorflow(tmp_path / "alone", requests)
     assert_means(case, outputs, predictions)
     for one in classified:
         assert one["classes"] == outputs["classes"]
@@ -240,7 +256,7 @@ def test_tensorflow_2_15_gives_the_same_results_from_the_same_weights_and_batche
     flags = {**case.flags, "train_steps": STEPS + 5}
     result = commands.finish(commands.start("train", python=OLD_PYTHON, **flags, model_dir=old))
     assert result.status == 0, result.err
-    zoo("train", **flags, model_dir=new)
+    commands.train_without_export(**flags, model_dir=new)
 
     before, there, here = checkpoint(old, STEPS), *(checkpoint(f, STEPS + 5) for f in (old, new))
     assert there.keys() == here.keys()

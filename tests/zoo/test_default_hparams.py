@@ -3,13 +3,17 @@
 Some methods are chosen by size, so the `tiny` sets never reach them.
 """
 
-import shutil
-
 import numpy as np
 import pytest
 
 from tests import made_up
-from tests.commands import assert_identical, checkpoint, zoo
+from tests.commands import (
+    assert_identical,
+    checkpoint,
+    copy_as_if_killed,
+    train_without_export,
+    zoo,
+)
 from tests.zoo.conftest import Case
 from tests.zoo.test_conformance import assert_predict_says_what_the_checkpoint_does
 from zoo import models
@@ -42,6 +46,7 @@ def flags_for(model, folder):
     return flags | {"train_steps": 4, "save_every": 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", models.names())
 def test_with_its_defaults_a_model_resumes_exactly_and_exports_what_it_learnt(
     model, tmp_path, monkeypatch
@@ -55,9 +60,8 @@ def test_with_its_defaults_a_model_resumes_exactly_and_exports_what_it_learnt(
     if model in LARGE_PATHS and (model != "dnn_classifier" or library.is_usable()):
         assert calls
 
-    later = shutil.ignore_patterns("model.ckpt-4.*", "best", "export", "metrics.json")
-    shutil.copytree(whole, broken, ignore=later)
-    assert "from step 2" in zoo("train", **flags, model_dir=broken).err
+    copy_as_if_killed(whole, broken, 4)
+    assert "from step 2" in train_without_export(**flags, model_dir=broken).err
     halfway, last = checkpoint(whole, 2), checkpoint(whole, 4)
     assert_identical(checkpoint(broken, 4), last)
     for name in (name for name in last if name.endswith("/kernel") and not is_state(name)):

@@ -22,6 +22,7 @@ def train_with_onednn(**flags):
     assert result.status == 0, result.err
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("mnist")
 def test_on_mnist_three_micro_batches_of_32_equal_one_batch_of_96(mnist, tmp_path):
     plain = "optimizer=momentum,learning_rate=0.01,dropout=0"
@@ -41,6 +42,7 @@ def test_on_mnist_three_micro_batches_of_32_equal_one_batch_of_96(mnist, tmp_pat
     assert np.sqrt(np.mean(differences**2)) < 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("mnist")
 def test_on_mnist_a_resumed_run_equals_an_unbroken_one_bit_for_bit(mnist, tmp_path):
     for steps, name in ((13, "resumed"), (30, "resumed"), (30, "unbroken")):
@@ -71,7 +73,7 @@ def test_penguins_trains_with_only_its_label_column(shared_data, tmp_path):
 def test_sms_spam_reads_whole(shared_data, tmp_path):
     data = shared_data / "sms_spam" / "SMSSpamCollection"
     flags = {"model": "swem", "hparams_set": "tiny", "column_names": "label,text"}
-    zoo("train", **flags, data=data, train_steps=200, model_dir=tmp_path)
+    commands.train_without_export(**flags, data=data, train_steps=200, model_dir=tmp_path)
     best = read_json(tmp_path, "metrics.json")["best"]
     assert read_json(tmp_path, "config.json")["schema"]["examples"] + best["examples"] == 5574
     assert best["accuracy"] > 0.96

@@ -2,6 +2,7 @@
 
 import dataclasses
 import errno
+import gc
 import io
 import os
 import shlex
@@ -60,7 +61,7 @@ def run(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        runtime.import_tensorflow(values.verbose)
+        _import_tensorflow(values.verbose)
         with process.logging_to_stderr():
             import_user_module(values)
             status = action(values, arguments) or 0
@@ -94,6 +95,13 @@ def import_user_module(values: flags.FlagValues) -> None:
     if values.user_module:
         zoo.enable_estimator()
         user_module.import_user_module(values.user_module)
+
+
+def _import_tensorflow(verbose: bool) -> None:
+    is_first = "tensorflow" not in sys.modules
+    runtime.import_tensorflow(verbose)
+    if is_first:
+        gc.freeze()  # or every full collection, and the exit, would search all that it has loaded
 
 
 def _define_common(values: flags.FlagValues) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.loopback import Loopback
-from tests.commands import checkpoint, read_json, zoo
+from tests.commands import checkpoint, read_json, train_without_export, zoo
 
 
 def assert_close(one, other):
@@ -22,7 +22,7 @@ def test_replicas_with_unequal_slices_equal_one_device(tmp_path):
     """lm has sparse gradients, a loss weighted by tokens, and a state that each replica carries."""
     flags = {"model": "lm", "hparams_set": "tiny", "data": "sample:prose", "train_steps": 20}
     flags["hparams"] = "dropout=0,optimizer=momentum,learning_rate=0.1,ema_decay=0.9,batch_size=7"
-    zoo("train", **flags, model_dir=tmp_path / "one")
+    train_without_export(**flags, model_dir=tmp_path / "one")
     zoo("train", **flags, model_dir=tmp_path / "two", cpu_replicas=2)
     one, two = (checkpoint(tmp_path / name, 20) for name in ("one", "two"))
     assert_close(one, two)
@@ -32,7 +32,7 @@ def test_workers_stop_together_on_a_signal_and_resume_as_unbroken_replicas_would
     run = tmp_path / "run"
     # Its sparse gradients change size from step to step, and a warm start replaces initializers.
     flags = {"model": "swem", "hparams_set": "tiny", "data": "sample:phrases", "eval_every": 1000}
-    zoo("train", **flags, train_steps=1, model_dir=tmp_path / "donor")
+    train_without_export(**flags, train_steps=1, model_dir=tmp_path / "donor")
     flags |= {"warm_start_from": tmp_path / "donor", "hparams": "ema_decay=0.9"}
     job_flags = {**flags, "model_dir": run, "train_steps": 10_000, "save_every": 2}
     with Loopback(["master-0", "worker-0"], job_flags, tmp_path / "logs") as job:
@@ -50,10 +50,13 @@ def test_workers_stop_together_on_a_signal_and_resume_as_unbroken_replicas_would
         assert "Export:" in job.log("master-0")
         assert "Export:" not in job.log("worker-0")
     assert read_json(run, "workers.json")["steps"] == {"master-0": steps, "worker-0": steps}
-    zoo("train", **flags, train_steps=steps, model_dir=tmp_path / "unbroken", cpu_replicas=2)
+    train_without_export(
+        **flags, train_steps=steps, model_dir=tmp_path / "unbroken", cpu_replicas=2
+    )
     assert_close(checkpoint(run, steps), checkpoint(tmp_path / "unbroken", steps))
 
 
+@pytest.mark.slow
 def test_an_asynchronous_job_outlives_a_killed_worker_stops_early_and_exports(
     tmp_path, monkeypatch
 ):

@@ -2,7 +2,7 @@ import types
 
 import pytest
 
-from tests.commands import evaluate, read_json, zoo
+from tests.commands import evaluate, read_json, train_without_export
 from zoo.distribution import evaluator
 from zoo.distribution.follower import JobEnded
 from zoo.run import preparation
@@ -13,7 +13,7 @@ from zoo.run.run import Run
 def test_the_evaluator_survives_a_removed_checkpoint_and_scores_as_zoo_evaluate_does(tmp_path):
     data = {"model": "mnist_cnn", "data": "sample:digits", "eval_data": "sample:digits:test"}
     flags = {"hparams_set": "tiny", "train_steps": 3, "eval_every": 1, "keep_checkpoints": 2}
-    zoo("train", **data, **flags, model_dir=tmp_path)
+    train_without_export(**data, **flags, model_dir=tmp_path)
     request = TrainRequest(**data, hparams=Run(str(tmp_path)).hparams)
     asked, answers = [2, 1, 3], {}
 

@@ -63,6 +63,11 @@ def write_run(folder, labels=None, finished=True):
         (folder / "mistakes.json").write_text(json.dumps(mistakes))
 
 
+@pytest.fixture(autouse=True)
+def blank_charts():
+    """Here they are drawn."""
+
+
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     tiny = Tiny(tmp_path_factory.mktemp("run"), clip=1e-3, records=True)
