@@ -43,7 +43,7 @@ class Data:
         self._wanted = dataclasses.replace(spec.columns(options), infers_task=False)
         self._seed = seed
         opened = open_labelled(os.fspath(source), options, self._wanted, "train")
-        layout = opened.source.survey(self._wanted)
+        layout = opened.survey(self._wanted)
         for warning in layout.warnings:
             _log.warning("%s", warning)
         draft = spec.draft(layout, vars(encoding or Encoding()), options)

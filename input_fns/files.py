@@ -10,6 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns import changes
 from input_fns.errors import DataError, closest
 
 _CHUNK_BYTES = 1 << 20
@@ -100,6 +101,7 @@ class _GFileIO(io.RawIOBase):
 
 
 def open_raw(path: str) -> io.BufferedReader:
+    changes.note(path)
     if "://" in path:
         return io.BufferedReader(_GFileIO(path), _CHUNK_BYTES)
     try:
@@ -109,6 +111,7 @@ def open_raw(path: str) -> io.BufferedReader:
 
 
 def read_bytes(path: str, size: int = -1) -> bytes:
+    changes.note(path)
     with tf.io.gfile.GFile(path, "rb") as file:
         return bytes(file.read(size))
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns import typed_json
+from input_fns import changes, typed_json
 from input_fns.errors import DataError, NothingHeldOutError
 from input_fns.schema import Schema
 from input_fns.sources import LabelledData
@@ -58,7 +58,7 @@ def cache_training(
         _split(examples.shards(), is_held, directory)
 
     key = [_key(data, schema), seed, shuffle, eval_fraction]
-    directory, _ = cache.entry(key, build)
+    directory, _ = _entry(data, key, build)
     training = Shards.open(os.path.join(directory, "training"))
     held_out = Shards.open(os.path.join(directory, "held_out"))
     if eval_fraction and is_sequential and not (training.examples and held_out.examples):
@@ -125,13 +125,26 @@ def cache_evaluation(data: LabelledData, schema: Schema) -> Evaluation:
         _write(_stored(data, schema, counts), directory)
         return counts
 
-    directory, counts = cache.entry([data.spec, _key(data, schema)], build)  # warnings name it
+    directory, counts = _entry(data, [data.spec, _key(data, schema)], build)  # warnings name it
     shards = Shards.open(directory)
     if not shards.examples:
         raise DataError(f"{data.spec}: has no examples; check that it is the right file")
     unseen = schema.target.unseen(data.spec, counts, data.options)
     overlap.warn(data.spec, schema.directory, shards)
     return Evaluation(shards, unseen)
+
+
+def _entry(data: LabelledData, key: Any, build: Callable[[str], Any]) -> tuple[str, Any]:
+    """Only the data that gave the fingerprint may be stored under it."""
+
+    def checked(directory: str) -> Any:
+        with data.watch.unchanged():
+            facts = build(directory)
+            if data.source.fingerprint() != data.fingerprint:  # some disks keep times too coarsely
+                raise changes.changed(data.spec)
+        return facts
+
+    return cache.entry(key, checked)
 
 
 def _write(batches: Iterator[Tensors], directory: str) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import pathlib
-import tempfile
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from input_fns.errors import NothingHeldOutError
 from input_fns.sources import frames
 from input_fns.sources.names import NameIndex
 from input_fns.sources.tables import cells
+from input_fns.store import scratch
 from zoo import api, train
 from zoo.base.errors import ZooError
 
@@ -99,8 +99,8 @@ class _Estimator(BaseEstimator):
             flags["column_types"] = {**_number_columns(table), **declared}
         flags |= {"task": self._task, "label_column": label}
         quiet = not flags.pop("verbose")
-        with tempfile.TemporaryDirectory() as scratch:
-            flags["model_dir"] = flags.get("model_dir") or os.path.join(scratch, "run")
+        with scratch.folder() as private:
+            flags["model_dir"] = flags.get("model_dir") or os.path.join(private, "run")
             data = table.append_column(label, pa.array(labels))
             fitted = _trained({**flags, "data": data}, quiet)
             self._export, self._loaded = _files_in(fitted.export_dir), _Loaded(fitted)
@@ -239,9 +239,9 @@ def _files_in(folder: str) -> dict[str, bytes]:
 
 
 def _load(files: Mapping[str, bytes]) -> "Predictor":
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch.folder() as private:
         for name, content in files.items():
-            path = pathlib.Path(scratch, "1", name)
+            path = pathlib.Path(private, "1", name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        return api.load(pathlib.Path(scratch, "1"))
+        return api.load(pathlib.Path(private, "1"))

@@ -6,9 +6,10 @@ Each reader's libraries take a while to import, and a run needs only one, so the
 import dataclasses
 import os
 
+from input_fns.changes import FileWatch
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
-from input_fns.sources.source import ColumnSpec, Part, ReaderOptions, Source
+from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Source
 
 STDIN = "-"
 _COLUMN_TYPES = ("number", "category", "text", "sequence", "date", "date_dmy", "date_mdy")
@@ -22,6 +23,11 @@ class LabelledData:
     source: Source
     options: ReaderOptions
     fingerprint: str
+    watch: FileWatch = dataclasses.field(default_factory=FileWatch)  # of the fingerprint's files
+
+    def survey(self, wanted: ColumnSpec) -> Layout:
+        with self.watch.unchanged():
+            return self.source.survey(wanted)
 
 
 def open_labelled(
@@ -30,8 +36,10 @@ def open_labelled(
     """Such data is read more than once."""
     if spec == STDIN:
         raise DataError("only zoo.predict reads stdin: save the data to a file, and name that")
-    source = open_source(spec, options, wanted, part)
-    return LabelledData(spec, source, options, source.fingerprint())
+    watch = FileWatch()
+    with watch.unchanged():
+        source = open_source(spec, options, wanted, part)
+        return LabelledData(spec, source, options, source.fingerprint(), watch)
 
 
 def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:

@@ -14,7 +14,7 @@ from typing import IO
 
 import tensorflow as tf
 
-from input_fns import compression, files
+from input_fns import changes, compression, files
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
 from input_fns.store import cache
@@ -43,12 +43,15 @@ def unpacked(path: str, name: str | None = None) -> str | None:
     try:
         if (members := _lister(path)) is None:
             return None
-        digest = files.digest([path])
+        watch = changes.FileWatch()
+        with watch.unchanged():
+            digest = files.digest([path])
 
         def build(directory: str) -> None:
-            _unpack(name, members(path), os.path.join(directory, "files"), files.size(path))
+            with watch.unchanged():
+                _unpack(name, members(path), os.path.join(directory, "files"), files.size(path))
             if files.digest([path]) != digest:
-                raise DataError(f"{name}: changed while it was being unpacked; try again")
+                raise changes.changed(name)
 
         return os.path.join(cache.entry(["archive", digest], build)[0], "files")
     except DataError:

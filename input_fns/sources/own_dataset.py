@@ -1,6 +1,7 @@
 """A user's own `tf.data` pipeline as a source, to be split, shuffled and resumed as ours are."""
 
 import functools
+import glob
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from input_fns.changes import FileWatch
 from input_fns.errors import DataError, cause_of
 from input_fns.sources.source import Column, ColumnSpec, Layout, Rows, Source
 from input_fns.sources.stream import digest_of
@@ -31,6 +33,7 @@ class OwnDataset(Source):
         self.name = re.sub(r"[^\w-]+", "-", stem).strip("-") or "data"
         self._spec = spec
         self._input_fn = input_fn
+        self._watch = FileWatch()
 
     @functools.cached_property
     def _examples(self) -> tf.data.Dataset:
@@ -72,6 +75,10 @@ class OwnDataset(Source):
 
     @functools.cached_property
     def _count_and_sum(self) -> tuple[int, int]:
+        for match in glob.glob(self._spec) or [self._spec]:
+            inner = (os.path.join(top, n) for top, _, names in os.walk(match) for n in names)
+            for path in inner if os.path.isdir(match) else [match]:
+                self._watch.add(path)
         count = total = 0
         for batch in self._batches():
             hashes = content_hashes(batch).numpy()
@@ -102,8 +109,13 @@ class OwnDataset(Source):
                     f"gives {column.name.rstrip('/')} as {here.get(column.name, 'nothing')}, and "
                     f"it was {trained} in training; make them agree"
                 )
+        total = 0
         for batch in self._batches():
+            total += int(content_hashes(batch).numpy().sum())
             yield Rows({column.name: batch[column.name].numpy() for column in columns})
+        # Other examples are no fault in a random pipeline, nor are other files in a busy folder.
+        if labelled and total % 2**64 != self._count_and_sum[1]:
+            self._watch.check()
 
 
 def _flat(features: Mapping[str, Any], labels: Any = None) -> dict[str, Any]:

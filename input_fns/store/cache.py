@@ -1,22 +1,25 @@
 """The folder in which decoded data is kept, by fingerprint. All of it is safe to delete."""
 
+import atexit
 import contextlib
+import contextvars
+import errno
 import hashlib
 import json
 import logging
 import os
-import shutil
-import tempfile
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from input_fns.errors import DataError
+from input_fns.store import eviction, manifest, scratch
 
 _VERSION = 4  # raise it when a source or a feature stores something else for the same input
-_MANIFEST = "manifest.json"
-_UNFINISHED = "unfinished-"
-_ABANDONED_AFTER_SECONDS = 24 * 3600
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+_until_exit = eviction.Claims()
+atexit.register(_until_exit.release)
+_claims = contextvars.ContextVar("claims", default=_until_exit)
 
 _log = logging.getLogger(__name__)
 
@@ -34,18 +37,44 @@ def _absolute(path: str) -> str:
 
 
 def entry(key: Any, build: Callable[[str], Any]) -> tuple[str, Any]:
-    """The folder for `key`, and the JSON that `build(folder)` returned when it filled it."""
+    """The folder for `key`, and the JSON that `build(folder)` returned when it filled it.
+
+    It is kept until the `in_use` block ends, or else the process. Each call checks every byte of
+    it, so a file that a power cut left short is made again too.
+    """
     name = hashlib.sha256(json.dumps([_VERSION, key], sort_keys=True).encode()).hexdigest()[:32]
-    directory = os.path.join(root(), name)
-    was_built = _is_whole(directory)
-    if not was_built:
-        _build(directory, build)
-    with open(os.path.join(directory, _MANIFEST), encoding="utf-8") as file:
-        manifest = json.load(file)
-    # What a reader said, such as that it left rows out, is as true the second time.
-    for warning in manifest["warnings"] if was_built else ():
-        _log.warning("%s", warning)
-    return directory, manifest["facts"]
+    directory = os.path.join(root(), eviction.ENTRY_PREFIX + name)
+    _claims.get().add(directory)
+    eviction.trim(root())
+    is_there = os.access(directory, os.W_OK)  # and not another user's
+    if found := manifest.verified(directory):
+        # What a reader said, such as that it left rows out, is as true the second time.
+        for warning in found.warnings:
+            _log.warning("%s", warning)
+        return directory, found.facts
+    if is_there:
+        _log.warning("%s: this part of the data cache is damaged; making it again", directory)
+        with contextlib.suppress(OSError):
+            scratch.discard(directory)
+    facts = _build(directory, build)
+    eviction.trim(root())
+    return directory, facts
+
+
+@contextlib.contextmanager
+def in_use() -> Iterator[None]:
+    """Releases the entries that the block asks for when it ends, and explains the loss of one."""
+    claims = eviction.Claims()
+    token = _claims.set(claims)
+    try:
+        yield
+    except Exception as error:
+        if any(one in str(error) and not manifest.verified(one) for one in claims.entries):
+            raise _lost() from error
+        raise
+    finally:
+        _claims.reset(token)
+        claims.release()
 
 
 @contextlib.contextmanager
@@ -69,48 +98,51 @@ def _readers_warnings() -> Iterator[list[str]]:
         package.removeHandler(recorder)
 
 
-def _build(directory: str, build: Callable[[str], Any]) -> None:
-    try:
-        os.makedirs(root(), exist_ok=True)
-        _remove_abandoned()
-        unfinished = tempfile.mkdtemp(prefix=_UNFINISHED, dir=root())
-    except OSError as error:
-        raise DataError(
-            f"{root()}: cannot hold the data cache ({error.strerror}); set ZOO_CACHE_DIR to a "
-            "folder that you can write to"
-        ) from error
-    try:
+def _build(directory: str, build: Callable[[str], Any]) -> Any:
+    with _draft() as draft:
         with _readers_warnings() as warnings:
-            facts = build(unfinished)
-        manifest = {"facts": facts, "warnings": warnings, "sizes": _sizes(unfinished)}
-        with open(os.path.join(unfinished, _MANIFEST), "w", encoding="utf-8") as file:
-            json.dump(manifest, file)
-        # Another process may have been building the same entry, and may be reading it by now.
-        if not _is_whole(directory):
-            shutil.rmtree(directory, ignore_errors=True)
-            with contextlib.suppress(OSError):
-                os.rename(unfinished, directory)
-    finally:
-        shutil.rmtree(unfinished, ignore_errors=True)
+            facts = build(draft)
+        written = manifest.write(draft, facts, warnings)
+        if not scratch.is_intact(os.path.dirname(draft)):
+            raise _lost()
+        try:
+            os.rename(draft, directory)
+        except OSError as error:
+            if not manifest.verified(directory):  # else another process was quicker
+                raise _unfit(error.strerror) from error
+    return written.facts
 
 
-def _sizes(directory: str) -> dict[str, int]:
-    paths = (os.path.join(folder, n) for folder, _, names in os.walk(directory) for n in names)
-    return {os.path.relpath(path, directory): os.path.getsize(path) for path in paths}
+@contextlib.contextmanager
+def _draft() -> Iterator[str]:
+    """An empty folder to build in. It words the faults that are the cache's and not the data's."""
+    with contextlib.ExitStack() as stack:
+        try:
+            os.makedirs(root(), exist_ok=True)
+            private = stack.enter_context(scratch.folder(root()))
+            os.mkdir(draft := os.path.join(private, "draft"), 0o700)
+        except OSError as error:
+            raise _unfit(error.strerror) from error
+        try:
+            yield draft
+        except Exception as error:
+            if not scratch.is_intact(private):
+                raise _lost() from error
+            for cause in map(os.strerror, _NO_ROOM):
+                if cause in str(error):  # TensorFlow's errors carry no number
+                    raise _unfit(cause) from error
+            raise
 
 
-def _is_whole(directory: str) -> bool:
-    try:
-        with open(os.path.join(directory, _MANIFEST), encoding="utf-8") as file:
-            return bool(json.load(file)["sizes"].items() <= _sizes(directory).items())
-    except (OSError, ValueError):
-        return False
+def _unfit(cause: str | None) -> DataError:
+    return DataError(
+        f"{root()}: cannot hold the data cache ({cause}); free some space, or set ZOO_CACHE_DIR "
+        "to another folder that you can write to"
+    )
 
 
-def _remove_abandoned() -> None:
-    """Clears away what killed processes left."""
-    for found in os.scandir(root()):
-        with contextlib.suppress(OSError):
-            age = time.time() - found.stat().st_mtime
-            if found.name.startswith(_UNFINISHED) and age > _ABANDONED_AFTER_SECONDS:
-                shutil.rmtree(found.path)
+def _lost() -> DataError:
+    return DataError(
+        f"{root()}: the data cache was deleted or damaged while in use; run the same command "
+        "again, which makes it anew and goes on from any checkpoint"
+    )

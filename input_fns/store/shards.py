@@ -1,10 +1,12 @@
 """Decoded examples on disk. A shard fits in memory, and has one file for each column."""
 
+import contextlib
 import dataclasses
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from input_fns import typed_json
@@ -18,7 +20,8 @@ HASH = "hash"  # int64, of the inputs
 SIZE = "size"  # int64: the tokens in each example of running text
 
 _INDEX = "index.json"
-_COUNTS = "counts.tensor"
+_COUNTS = "counts.int64"
+_CHECKSUMS = "-checksums.int64"  # after a shard's number: one for each column, in order of name
 _BATCH_BYTES = 1 << 20
 
 
@@ -45,18 +48,29 @@ class Shards:
 
     def counts_tensor(self) -> tf.Tensor:
         """`counts`, read when the graph runs so that the graph does not grow with the data."""
-        serialized = tf.io.read_file(os.path.join(self.directory, _COUNTS))
-        return tf.ensure_shape(tf.io.parse_tensor(serialized, tf.int64), [None])
+        counts = _read_integers(os.path.join(self.directory, _COUNTS), len(self.counts))
+        with self._requiring(tf.equal(tf.reduce_sum(counts), self.examples)):
+            return tf.ensure_shape(counts, [None])
 
     def load(self, shard: int | tf.Tensor, names: Sequence[str] | None = None) -> Tensors:
-        """One whole shard. It works eagerly and in a graph."""
+        """One whole shard, eagerly or in a graph. It is checked anew in each epoch."""
         stem = tf.strings.join([os.path.join(self.directory, ""), tf.strings.as_string(shard)])
+        contents = {name: tf.io.read_file(stem + f".{name}") for name in names or self.columns}
+        written = _read_integers(stem + _CHECKSUMS, len(self.columns))
+        expected = tf.gather(written, [sorted(self.columns).index(name) for name in contents])
+        is_whole = tf.reduce_all(tf.equal(list(map(_checksum, contents.values())), expected))
         columns = {}
-        for name in names or self.columns:
-            stored = self.columns[name]
-            values = tf.io.parse_tensor(tf.io.read_file(stem + f".{name}"), stored.dtype)
-            columns[name] = tf.ensure_shape(values, [None, *stored.shape])
+        with self._requiring(is_whole):
+            for name, content in contents.items():
+                stored = self.columns[name]
+                values = tf.io.parse_tensor(content, stored.dtype)
+                columns[name] = tf.ensure_shape(values, [None, *stored.shape])
         return columns
+
+    def _requiring(self, is_whole: tf.Tensor) -> contextlib.AbstractContextManager[None]:
+        """TensorFlow's own error for a damaged tensor would quote all of it."""
+        check = tf.raw_ops.Assert(condition=is_whole, data=[f"{self.directory} is damaged"])
+        return tf.control_dependencies([check])
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Tensors]:
         """Every example in order, eagerly, about a megabyte at a time."""
@@ -78,18 +92,31 @@ class ShardWriter:
         count = len(next(iter(columns.values())))
         if not count:
             return
+        shard, checksums = len(self._counts), {}
         for name, values in columns.items():
             self._columns[name] = StoredColumn(values.dtype.name, tuple(values.shape[1:]))
-            self._write(f"{len(self._counts)}.{name}", tf.io.serialize_tensor(values))
+            self._write(f"{shard}.{name}", content := tf.io.serialize_tensor(values))
+            checksums[name] = int(_checksum(content))
+        in_order = [checksums[name] for name in sorted(columns)]
+        self._write(f"{shard}{_CHECKSUMS}", np.array(in_order, "<i8").tobytes())
         self._counts.append(count)
 
     def close(self) -> None:
-        self._write(_COUNTS, tf.io.serialize_tensor(tf.constant(self._counts, tf.int64)))
+        self._write(_COUNTS, np.array(self._counts, "<i8").tobytes())
         index = {"columns": self._columns, "counts": self._counts}
         self._write(_INDEX, json.dumps(typed_json.dump(index)))
 
-    def _write(self, name: str, content: str | tf.Tensor) -> None:
+    def _write(self, name: str, content: str | bytes | tf.Tensor) -> None:
         tf.io.write_file(os.path.join(self._directory, name), content)
+
+
+def _read_integers(path: str | tf.Tensor, count: int) -> tf.Tensor:
+    """A file that was cut short is filled up with zeros."""
+    return tf.io.decode_raw(tf.io.read_file(path), tf.int64, fixed_length=8 * count)
+
+
+def _checksum(content: tf.Tensor) -> tf.Tensor:
+    return tf.strings.to_hash_bucket_fast(content, 2**62)
 
 
 def size_in_bytes(columns: Tensors) -> int:

@@ -1,4 +1,3 @@
-
 import pytest
 
 from input_fns import files

@@ -7,7 +7,8 @@ import pytest
 
 from input_fns.errors import DataError
 from input_fns.sources import label_map
-from input_fns.store import holdout
+from input_fns.store import cache, holdout
+from tests.damage import empty, flip, remove
 from tests.input_fns.prepared import prepared
 
 pytestmark = pytest.mark.usefixtures("small_shards")
@@ -100,6 +101,18 @@ def test_the_cache_is_reused_and_rebuilt_if_it_loses_a_file(tmp_path):
     assert shard.stat().st_mtime == 0
     shard.unlink()
     assert values(prepared(tmp_path, rows)[1]) == expected
+
+
+@pytest.mark.both_versions
+@pytest.mark.parametrize("damage", [flip, empty, remove])
+@pytest.mark.parametrize("name", ["0.numbers", "0-checksums.int64", "counts.int64"])
+def test_a_shard_that_is_damaged_between_epochs_gets_a_plain_line(tmp_path, name, damage):
+    rows = [{"x": index + 0.5, "label": "ab"[index % 2]} for index in range(9)]
+    with pytest.raises(DataError, match="cache was deleted or damaged"), cache.in_use():
+        shards = prepared(tmp_path, rows)[1]
+        damage(Path(shards.directory, name))
+        shards.counts_tensor()
+        shards.load(0)
 
 
 def test_any_label_map_can_be_written_as_a_flag():

@@ -7,13 +7,13 @@ import contextlib
 import dataclasses
 import os
 import signal
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from input_fns.sources import STDIN, open_source
 from input_fns.sources.source import ReaderOptions
+from input_fns.store import cache, scratch
 from zoo import models
 from zoo.api import process
 from zoo.base.errors import ZooError
@@ -36,17 +36,19 @@ def train(request: "TrainRequest", placement: "Placement | None" = None) -> "Out
     """None in a cluster's other roles, which leave the outcome to the chief."""
     from zoo.run import training
 
-    if placement is None:
-        return training.train(request)
-    from zoo.distribution import roles
+    scratch.sweep()
+    with cache.in_use():
+        if placement is None:
+            return training.train(request)
+        from zoo.distribution import roles
 
-    return roles.play(request, placement)
+        return roles.play(request, placement)
 
 
 @contextlib.contextmanager
 def fitting(before_import: Callable[[], None], *, verbose: bool, quiet: bool) -> Iterator[None]:
     """Sets the caller's process up as a command has its own, and puts it back afterwards."""
-    with _fitting, process.borrowed():
+    with _fitting, process.borrowed(), cache.in_use():
         before_import()
         process.quieten_tensorflow(verbose)
         import tensorflow as tf
@@ -103,10 +105,11 @@ def evaluate(
 
     run = Run(model_dir)
     options = _for_later_data(run.config, options)
-    opened = open_data(as_data(data, options), options, run.model.columns(options), "test")
-    with run.snapshot(which) as checkpoint:
-        examples = cache_evaluation(opened, run.schema)
-        return run.evaluate(examples, checkpoint.prefix, weights), run.head
+    with cache.in_use():
+        opened = open_data(as_data(data, options), options, run.model.columns(options), "test")
+        with run.snapshot(which) as checkpoint:
+            examples = cache_evaluation(opened, run.schema)
+            return run.evaluate(examples, checkpoint.prefix, weights), run.head
 
 
 def export(model_dir: str, which: "Which", weights: "Weights", base: str | None) -> str:
@@ -173,9 +176,9 @@ def export_of(path: str, which: "Which", weights: "Weights") -> Iterator[str]:
     if found := run.find_export(run.step_of(which), weights):
         yield found
         return
-    with run.snapshot(which) as checkpoint, tempfile.TemporaryDirectory() as scratch:
+    with run.snapshot(which) as checkpoint, scratch.folder() as base:
         found = run.find_export(checkpoint.step, weights)
-        yield found or run.export(checkpoint, weights, scratch)
+        yield found or run.export(checkpoint, weights, base)
 
 
 def _for_later_data(stored: Mapping[str, Any], given: ReaderOptions) -> ReaderOptions:

@@ -4,7 +4,6 @@ import errno
 import json
 import math
 import os
-import tempfile
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,6 +12,7 @@ import tensorflow as tf
 from hooks.files import write_text
 from input_fns.schema import Schema
 from input_fns.serving import serving_inputs
+from input_fns.store import scratch
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, ServingInputReceiver
 from zoo.exports import warmup
@@ -39,9 +39,9 @@ def export(
         raise ZooError(f"{base}: is one version of an export; name the folder that holds it")
     tf.io.gfile.makedirs(base)
     beside = base if is_local(base) else None
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=beside) as scratch:
-        written = estimator_in(scratch).export_saved_model(
-            scratch,
+    with scratch.folder(beside) as private:
+        written = estimator_in(private).export_saved_model(
+            private,
             lambda: ServingInputReceiver(*serving_inputs(schema)),
             checkpoint_path=prefix,
         )

@@ -114,7 +114,7 @@ def _start(
 ) -> Prepared:
     donor = Run(request.warm_start_from) if request.warm_start_from else None
     model = models.get(request.model)
-    layout = data.source.survey(model.columns(request.options))
+    layout = data.survey(model.columns(request.options))
     _announce(data, layout)
     draft = model.data.draft(layout, settings["hparams"], request.options)
     head = Head.of(draft)

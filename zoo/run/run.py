@@ -6,7 +6,6 @@ import functools
 import inspect
 import logging
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ import tensorflow as tf
 from input_fns import batches, format1
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
+from input_fns.store import scratch
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig, run_config
@@ -86,8 +86,8 @@ class Run:
     @contextlib.contextmanager
     def snapshot(self, which: Which) -> Iterator[Checkpoint]:
         """A private copy of a checkpoint, which a trainer that is still running cannot remove."""
-        with tempfile.TemporaryDirectory() as scratch:
-            copy = Checkpoints(scratch)
+        with scratch.folder() as private:
+            copy = Checkpoints(private)
             for _ in range(_TRIES):
                 found = self.checkpoint(which)
                 with contextlib.suppress(tf.errors.NotFoundError):
@@ -164,8 +164,8 @@ class Run:
         self, data: Evaluation, prefix: str, weights: Weights = "averaged", *, record: bool = False
     ) -> dict[str, Any]:
         """The metrics of a checkpoint. Only with `record` do they reach the run's TensorBoard."""
-        with tempfile.TemporaryDirectory() as scratch:
-            estimator = self.estimator(self.folder.root if record else scratch, weights)
+        with scratch.folder() as private:
+            estimator = self.estimator(self.folder.root if record else private, weights)
             results = estimator.evaluate(self.evaluation_input_fn(data), checkpoint_path=prefix)
         calibration = self.calibration(int(results["global_step"]), weights)
         return Head.of(self.schema, calibration).summarise(results, data)
@@ -174,8 +174,8 @@ class Run:
         calibration = self.calibration(int(tf.train.load_variable(prefix, "global_step")))
 
         def predict(names: Sequence[str]) -> Iterator[Mapping[str, np.ndarray]]:
-            with tempfile.TemporaryDirectory() as scratch:
-                yield from self.estimator(scratch, calibration=calibration).predict(
+            with scratch.folder() as private:
+                yield from self.estimator(private, calibration=calibration).predict(
                     self.evaluation_input_fn(data),
                     predict_keys=list(names),
                     checkpoint_path=prefix,

@@ -1,7 +1,6 @@
 """The run folder: where things are in it, and how they are written. docs/runs.md has the format."""
 
 import contextlib
-import fcntl
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ import tensorflow as tf
 from hooks.files import write_text
 from input_fns import format1
 from input_fns.files import read_bytes, suggest_path
+from input_fns.store import scratch
 from zoo.base.errors import ZooError
 
 FORMAT_VERSION = 4
@@ -73,28 +73,18 @@ class RunFolder:
         if not is_local(self.root):
             yield
             return
-        descriptor = os.open(self.root, os.O_RDONLY)
-        try:
-            self._lock(descriptor)
+        with scratch.locked(self.root) as is_ours:
+            if is_ours is False:
+                raise ZooError(
+                    f"{self.root}: another zoo.train is running in this folder; wait for it, or "
+                    "name another --model_dir"
+                )
             try:
                 yield
             finally:
                 if is_new and not self.has(CONFIG):
                     with contextlib.suppress(OSError):
                         os.rmdir(self.root)
-        finally:
-            os.close(descriptor)
-
-    def _lock(self, descriptor: int) -> None:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ZooError(
-                f"{self.root}: another zoo.train is running in this folder; wait for it, or name "
-                "another --model_dir"
-            ) from None
-        except OSError:
-            pass  # some network file systems have no locks
 
 
 def stored_schema(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tests import made_up
 from tests.commands import assert_identical, checkpoint, evaluate, read_json, refusal, zoo
+from tests.damage import flip
 from zoo.storage.checkpoints import Checkpoints
 
 
@@ -96,16 +97,10 @@ def test_a_schedule_keeps_the_length_that_the_run_started_with(flags):
     np.testing.assert_array_equal(at_20["logits/kernel"], at_30["logits/kernel"])
 
 
-def flip_a_byte(path):
-    content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 0xFF
-    path.write_bytes(content)
-
-
 @pytest.mark.parametrize(
     "suffix, damage",
     [
-        ("data-*", flip_a_byte),
+        ("data-*", flip),
         ("data-*", lambda path: path.write_bytes(path.read_bytes()[:100])),
         ("data-*", lambda path: path.unlink()),
         ("index", lambda path: path.write_bytes(b"")),
@@ -126,7 +121,7 @@ def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(flags, suffix,
 def test_a_run_whose_checkpoints_are_all_damaged_is_not_started_over(flags):
     zoo("train", **flags)
     for path in flags["model_dir"].rglob("model.ckpt-*.data-*"):
-        flip_a_byte(path)
+        flip(path)
     assert "all its checkpoints are damaged" in refusal("train", **flags)
 
 
