@@ -25,6 +25,7 @@ class FittedCategories:
 
 class Categories(TableFeature, name="category"):
     kind, key = "category", "categories"
+    grows = True
     fitted: FittedCategories
 
     def fit(self, training: Shards) -> FittedCategories:
@@ -33,8 +34,10 @@ class Categories(TableFeature, name="category"):
             counter.add(_keys(batch[self.key]))
         unknown = [f"{index} (unknown)".encode() for index in range(len(self.columns))]
         entries = unknown + counter.most_common(self.settings.min_count, "categories")
-        vocabulary.write(self.path(_VOCABULARY), entries)
-        return FittedCategories(len(entries))
+        return FittedCategories(len(self.write_vocabulary(_VOCABULARY, entries, "categories")))
+
+    def vocabularies(self) -> dict[str, int]:
+        return {_VOCABULARY: self.fitted.vocab_size}
 
     def tables(self) -> Tables:
         return {self.key: vocabulary.table(self.path(_VOCABULARY), unknown=-1)}

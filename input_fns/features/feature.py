@@ -17,6 +17,7 @@ from input_fns.registry import Registered
 from input_fns.sources.source import Column, Layout, Rows
 from input_fns.store.order import Order
 from input_fns.store.shards import Shards, Tensors
+from input_fns.tokenizers import vocabulary
 
 Arrays = Mapping[str, np.ndarray]
 Tables = Mapping[str, Any]
@@ -36,6 +37,15 @@ class Input:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
+class Growth:
+    """A warm start has added to a feature's ids or values, so weights need more rows for them."""
+
+    places: np.ndarray  # where each of the donor's rows now belongs
+    size: int
+    is_whole: bool = True  # if not, the rows of other features may follow in the same weights
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Feature(Registered, abc.ABC):
     """The layout's columns of one kind. Two paths lead to the model, and they share `encode`.
 
@@ -46,12 +56,13 @@ class Feature(Registered, abc.ABC):
     kind: ClassVar[str]  # of its columns
     example: ClassVar[Any] = np.array(["example"], object)  # a made-up column of one row
     goes_by_name: ClassVar[bool] = False  # whether a warm start matches columns by their names
+    grows: ClassVar[bool] = False  # whether `fit` adds to a donor's; if not, that is kept as it is
 
     layout: Layout
     settings: Encoding  # or a subclass's own dataclass; hparams of the same names fill it
     directory: str = ""  # for vocabularies
     fitted: Any = None  # what `fit` returned: JSON, or the dataclass that a subclass annotates
-    inherited: Any = None  # what `fit` takes over from the run of a warm start on other inputs
+    donor: "Feature | None" = None  # while it is fitted: its like in the run of a warm start
 
     @functools.cached_property
     def columns(self) -> list[Column]:
@@ -75,6 +86,30 @@ class Feature(Registered, abc.ABC):
     def fit(self, training: Shards) -> Any:
         """Finds statistics, and writes any vocabulary into the directory."""
         return None
+
+    def vocabularies(self) -> dict[str, int]:
+        """The number of lines in each file that `fit` wrote for `tables`."""
+        return {}
+
+    def donor_entries(self, file: str) -> list[bytes]:
+        if self.donor is None or file not in self.donor.vocabularies():
+            return []
+        return vocabulary.read(self.donor.path(file))
+
+    def write_vocabulary(self, file: str, entries: list[bytes], what: str) -> list[bytes]:
+        """A donor's entries come first, so that they keep their ids. Returns all that it wrote."""
+        known = self.donor_entries(file)
+        entries = list(dict.fromkeys(known + entries))
+        if known and len(entries) > len(known):
+            added = f"{len(entries) - len(known):,}"
+            _log.info("Warm start adds %s to the %s known %s.", added, f"{len(known):,}", what)
+        vocabulary.write(self.path(file), entries)
+        return entries
+
+    def growth(self, donor: "Feature") -> list[Growth]:
+        known = donor.vocabularies()
+        sizes = self.vocabularies().items()
+        return [Growth(np.arange(known[file]), size) for file, size in sizes if file in known]
 
     def load(self, stored: Tensors) -> Tensors:
         return stored

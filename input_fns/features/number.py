@@ -6,6 +6,7 @@ edge as a tree splits, and neither scale nor outliers matter.
 """
 
 import dataclasses
+import itertools
 import logging
 import math
 from collections.abc import Sequence
@@ -14,13 +15,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.features.feature import TableFeature, Tables
+from input_fns.features.feature import Feature, Growth, TableFeature, Tables
 from input_fns.store.shards import Shards, Tensors
 
 _SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 5_000_000
 _MOST_BINS = 128
 _BINS_IN_ALL_COLUMNS = 8192
+_FEWEST_FOR_A_NEW_BIN = 5  # any new sample has a value or two beyond the range of an earlier one
 
 _log = logging.getLogger(__name__)
 
@@ -32,6 +34,16 @@ class Bins:
     edges: Sequence[float]
     means: Sequence[float]  # each bin's mean value
     has_missing: bool
+    gain: float | None = None  # a donor's, if bins were added to those that it had
+
+    @property
+    def scale(self) -> float:
+        """However many bins a column has, it then has about the variance of a standard normal."""
+        return self.gain or 2.0 / math.sqrt(len(self.means))
+
+    @property
+    def is_constant(self) -> bool:
+        return self.edges[0] == self.edges[-1]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,10 +54,16 @@ class FittedNumbers:
 class Numbers(TableFeature, name="number"):
     kind, key = "number", "numbers"
     dtype, missing, example = tf.float32, math.nan, np.ones(1, np.float32)
+    grows = True
     fitted: FittedNumbers
 
     def fit(self, training: Shards) -> FittedNumbers:
-        fitted = _fit_bins(training, self.key, self.settings.number_bins)
+        known = self.donor.fitted.number_bins if self.donor else ()
+        fitted = _fit_bins(training, self.key, self.settings.number_bins, known)
+        if known and known != fitted:
+            pairs = zip(self.columns, known, fitted, strict=True)
+            names = ", ".join(repr(column.name) for column, old, new in pairs if old != new)
+            _log.info("Warm start adds bins for new ranges or missing values of %s.", names)
         for column, bins in zip(self.columns, fitted, strict=True):
             edges = sorted(set(bins.edges))
             is_narrow = edges[-1] - edges[0] < 1e-5 * abs(edges[0])
@@ -58,6 +76,16 @@ class Numbers(TableFeature, name="number"):
                 )
         return FittedNumbers(fitted)
 
+    def growth(self, donor: Feature) -> list[Growth]:
+        places, flags, start = [], [], 0
+        for old, new in zip(donor.fitted.number_bins, self.fitted.number_bins, strict=True):
+            below = 0 if old.is_constant else new.edges.index(old.edges[0])
+            places.append(start + below + np.arange(len(old.means)))
+            start += len(new.means)
+            flags += [old.has_missing] if new.has_missing else []
+        places.append(start + np.flatnonzero(flags))
+        return [Growth(np.concatenate(places), start + len(flags), is_whole=False)]
+
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         return {self.key: piecewise_linear(values[self.key], self.fitted.number_bins)}
 
@@ -65,7 +93,9 @@ class Numbers(TableFeature, name="number"):
         return "" if np.isnan(cell) else f"{cell:.7g}"
 
 
-def _fit_bins(training: Shards, name: str, bins: int | None) -> tuple[Bins, ...]:
+def _fit_bins(
+    training: Shards, name: str, bins: int | None, known: Sequence[Bins]
+) -> tuple[Bins, ...]:
     (columns,) = training.columns[name].shape
     stride = math.ceil(training.examples / min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // columns)))
     parts, has_missing = [], np.zeros(columns, bool)
@@ -76,10 +106,30 @@ def _fit_bins(training: Shards, name: str, bins: int | None) -> tuple[Bins, ...]
     sample = np.concatenate(parts)
     if bins is None:
         bins = max(2, min(math.isqrt(len(sample)), _MOST_BINS, _BINS_IN_ALL_COLUMNS // columns))
+    finite = (column[np.isfinite(column)] for column in sample.T)
     return tuple(
-        _fit_column(column[np.isfinite(column)], bins, bool(missing))
-        for column, missing in zip(sample.T, has_missing, strict=True)
+        _widened(old, values, bins, missing) if old else _fit_column(values, bins, missing)
+        for values, missing, old in itertools.zip_longest(finite, has_missing.tolist(), known)
     )
+
+
+def _widened(old: Bins, values: np.ndarray, bins: int, has_missing: bool) -> Bins:
+    """Adds bins beyond either end. Inside the old range they give 0, so nothing changes there."""
+    has_missing |= old.has_missing
+    if old.is_constant:
+        return _fit_column(values, bins, has_missing)
+
+    def edges_from(end: float, beyond: np.ndarray) -> Sequence[float]:
+        if len(beyond) < _FEWEST_FOR_A_NEW_BIN:
+            return [end]
+        share = math.ceil(bins * len(beyond) / len(values))
+        return _fit_column(np.append(beyond, end), share, has_missing).edges
+
+    below = edges_from(old.edges[0], values[values < old.edges[0]])[:-1]
+    above = edges_from(old.edges[-1], values[values > old.edges[-1]])[1:]
+    means = [*[1.0] * len(below), *old.means, *[0.0] * len(above)]
+    gain = old.scale if below or above else old.gain
+    return Bins([*below, *old.edges, *above], means, has_missing, gain)
 
 
 def _fit_column(values: np.ndarray, bins: int, has_missing: bool) -> Bins:
@@ -104,8 +154,7 @@ def piecewise_linear(numbers: tf.Tensor, fitted: Sequence[Bins]) -> tf.Tensor:
     left = np.concatenate([e[:-1] for e in edges]).astype(np.float32)
     width = np.concatenate([np.diff(e) for e in edges]).clip(max=3e38).astype(np.float32)
     means = np.concatenate([column.means for column in fitted]).astype(np.float32)
-    # However many bins a column has, it then has about the variance of a standardised number.
-    gain = np.repeat(2.0 / np.sqrt(sizes), sizes).astype(np.float32)
+    gain = np.repeat([column.scale for column in fitted], sizes).astype(np.float32)
 
     def spread(columns: tf.Tensor) -> tf.Tensor:
         """[bins, B]. Gathering whole rows is many times as fast as gathering single values."""

@@ -9,7 +9,7 @@ next window of every stretch. Features, with T the window:
     continues  [B]         whether the window follows the one that this stream had before
 
 An export's features are `text` [B], `length` [B] and `ids`, the ids of all the texts end to end.
-The more frequent a token, the lower its id.
+The more frequent a token, the lower its id; those that a warm start adds come last.
 """
 
 import dataclasses
@@ -45,6 +45,7 @@ class FittedStream:
 
 
 class Stream(TextColumns, name="stream"):
+    grows = True
     fitted: FittedStream
 
     def store(self, rows: Rows) -> Tensors:
@@ -60,14 +61,17 @@ class Stream(TextColumns, name="stream"):
             tokens = self._fold(self._split(batch["text"]).values)
             counter.add(tokens[tf.reduce_all(tf.not_equal(tokens[:, None], _RESERVED), axis=1)])
         what = "characters" if self.settings.level == "char" else "words"
-        entries = _RESERVED + counter.most_common(self.settings.min_count, what)
+        frequent = counter.most_common(self.settings.min_count, what)
+        entries = self.write_vocabulary(_TOKENS, _RESERVED + frequent, what)
         if entries == _RESERVED:
             raise DataError(
                 f"none of the training {what} occurs {self.settings.min_count} times; give more "
                 "text, or set the hparam min_count=1 or level=char"
             )
-        vocabulary.write(self.path(_TOKENS), entries)
         return FittedStream(len(entries))
+
+    def vocabularies(self) -> dict[str, int]:
+        return {_TOKENS: self.fitted.vocab_size}
 
     def tables(self) -> Tables:
         return {"tokens": vocabulary.table(self.path(_TOKENS), unknown=UNKNOWN_ID)}

@@ -1,16 +1,18 @@
 """A text, or a pair. Features: `words` and `shapes` [B, T], `affixes` [B, T, 2], `length` [B].
 
 The second text of a pair has the same, with `pair_` in front. T is at least 1. The more frequent a
-word, the lower its id.
+word, the lower its id; those that a warm start adds come last.
 """
 
 import dataclasses
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.errors import DataError
 from input_fns.features.feature import Feature, Input, Tables, warn_of_cut
 from input_fns.sources.source import Rows
 from input_fns.store.shards import Shards, Tensors
@@ -19,10 +21,12 @@ from input_fns.tokenizers import words as tokenizer
 
 UNKNOWN_ID = 1  # 0 pads
 RESERVED = [b"[padding]", b"[unknown]"]  # the tokenizer never gives these
+VECTORS = "word_vectors.tensor"
 
 _WORDS = "words.txt"
-_VECTORS = "word_vectors.tensor"
 _PREFIXES = {"text": "", "text_pair": "pair_"}
+
+_log = logging.getLogger(__name__)
 
 
 class TextColumns(Feature):
@@ -58,21 +62,42 @@ class FittedWords:
 class WordFeature(Feature):
     """It has a vocabulary of words, and perhaps pretrained vectors for them."""
 
+    grows = True
     fitted: FittedWords
 
     def fit_words(self, frequent: list[bytes]) -> FittedWords:
-        settings, words, vector_size = self.settings, RESERVED + frequent, None
-        if settings.vectors:
+        settings, words, vectors = self.settings, RESERVED + frequent, None
+        if settings.vectors and not self.donor:
             most = settings.vocab_size + len(RESERVED)
             words, vectors = word_vectors.read(settings.vectors, words, most, settings.lowercase)
-            tf.io.write_file(self.path(_VECTORS), tf.io.serialize_tensor(vectors))
-            vector_size = vectors.shape[1]
-        vocabulary.write(self.path(_WORDS), words)
-        return FittedWords(len(words), vector_size)
+        words = self.write_vocabulary(_WORDS, words, "words")
+        if settings.vectors and self.donor:
+            vectors = self._vectors_of_new_words(words, self.donor.fitted)
+        if vectors is None:
+            return FittedWords(len(words))
+        tf.io.write_file(self.path(VECTORS), tf.io.serialize_tensor(vectors))
+        return FittedWords(len(words), vectors.shape[1])
+
+    def _vectors_of_new_words(self, words: list[bytes], known: FittedWords) -> np.ndarray:
+        """The donor's own words get their trained vectors, so the file need not exist any more."""
+        path, lowercase = self.settings.vectors, self.settings.lowercase
+        vectors = np.full((len(words), known.vector_size or 0), np.nan, np.float32)
+        if path and len(words) > known.vocab_size:
+            try:
+                _, found = word_vectors.read(path, words, len(words), lowercase)
+                if found.shape != vectors.shape:
+                    raise DataError(f"{path}: no longer has vectors of size {known.vector_size}")
+                return found
+            except DataError as error:
+                _log.warning("new words start at random, not at their vectors: %s", error)
+        return vectors
+
+    def vocabularies(self) -> dict[str, int]:
+        return {**super().vocabularies(), _WORDS: self.fitted.vocab_size}
 
     def pretrained_vectors(self) -> tf.Tensor:
         """[vocab_size, vector_size], NaN for a word that the user's file lacks."""
-        return tf.io.parse_tensor(tf.io.read_file(self.path(_VECTORS)), tf.float32)
+        return tf.io.parse_tensor(tf.io.read_file(self.path(VECTORS)), tf.float32)
 
     def tables(self) -> Tables:
         return {"words": vocabulary.table(self.path(_WORDS), unknown=UNKNOWN_ID)}

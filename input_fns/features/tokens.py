@@ -38,7 +38,7 @@ def unpacked(stored: bytes) -> list[str]:
 class TokenColumns(Feature):
     """All but how the tokens themselves are encoded."""
 
-    kind = "tokens"
+    kind, grows = "tokens", True
 
     @property
     def _names(self) -> list[str]:
@@ -53,17 +53,21 @@ class TokenColumns(Feature):
 
     def fit_columns(self, training: Shards) -> dict[str, int]:
         """The size of each further column's vocabulary."""
-        most, what = self.settings.vocab_size, "values of a column"
-        return {
-            name: self.write_vocabulary(
-                name, _commonest(stored_values(training, name), most, 1, what)
-            )
-            for name in self._names[1:]
-        }
+        sizes = {}
+        for name, column in zip(self._names[1:], self.columns[1:], strict=True):
+            values, what = stored_values(training, name), f"values of {column.name!r}"
+            sizes[name] = self.fit_values(name, values, self.settings.vocab_size, 1, what)
+        return sizes
 
-    def write_vocabulary(self, name: str, entries: list[bytes]) -> int:
-        vocabulary.write(self.path(f"{name}.txt"), RESERVED + entries)
-        return len(RESERVED + entries)
+    def fit_values(
+        self, name: str, batches: Iterable[tf.Tensor], most: int, min_count: int, what: str
+    ) -> int:
+        frequent = _commonest(batches, most, min_count, what)
+        return len(self.write_vocabulary(f"{name}.txt", RESERVED + frequent, what))
+
+    def vocabularies(self) -> dict[str, int]:
+        own = {f"{name}.txt": size for name, size in self.fitted.column_sizes.items()}
+        return super().vocabularies() | own
 
     def vocabulary_table(self, name: str) -> Tables:
         return {name: vocabulary.table(self.path(f"{name}.txt"), unknown=UNKNOWN_ID)}
@@ -164,11 +168,13 @@ class Tokens(TokenColumns, WordFeature, name="tokens"):
         settings, sizes = self.settings, self.fit_columns(training)
         characters = (self._characters(batch).values for batch in stored_values(training, TOKENS))
         # Those seen once stand in for those never seen.
-        alphabet = _commonest(characters, _MOST_CHARACTERS, 2, _CHARACTERS)
+        size = self.fit_values(_CHARACTERS, characters, _MOST_CHARACTERS, 2, _CHARACTERS)
         words = (tokenizer.fold(one, settings.lowercase) for one in stored_values(training, TOKENS))
         fitted = self.fit_words(_commonest(words, settings.vocab_size, settings.min_count, "words"))
-        size = self.write_vocabulary(_CHARACTERS, alphabet)
         return FittedTokens(**vars(fitted), alphabet_size=size, column_sizes=sizes)
+
+    def vocabularies(self) -> dict[str, int]:
+        return {**super().vocabularies(), f"{_CHARACTERS}.txt": self.fitted.alphabet_size}
 
     def tables(self) -> Tables:
         return {**super().tables(), **self.vocabulary_table(_CHARACTERS)}

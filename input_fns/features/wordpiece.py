@@ -13,7 +13,7 @@ from input_fns.features.feature import Feature, Tables, warn_of_cut
 from input_fns.features.text import TextColumns
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary
-from input_fns.tokenizers.wordpiece import fitting
+from input_fns.tokenizers.wordpiece import fitting, words
 from input_fns.tokenizers.wordpiece.fitting import FittedPieces
 from input_fns.tokenizers.wordpiece.tokenizer import VOCABULARY, Tokenizer
 
@@ -27,8 +27,11 @@ class PieceFeature(Feature):
 
     def fit_pieces(self, texts: Iterable[tf.Tensor]) -> FittedPieces:
         """`texts` are read only if a vocabulary must be learnt."""
-        if self.inherited:
-            fitted = self.inherited
+        if self.donor:
+            theirs = self.donor.fitted
+            fitted = FittedPieces(
+                theirs.wordpiece, theirs.architecture, None, theirs.embeds_sentences
+            )
         elif self.settings.pretrained:
             fitted = fitting.from_checkpoint(self.settings.pretrained, self.directory)
         else:
@@ -36,6 +39,10 @@ class PieceFeature(Feature):
         max_length = min(self.settings.max_length, fitted.wordpiece.positions)
         pieces = dataclasses.replace(fitted.wordpiece, max_length=max_length)
         return dataclasses.replace(fitted, wordpiece=pieces)
+
+    def vocabularies(self) -> dict[str, int]:
+        pieces = self.fitted.wordpiece
+        return {VOCABULARY: pieces.vocab_size, **words.replacement_count(pieces.rules)}
 
     def tables(self) -> Tables:
         return {"wordpiece": Tokenizer(self.fitted.wordpiece, self.directory)}

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.errors import DataError
+from input_fns.files import read_bytes
 
 MOST_ENTRIES = 5_000_000
 
@@ -46,6 +47,10 @@ class Counter:
                 what,
             )
         return frequent[: self._size]
+
+
+def read(path: str) -> list[bytes]:
+    return read_bytes(path).split(b"\n")[:-1]
 
 
 def write(path: str, entries: Sequence[bytes]) -> None:

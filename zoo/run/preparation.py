@@ -16,7 +16,7 @@ from zoo import models
 from zoo.base.errors import ZooError
 from zoo.display import terminal
 from zoo.heads.head import Head
-from zoo.run import differences, feed, warm_start
+from zoo.run import differences, feed, inheritance
 from zoo.run.feed import Feed
 from zoo.run.history import check_metric
 from zoo.run.plan import Plan, announce_extension, make_plan
@@ -122,13 +122,13 @@ def _start(
     if request.best_metric:
         check_metric(request.best_metric, list(directions), head.metrics_per_class())
     if donor:
-        draft = warm_start.inherit_schema(draft, donor, data.spec, model.hparams())
+        draft = inheritance.inherit_schema(draft, donor, data.spec, model.hparams())
 
     training, held_out = feed.cache(request, data, draft, settings["eval_fraction"])
     is_new = not folder.has(SCHEMA)
     try:
         if donor:
-            warm_start.copy_vocabularies(donor, folder.path(SCHEMA))
+            inheritance.copy_vocabularies(donor, folder.path(SCHEMA))
         schema = prepare.fit_schema(draft, training, folder.path(SCHEMA))
         validation, head = feed.validation_data(held_out, eval_data, schema), Head.of(schema)
         for note in head.notes(request.hparams):

@@ -1,127 +1,92 @@
 """Starts a run from the best weights of another."""
 
-import dataclasses
 import logging
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from input_fns import typed_json
-from input_fns.features.feature import Feature
-from input_fns.features.wordpiece import PieceFeature
-from input_fns.schema import Schema
-from input_fns.tokenizers.wordpiece.fitting import WEIGHTS, FittedPieces
+from input_fns.features.feature import Growth
 from zoo.backbones import bert
 from zoo.base.errors import ZooError
-from zoo.hparams import HParams
 from zoo.run.run import Run
 from zoo.train_op.averaging import saved_averages
-from zoo.train_op.state import is_state, name_of
+from zoo.train_op.state import assign, is_state, name_of, read
 
 _HEAD = "logits/"
-_OF_PIECES = ("pretrained", "vocab_size", "min_count", "lowercase")
 
 _log = logging.getLogger(__name__)
-
-
-def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: HParams) -> Schema:
-    """The weights mean something only with the vocabularies and scaling that they learnt with."""
-    theirs = {feature.name: _as_learnt(feature, donor) for feature in donor.schema.features}
-
-    def refuse_other_settings(ours: Feature, other: Feature, names: Iterable[str]) -> None:
-        unset = typed_json.load(type(ours.settings), typed_json.dump(defaults))
-        for name in names:
-            value = getattr(other.settings, name)
-            if getattr(ours.settings, name) not in (value, getattr(unset, name)):
-                raise ZooError(
-                    f"a warm start reads its input as {donor.folder.root} did, with "
-                    f"{name}={value}; leave that hparam out"
-                )
-
-    pieces, encoder = draft.find(PieceFeature), donor.schema.find(PieceFeature)
-    # Any model with such an encoder can take it over, unless it has columns of its own as well.
-    if pieces and encoder and not pieces.kind == encoder.kind == "tokens":
-        refuse_other_settings(pieces, encoder, _OF_PIECES)
-        fitted = theirs[encoder.name].fitted
-        inherited = FittedPieces(
-            fitted.wordpiece, fitted.architecture, None, fitted.embeds_sentences
-        )
-        return dataclasses.replace(
-            draft, features=[dataclasses.replace(pieces, inherited=inherited)]
-        )
-
-    if (here := _described(draft)) != (there := _described(donor.schema)):
-        raise ZooError(
-            f"{donor.folder.root}: learnt from {there}, and {spec} has {here}; a warm start needs "
-            "the same inputs"
-        )
-    columns, wanted = draft.layout.inputs, donor.schema.layout.inputs
-    if draft.features[0].goes_by_name:
-        by_name = {column.name: column for column in columns}
-        columns = tuple(by_name[column.name] for column in wanted)
-    pairs = zip(columns, wanted, strict=True)
-    inputs = tuple(dataclasses.replace(ours, shape=other.shape) for ours, other in pairs)
-    layout = dataclasses.replace(draft.layout, inputs=inputs)
-    for feature in draft.features:
-        refuse_other_settings(feature, theirs[feature.name], vars(feature.settings))
-    features = [dataclasses.replace(feature, layout=layout) for feature in theirs.values()]
-    return Schema(layout, features, draft.target)
-
-
-def _as_learnt(feature: Feature, donor: Run) -> Feature:
-    """An encoder keeps the donor's sizes, and the donor's weights replace the pretrained ones."""
-    if not isinstance(feature, PieceFeature):
-        return feature
-    hparams: Any = donor.hparams
-    sizes = dataclasses.asdict(hparams.bert_sizes(feature))
-    fitted = dataclasses.replace(feature.fitted, architecture=sizes, weights=None)
-    return dataclasses.replace(feature, fitted=fitted)
-
-
-def _described(schema: Schema) -> str:
-    return ", ".join(sorted(words for feature in schema.features for words in feature.describe()))
-
-
-def copy_vocabularies(donor: Run, directory: str) -> None:
-    source = donor.schema.directory
-    tf.io.gfile.makedirs(directory)
-    for name in tf.io.gfile.listdir(source):
-        if not name.startswith(WEIGHTS):
-            tf.io.gfile.copy(os.path.join(source, name), os.path.join(directory, name), True)
 
 
 class WarmStartHook(tf.compat.v1.train.SessionRunHook):
     """Loads each variable that the donor has under the same name and shape, averaged if it can.
 
-    It replaces the variables' initializers, so it works under any strategy.
+    It replaces the variables' initializers, so it works under any strategy. A variable that has
+    grown with its feature starts as usual, and gets the donor's rows before the first step.
     """
 
     def __init__(self, donor: Run, run: Run) -> None:
         self._donor = donor
         self._hparams = run.hparams
         self._has_same_labels = _answers(run) == _answers(donor)
+        theirs = {feature.name: feature for feature in donor.schema.features}
+        shared = (feature for feature in run.schema.features if feature.name in theirs)
+        growths = (one for feature in shared for one in feature.growth(theirs[feature.name]))
+        self._growths = sorted(growths, key=lambda growth: not growth.is_whole)
 
     def begin(self) -> None:
         checkpoint = self._donor.checkpoint("best")
         reader = tf.train.load_checkpoint(checkpoint.prefix)
         shapes, averages = reader.get_variable_to_shape_map(), saved_averages(reader)
-        loaded, left = {}, []
+        loaded, grown, left = {}, {}, []
         for variable in tf.compat.v1.global_variables():
-            name = name_of(variable)
+            name, shape = name_of(variable), variable.shape.as_list()
             if is_state(name) or name == "global_step":
                 continue
             if name.startswith(_HEAD) and not self._has_same_labels:
                 left.append(f"{name} (other labels)")
             elif name not in shapes:
                 left.append(f"{name} (not there)")
-            elif variable.shape.as_list() != shapes[name]:
-                left.append(f"{name} (shape {shapes[name]} there, {variable.shape.as_list()} here)")
-            else:
+            elif shape == shapes[name]:
                 loaded[averages.get(name, name)] = variable
-        if not any(variable.shape.rank > 1 for variable in loaded.values()):
+            elif (places := _places(shapes[name], shape, self._growths)) is not None:
+                grown[averages.get(name, name)] = variable, places
+            else:
+                left.append(f"{name} (shape {shapes[name]} there, {shape} here)")
+        taken = [*loaded.values(), *(variable for variable, _ in grown.values())]
+        self._refuse_too_little(taken, left)
+        tf.compat.v1.train.init_from_checkpoint(checkpoint.prefix, loaded)
+        self._step = tf.convert_to_tensor(tf.compat.v1.train.get_global_step())
+        self._feeds: dict[tf.Tensor, np.ndarray] = {}
+        self._loads = [self._load(*grown[key], reader.get_tensor(key)) for key in grown]
+        left += [self._new_rows(*one) for one in grown.values()]
+        _log.info("Warm start from %s loaded: %s", checkpoint.prefix, _briefly(map(name_of, taken)))
+        _log.info("Warm start left as new: %s", ", ".join(left) or "nothing")
+
+    def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
+        if self._feeds and session.run(self._step) == 0:
+            session.run(self._loads, self._feeds)
+        self._feeds = {}
+
+    def _load(self, variable: tf.Variable, places: np.ndarray, rows: np.ndarray) -> tf.Operation:
+        """The values are fed, so that they never enter the graph."""
+        indices = tf.compat.v1.placeholder(tf.int64, [None, 1])
+        values = tf.compat.v1.placeholder(variable.dtype, rows.shape)
+        self._feeds |= {indices: places[:, np.newaxis], values: rows}
+        copies = tf.distribute.get_strategy().experimental_local_results(variable)
+        return tf.group(
+            [assign(one, tf.tensor_scatter_nd_update(read(one), indices, values)) for one in copies]
+        )
+
+    def _new_rows(self, variable: tf.Variable, places: np.ndarray) -> str:
+        name, size = name_of(variable), variable.shape[0]
+        frozen = "" if self._hparams.trains(name) else ", which train_only keeps from learning"
+        return f"{name} ({size - len(places):,} of its {size:,} rows{frozen})"
+
+    def _refuse_too_little(self, taken: Sequence[tf.Variable], left: Sequence[str]) -> None:
+        if not any(variable.shape.rank > 1 for variable in taken):
             raise ZooError(
                 f"{self._donor.folder.root}: has no weights that fit this model: "
                 f"{', '.join(left)}; repeat the hparams that set that run's sizes"
@@ -133,10 +98,17 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
                     f"{entry} cannot be loaded, and train_only would freeze it at random; repeat "
                     f"the hparams that set the sizes in {self._donor.folder.root}, or train it too"
                 )
-        tf.compat.v1.train.init_from_checkpoint(checkpoint.prefix, loaded)
-        names = _briefly(map(name_of, loaded.values()))
-        _log.info("Warm start from %s loaded: %s", checkpoint.prefix, names)
-        _log.info("Warm start left as new: %s", ", ".join(left) or "nothing")
+
+
+def _places(theirs: list[int], ours: list[int], growths: Iterable[Growth]) -> np.ndarray | None:
+    """Where the donor's rows belong, if a feature's growth accounts for the change of shape."""
+    if len(theirs) != len(ours) or theirs[1:] != ours[1:]:
+        return None
+    for growth in growths:
+        others = theirs[0] - len(growth.places)
+        if ours[0] == growth.size + others and (others == 0 if growth.is_whole else others >= 0):
+            return np.concatenate([growth.places, growth.size + np.arange(others)])
+    return None
 
 
 def _answers(run: Run) -> Any:

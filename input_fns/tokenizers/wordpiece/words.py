@@ -43,16 +43,23 @@ class Rules:
 
 def write_replacements(rules: Rules, directory: str) -> None:
     """The table that `Splitter` reads, and that an export takes along."""
-    if not rules.replaces_characters:
-        return
-    lower = _characters()["lower"] if rules.lowercase else {}
+    if table := _replacements(rules):
+        with tf.io.gfile.GFile(os.path.join(directory, _FILE), "wb") as file:
+            file.write("".join(f"{one}\t{table[one]}\n" for one in sorted(table)).encode())
+
+
+def replacement_count(rules: Rules) -> dict[str, int]:
+    """By the name of their file, if there is one."""
+    return {_FILE: len(_replacements(rules))} if rules.replaces_characters else {}
+
+
+def _replacements(rules: Rules) -> dict[str, str]:
+    lower: dict[str, str] = _characters()["lower"] if rules.lowercase else {}
     bare = {}
     if rules.strip_accents:
         bare = {chr(code): unicodedata.normalize("NFD", chr(code)) for code in _HANGUL}
         bare |= _characters()["unaccented"]
-    table = lower | {one: "".join(lower.get(c, c) for c in parts) for one, parts in bare.items()}
-    with tf.io.gfile.GFile(os.path.join(directory, _FILE), "wb") as file:
-        file.write("".join(f"{one}\t{table[one]}\n" for one in sorted(table)).encode())
+    return lower | {one: "".join(lower.get(c, c) for c in parts) for one, parts in bare.items()}
 
 
 class Splitter:

@@ -1,0 +1,98 @@
+"""Gives a warm start the encodings that its donor's weights were learnt with."""
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import tensorflow as tf
+
+from input_fns import typed_json
+from input_fns.features.feature import Feature
+from input_fns.features.wordpiece import PieceFeature
+from input_fns.schema import Schema
+from input_fns.sources.source import Layout
+from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
+from zoo.base.errors import ZooError
+from zoo.hparams import HParams
+from zoo.run.run import Run
+
+_OF_PIECES = ("pretrained", "vocab_size", "min_count", "lowercase")
+_OF_NEW_ENTRIES = ("vocab_size", "min_count")
+
+
+def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: HParams) -> Schema:
+    """The weights mean something only with the vocabularies and scaling that they learnt with."""
+    theirs = {feature.name: _as_learnt(feature, donor) for feature in donor.schema.features}
+
+    def chosen_settings(ours: Feature, other: Feature) -> dict[str, Any]:
+        """Those that are neither the donor's nor left at their defaults."""
+        unset = typed_json.load(type(ours.settings), typed_json.dump(defaults))
+        return {
+            name: value
+            for name, value in vars(ours.settings).items()
+            if value not in (getattr(other.settings, name), getattr(unset, name))
+        }
+
+    def refuse_settings(names: Iterable[str], other: Feature) -> None:
+        for name in names:
+            raise ZooError(
+                f"a warm start reads its input as {donor.folder.root} did, with "
+                f"{name}={getattr(other.settings, name)}; leave that hparam out"
+            )
+
+    pieces, encoder = draft.find(PieceFeature), donor.schema.find(PieceFeature)
+    # Any model with such an encoder can take it over, unless it has columns of its own as well.
+    if pieces and encoder and not pieces.kind == encoder.kind == "tokens":
+        refuse_settings((n for n in chosen_settings(pieces, encoder) if n in _OF_PIECES), encoder)
+        inheriting = dataclasses.replace(pieces, donor=theirs[encoder.name])
+        return dataclasses.replace(draft, features=[inheriting])
+
+    layout, features = _in_the_donors_form(draft, donor, spec), []
+    free = () if pieces else _OF_NEW_ENTRIES
+    for other in theirs.values():
+        chosen = chosen_settings(next(f for f in draft.features if f.name == other.name), other)
+        refuse_settings((name for name in chosen if name not in free), other)
+        settings = dataclasses.replace(other.settings, **chosen)
+        feature = dataclasses.replace(other, layout=layout, settings=settings)
+        if other.grows:
+            feature = dataclasses.replace(feature, fitted=None, donor=other)
+        features.append(feature)
+    return Schema(layout, features, draft.target)
+
+
+def _in_the_donors_form(draft: Schema, donor: Run, spec: str) -> Layout:
+    if (here := _described(draft)) != (there := _described(donor.schema)):
+        raise ZooError(
+            f"{donor.folder.root}: learnt from {there}, and {spec} has {here}; a warm start needs "
+            "the same inputs"
+        )
+    columns, wanted = draft.layout.inputs, donor.schema.layout.inputs
+    if draft.features[0].goes_by_name:
+        by_name = {column.name: column for column in columns}
+        columns = tuple(by_name[column.name] for column in wanted)
+    pairs = zip(columns, wanted, strict=True)
+    inputs = tuple(dataclasses.replace(ours, shape=other.shape) for ours, other in pairs)
+    return dataclasses.replace(draft.layout, inputs=inputs)
+
+
+def _as_learnt(feature: Feature, donor: Run) -> Feature:
+    """An encoder keeps the donor's sizes, and the donor's weights replace the pretrained ones."""
+    if not isinstance(feature, PieceFeature):
+        return feature
+    hparams: Any = donor.hparams
+    sizes = dataclasses.asdict(hparams.bert_sizes(feature))
+    fitted = dataclasses.replace(feature.fitted, architecture=sizes, weights=None)
+    return dataclasses.replace(feature, fitted=fitted)
+
+
+def _described(schema: Schema) -> str:
+    return ", ".join(sorted(words for feature in schema.features for words in feature.describe()))
+
+
+def copy_vocabularies(donor: Run, directory: str) -> None:
+    source = donor.schema.directory
+    tf.io.gfile.makedirs(directory)
+    for name in tf.io.gfile.listdir(source):
+        if not name.startswith(WEIGHTS):
+            tf.io.gfile.copy(os.path.join(source, name), os.path.join(directory, name), True)
