@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any
@@ -57,10 +58,28 @@ def open_plain(path: str) -> Iterator[io.BufferedReader]:
         yield file
 
 
-def check_size(name: str, unpacked: int, packed: int) -> None:
+def grows_freely(path: str) -> bool:
+    return method_of(path) not in (None, "gzip")
+
+
+@contextlib.contextmanager
+def plain_path(path: str) -> Iterator[str]:
+    """For readers that must seek, or that know only gzip: a plain copy of any other kind."""
+    if not grows_freely(path):
+        yield path
+        return
+    with open_plain(path) as file, tempfile.NamedTemporaryFile(prefix="input_fns-") as copy:
+        while piece := file.read(1 << 20):
+            copy.write(piece)
+            check_size(path, copy.tell(), files.size(path))
+        copy.flush()
+        yield copy.name
+
+
+def check_size(name: str, unpacked: int, packed: int, advice: str = "unpack it yourself") -> None:
     limit = min(max(ALWAYS_UNPACKED_BYTES, MOST_GROWTH * packed), MOST_UNPACKED_BYTES)
     if unpacked > limit:
         raise DataError(
             f"{name}: unpacks to more than {limit >> 20:,} MiB, which is the limit for a file of "
-            "its size; if you trust it, unpack it yourself"
+            f"its size; if you trust it, {advice}"
         )

@@ -38,6 +38,16 @@ def resolve(pattern: str) -> list[str]:
     return matches
 
 
+def list_folder(path: str) -> list[str]:
+    """The names in it, sorted."""
+    try:
+        with read_errors(path):
+            return [name.rstrip("/") for name in sorted(tf.io.gfile.listdir(path))]
+    except UnicodeDecodeError as error:
+        name = error.object.decode(errors="backslashreplace")
+        raise DataError(f"{path}: the name {name} is not UTF-8; rename it") from error
+
+
 def is_offline() -> bool:
     return os.environ.get("ZOO_OFFLINE", "").lower() not in ("", "0", "false", "no")
 

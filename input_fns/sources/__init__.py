@@ -81,14 +81,14 @@ def _open(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> 
     if "tokens" in wanted.kinds:
         from input_fns.sources.tagged.source import open_tagged
 
-        return open_tagged(spec, options, wanted.models_for)
+        return open_tagged(spec, options, wanted, part)
     if wanted.label_kind is None:
         from input_fns.sources.corpus import open_corpus
 
-        return open_corpus(spec, options, wanted.models_for)
+        return open_corpus(spec, options, wanted, part)
     from input_fns.sources.tables.source import open_table
 
-    return open_table(spec, options, wanted.models_for)
+    return open_table(spec, options, wanted, part)
 
 
 def refuse_tasks(options: ReaderOptions) -> None:

@@ -11,21 +11,18 @@ from input_fns.sources.source import (
     ColumnSpec,
     FileStyle,
     Layout,
-    ModelsFor,
+    Part,
     ReaderOptions,
     Rows,
-    another_model,
 )
 from input_fns.sources.stream import StreamSource, Warn, warn_once
-from input_fns.sources.tables import cells, decoding, formats
+from input_fns.sources.tables import cells, decoding, documents, formats
 from input_fns.sources.tables.chunk import ReadRequest
 from input_fns.sources.tables.discovery import DataFiles
 from input_fns.sources.tables.source import checked
 
 TEXT = "text"
 
-# Left out of a folder of tables, but here they are what there is to learn from.
-ALSO_TEXT = (".md", ".rst", ".py", ".r", ".sh", ".log", ".yaml", ".yml")
 _COLUMN = Column(TEXT, "text", is_verbatim=True)
 
 
@@ -52,10 +49,8 @@ class CorpusSource(StreamSource[Rows]):
         return iter(self._stream(layout, False, warn_once(layout)))
 
 
-def open_corpus(
-    spec: str, options: ReaderOptions, models_for: ModelsFor = another_model
-) -> CorpusSource:
-    found = DataFiles(spec, checked(options), models_for, also=ALSO_TEXT)
+def open_corpus(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> CorpusSource:
+    found = DataFiles(spec, checked(options), wanted, part)
 
     def blocks(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Rows]:
         for request in found.requests(trained, labelled, warn):
@@ -77,8 +72,8 @@ def _format(request: ReadRequest) -> str:
     options = request.options
     found = formats.detect(request)
     said = options.format or options.text_column or options.column_names or options.delimiter
-    is_table = found != "csv" or said or re.fullmatch(r"\.[ct]sv", request.suffix)
-    return found if is_table else "text"
+    is_table = found not in ("csv", "fasttext") or said or re.fullmatch(r"\.[ct]sv", request.suffix)
+    return found if is_table and found != documents.FORMAT else "text"
 
 
 def _column(request: ReadRequest, format_: str) -> Iterator[Rows]:
@@ -88,7 +83,7 @@ def _column(request: ReadRequest, format_: str) -> Iterator[Rows]:
     id_column = options.id_column or trained.id_column
     has_column = False
     # Naming the column keeps the reader of delimited files from taking them for plain lines.
-    for chunk in formats.READERS[format_](request.with_options(text_column=wanted[0])):
+    for chunk in formats.read(request.with_options(text_column=wanted[0]), format_):
         only = chunk.names.all if len(chunk.columns) == 1 and not typed else []
         name = chunk.names.find(*wanted, *only)
         if name is None and not (chunk.sparse and has_column):

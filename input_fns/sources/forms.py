@@ -42,6 +42,7 @@ CORPUS = FormFinding(Form.CORPUS, "plain text with no label")
 PICTURE_NAME = re.compile(
     r"\.(a?png|jpe?g|jfif|gif|bmp|webp|tiff?|avif|p[bgpn]m|jp2|hei[cf]|jxl|dng|dcm)$", re.I
 )
+ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|zstd?))?)$", re.I)
 _IDX = re.compile(r"(idx\d|ubyte)([-_.]?int)?( ?\(\d+\))?(\.gz|\.bin)?$", re.I)
 _IMAGE_SAMPLES = ("digits",)
 _LISTED_FILES = 500

@@ -37,6 +37,7 @@ class ReaderOptions:
     task: str | None = None
     label_separator: str | None = None
     label_columns: tuple[str, ...] = ()
+    sheet: str | None = None
 
     @property
     def named_labels(self) -> tuple[str, ...]:
@@ -59,6 +60,9 @@ class ColumnSpec:
     models_for: ModelsFor = another_model
     infers_task: bool = True  # if not, a label holds classes unless the options say otherwise
     edition: int = EDITION  # decides which files are read; `Layout.edition` decides the rest
+
+
+ANY_COLUMNS = ColumnSpec(())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,6 +103,8 @@ class FileStyle:
     header: tuple[str, ...] = ()  # every column, in order
     column_names: tuple[str, ...] = ()  # the same, if the file did not name them itself
     text_column: str | None = None  # that a corpus was taken from
+    sheet: str | None = None  # of a workbook
+    has_documents: bool = False  # whether each text was a file
 
 
 @dataclasses.dataclass(frozen=True)
@@ -155,6 +161,11 @@ class Layout:
             missing_labels=first.missing_labels if is_plain else (),
             targets=() if is_plain else tuple(columns),
         )
+
+    def kinds(self) -> dict[str, str]:
+        """Of the inputs and the label columns, by name."""
+        labels = {one.name: one.kind for one in self.label_columns()}
+        return {one.name: one.kind for one in self.inputs} | labels
 
     def origins(self) -> dict[str, str]:
         """For each input, the file's column that it comes from."""

@@ -1,8 +1,11 @@
 """The names of files and folders that divide a data set into training, validation and test."""
 
+import collections
+import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from input_fns.sources.names import listed
 from input_fns.sources.source import Part
 
 _WORDS = {
@@ -13,6 +16,7 @@ _WORDS = {
 _SUFFIX = r"(?:sets?|data|dataset|images|imgs|split|[a-c])?"
 _WORD = re.compile("|".join(f"(?P<{split}>(?:{one}){_SUFFIX})" for split, one in _WORDS.items()))
 _LETTERS = re.compile(r"t10k|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_MOST_BESIDE_SPLITS = 30  # among more files, two with such names are a coincidence
 _PREFERRED = {"train": ("train", "validation", "test"), "test": ("test", "validation", "train")}
 
 
@@ -25,3 +29,55 @@ def named_in(name: str) -> set[str]:
 def best(splits: Iterable[str], part: Part) -> str:
     """The one that serves best for training, or for evaluation."""
     return min(splits, key=_PREFERRED[part].index)
+
+
+@dataclasses.dataclass(frozen=True)
+class Choice:
+    kept: list[bool]  # for each file
+    read: list[str]  # the names of files or folders
+    left_out: list[str]
+
+    def note(self, where: str) -> str:
+        return (
+            f"{where}: holds several splits, so {listed(self.read, 3)} is read, and not "
+            f"{listed(self.left_out, 5)}; to read another, name it"
+        )
+
+
+def choose(paths: Sequence[Sequence[str]], part: Part) -> Choice:
+    """The files that serve the part, wherever splits lie side by side. A path is its steps."""
+    choice = Choice([True] * len(paths), [], [])
+
+    def visit(indices: list[int], depth: int) -> None:
+        entries = collections.defaultdict(list)
+        for index in indices:
+            entries[paths[index][depth] if paths[index][depth:] else ""].append(index)
+        found = _splits_among(list(entries))
+        chosen = best(found.values(), part) if found else None
+        for name, inside in entries.items():
+            if found:
+                (choice.read if found.get(name) == chosen else choice.left_out).append(name)
+            if found and found.get(name) != chosen:
+                for index in inside:
+                    choice.kept[index] = False
+            elif name and len(inside) > 1:
+                visit(inside, depth + 1)
+
+    visit(list(range(len(paths))), 0)
+    return Choice(choice.kept, *(sorted(set(n) - {""}) for n in (choice.read, choice.left_out)))
+
+
+def _splits_among(names: Sequence[str]) -> dict[str, str]:
+    """By name, if the files or folders are plainly splits. A class may be `train`, or `dev`."""
+    words = {name: named_in(name) for name in names}
+    shared = (
+        set.intersection(*words.values()) if len(names) > 1 else set()
+    )  # as in blood_test_train
+    found = {name: best(own - shared or own, "train") for name, own in words.items() if own}
+    splits = set(found.values())
+    if len(names) == 2 and len(found) == 1 and splits != {"train"}:  # adult.data and adult.test
+        return {name: found.get(name, "train") for name in names} if "." in "".join(found) else {}
+    stems = [_LETTERS.sub(lambda word: "" if named_in(word[0]) else word[0], n) for n in found]
+    are_twins = len(set(stems)) < len(stems) and len(names) <= _MOST_BESIDE_SPLITS
+    is_plain = "train" in splits and (are_twins or 2 * len(found) >= len(names))
+    return found if len(splits) > 1 and (is_plain or len(found) == len(names)) else {}

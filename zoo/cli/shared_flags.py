@@ -10,7 +10,9 @@ from input_fns.sources.source import ReaderOptions
 from zoo.base.errors import ZooError
 
 _TEXTS = {
-    "format": "csv, tsv, jsonl, parquet, tfrecord, ts, conll, conllu or text. Default: detected.",
+    "format": "csv, tsv, jsonl, parquet, tfrecord, ts, fasttext, documents, conll, conllu or "
+    "text. Default: detected.",
+    "sheet": "The sheet of a workbook, by its name or its number from 1.",
     "label_column": "The column to predict. Default: the one named label, target or class.",
     "task": "classification, regression or multilabel. Default: inferred from the label column.",
     "label_separator": "What joins the labels in one cell, for --task=multilabel.",

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from input_fns import compression
 from input_fns.errors import DataError
 from input_fns.sources.names import NameIndex, shown
-from input_fns.sources.source import FileStyle, Layout, ModelsFor, ReaderOptions
+from input_fns.sources.source import EDITION, ColumnSpec, FileStyle, Layout, ReaderOptions
 from input_fns.sources.stream import Warn
 from input_fns.sources.tables import cells, limits
+
+CELL_BREAK = "\x1e"  # stands for a line break inside a cell, in a sheet that was saved as CSV
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,11 +25,22 @@ class ReadRequest:
 
     path: str
     name: str  # what messages call it
+    start: bytes  # of its content, decompressed
     options: ReaderOptions
     trained: Layout | None  # None for the training data itself
     labelled: bool
     warn: Warn
-    models_for: ModelsFor
+    wanted: ColumnSpec
+    sheet: str | None = None  # that the file was saved from
+
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether `start` is all of it."""
+        return len(self.start) < limits.START_BYTES
+
+    @property
+    def edition(self) -> int:
+        return self.trained.edition if self.trained else EDITION
 
     @property
     def trained_style(self) -> FileStyle:
@@ -34,7 +48,7 @@ class ReadRequest:
 
     @property
     def suffix(self) -> str:
-        return os.path.splitext(self.name.lower().removesuffix(".gz"))[1]
+        return os.path.splitext(compression.SUFFIX.sub("", self.name.lower()))[1]
 
     @property
     def takes_plain_lines(self) -> bool:
@@ -49,13 +63,16 @@ class ReadRequest:
     def with_options(self, **changes: Any) -> "ReadRequest":
         return dataclasses.replace(self, options=dataclasses.replace(self.options, **changes))
 
+    def with_warn(self, warn: Warn) -> "ReadRequest":
+        return dataclasses.replace(self, warn=warn)
+
     def error(self, line: int, cause: str) -> DataError:
         return DataError(f"{self.name}, line {line}: {cause}")
 
 
 @dataclasses.dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows of one file, by column."""
+    """Consecutive rows of one file, or of several small ones, by column."""
 
     file: str
     columns: Mapping[str, pa.Array]
@@ -64,6 +81,7 @@ class Chunk:
     sparse: bool = False  # whether a column that is absent is merely missing in these rows
     decimal: str | None = None  # the file's decimal mark, where it is known
     style: FileStyle = dataclasses.field(default_factory=FileStyle)
+    files: np.ndarray | None = None  # [N] each row's own, where there are several
 
     def __post_init__(self) -> None:
         check_width(self.file, len(self.columns))
@@ -76,7 +94,8 @@ class Chunk:
         return NameIndex(self.columns)
 
     def where(self, row: int | np.integer) -> str:
-        return f"{self.file}, {self.unit} {self.places[row]}"
+        file = self.file if self.files is None else str(self.files[row])
+        return file if self.unit == "file" else f"{file}, {self.unit} {self.places[row]}"
 
     def strings(self, name: str) -> pa.Array:
         strings = cells.as_strings(self.columns[name])
@@ -93,7 +112,8 @@ class Chunk:
             return self
         mask = pa.array(keep)
         columns = {name: array.filter(mask) for name, array in self.columns.items()}
-        return dataclasses.replace(self, columns=columns, places=self.places[keep])
+        files = None if self.files is None else self.files[keep]
+        return dataclasses.replace(self, columns=columns, places=self.places[keep], files=files)
 
 
 def check_width(file: str, columns: int) -> None:

@@ -3,30 +3,20 @@
 import codecs
 import dataclasses
 import itertools
-import re
-import zlib
+import json
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from input_fns import compression
+from input_fns import compression, files
 from input_fns.errors import DataError
+from input_fns.sources.names import shown
 from input_fns.sources.tables import limits
 from input_fns.sources.tables.chunk import ReadRequest
 
 HEAD_LINES = 200
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# Python's "surrogateescape" turns each byte that is not UTF-8 into U+DC80..U+DCFF.
-_STRAY_BYTES = re.compile("[\udc80-\udcff]+")
-_WINDOWS_1252 = {
-    0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
-}
+_INSIDE_CHARACTERS = bytes(range(0x30, 0x100))  # no lower byte is part of a longer character
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,95 +35,111 @@ class Block:
         )
 
 
+def read_start(path: str, name: str) -> bytes:
+    return next(_decompressed(path, name, limits.START_BYTES), b"")
+
+
 def raw_pieces(request: ReadRequest, size: int) -> Iterator[bytes]:
+    if not request.is_in_memory:
+        return _decompressed(request.path, request.name, size)
+    return (request.start[at : at + size] for at in range(0, len(request.start), size))
+
+
+def _decompressed(path: str, name: str, size: int) -> Iterator[bytes]:
     try:
-        with compression.open_plain(request.path) as file:
+        with compression.open_plain(path) as file:
+            total = 0
             while piece := file.read(size):
+                total += len(piece)
+                # Gzip has always been read at any size, and grows only a thousandfold.
+                if total > compression.ALWAYS_UNPACKED_BYTES and compression.grows_freely(path):
+                    compression.check_size(name, total, files.size(path))
                 yield piece
-    except (OSError, EOFError, zlib.error) as error:
-        raise DataError(f"{request.name}: is damaged or cut short ({error})") from error
+    except compression.FAULTS as error:
+        raise DataError(f"{name}: is damaged or cut short ({error})") from error
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, told by a byte-order mark or by a zero in most second bytes."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:512:2], head[1:512:2]
-    for zeros, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) / 2 and letters.count(0) <= len(letters) / 20:
-            return encoding
-    return None
+def stated_encoding(request: ReadRequest) -> str | None:
+    """By the file's first bytes, such as a byte-order mark, or else by --encoding."""
+    found = json.detect_encoding(request.start)
+    return request.options.encoding if found == "utf-8" else found
 
 
-class _Decoder:
-    def __init__(self, request: ReadRequest, head: bytes) -> None:
-        self._request = request
-        marked = "utf-8" if head.startswith(codecs.BOM_UTF8) else wide_encoding(head)
-        self._encoding = marked or request.options.encoding
-        self._decoder = codecs.getincrementaldecoder(self._encoding or "utf-8")()
-        self._guessed = False
+def _texts(request: ReadRequest, size: int) -> Iterator[str]:
+    if encoding := stated_encoding(request):
+        yield from codecs.iterdecode(raw_pieces(request, size), encoding)
+        return
+    from bs4 import UnicodeDammit
 
-    def decode(self, piece: bytes, line: int) -> str:
-        state = self._decoder.getstate()
-        try:
-            return self._decoder.decode(piece, final=not piece)
-        except UnicodeError as error:
-            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-            at = line + before.count(b"\n")
-            if self._encoding:
-                cause = f"is not valid {self._encoding}; name the file's encoding with --encoding"
-                raise self._request.error(at, cause) from error
-        inherited = self._request.trained_style.encoding
-        if inherited and not codecs.lookup(inherited).name.startswith("utf"):
-            self._encoding = inherited
-            self._decoder = codecs.getincrementaldecoder(inherited)()
-            return self.decode(state[0] + piece, line)
-        self._decoder.setstate(state)
-        self._decoder.errors = "surrogateescape"
-        text = self._decoder.decode(piece, final=not piece)
-        self._decoder.errors = "strict"
-        return self._as_western(text, at)
+    # Latin-1 takes any bytes, so the library never comes to guessing.
+    encodings = ["utf-8", *filter(None, [_trained_encoding(request)]), "windows-1252", "latin-1"]
+    is_said = bool(_trained_encoding(request))
+    for line, data in _whole_characters(request, size):
+        found = UnicodeDammit(data, user_encodings=encodings)
+        if found.original_encoding == "utf-8":
+            yield str(found.unicode_markup)
+            continue
+        # Line by line, since programs append to each other's files.
+        lines = [UnicodeDammit(one, user_encodings=encodings) for one in data.splitlines(True)]
+        for number, one in enumerate(lines, line):
+            if one.original_encoding != "utf-8" and not is_said:
+                is_said = True
+                request.warn(
+                    f"{request.name}, line {number}: is not UTF-8, so it is read as Windows-1252, "
+                    f"giving {_example(str(one.unicode_markup))}; if that is wrong, name the "
+                    "encoding, such as --encoding=cp1251 or --encoding=shift_jis"
+                )
+        yield "".join(str(one.unicode_markup) for one in lines)
 
-    def _as_western(self, text: str, line: int) -> str:
-        # Accents come one or two at a time. Whole words of such bytes are another script.
-        runs = [len(run) for run in _STRAY_BYTES.findall(text)]
-        if sum(run for run in runs if run > 2) > max(3, 0.3 * sum(runs)):
-            raise self._request.error(
-                line,
-                "is neither UTF-8 nor Western European text; name its encoding, "
-                "such as --encoding=cp1251, --encoding=shift_jis or --encoding=gb18030",
-            )
-        if not self._guessed:
-            self._guessed = True
-            self._request.warn(
-                f"{self._request.name}, line {line}: is not UTF-8, so such bytes are read as "
-                "Windows-1252; if that is wrong, pass --encoding"
-            )
-        return _STRAY_BYTES.sub(lambda run: run[0].translate(_WINDOWS_1252), text)
+
+def _trained_encoding(request: ReadRequest) -> str | None:
+    name = request.trained_style.encoding
+    return name if name and not codecs.lookup(name).name.startswith("utf") else None
+
+
+def _example(line: str) -> str:
+    first = next((at for at, letter in enumerate(line) if not letter.isascii()), 0)
+    return shown(line[max(0, first - 15) : first + 15].strip())
+
+
+def _whole_characters(request: ReadRequest, size: int) -> Iterator[tuple[int, bytes]]:
+    """Pieces that end with a line where they can, and the line at which each starts."""
+    line, rest = 1, b""
+    for piece in raw_pieces(request, size):
+        data = rest + piece
+        end = data.rfind(b"\n") + 1 or len(data.rstrip(_INSIDE_CHARACTERS))
+        end = end or len(data) * (len(data) > limits.LINE_BYTES)
+        if end:
+            yield line, data[:end]
+        line, rest = line + data.count(b"\n"), data[end:]
+    if rest:
+        yield line, rest
 
 
 def pieces(request: ReadRequest, size: int | None = None) -> Iterator[str]:
     """The file's text with line feeds for line ends, cut anywhere."""
-    raw = raw_pieces(request, size or limits.BLOCK_BYTES)
-    head = next(raw, b"")
-    decoder = _Decoder(request, head)
     line, held, lone_return = 1, "", None
-    for piece in itertools.chain([head], raw, [b""]):
-        text, held = held + decoder.decode(piece, line), ""
-        if line == 1:
-            text = text.lstrip("\ufeff")
-        if piece and text.endswith("\r"):
-            text, held = text[:-1], "\r"
-        if "\r" in text:
-            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
-            # A lone CR ends a line in a file from an old Mac; elsewhere it is part of a text.
-            if lone_return is None:
-                lone_return = "\n" if line == 1 and text.count("\r") > text.count("\n") else " "
-            text = text.replace("\r", lone_return)
-        line += text.count("\n")
-        if text:
-            yield text
+    try:
+        for piece in itertools.chain(_texts(request, size or limits.BLOCK_BYTES), [""]):
+            text, held = held + piece, ""
+            if line == 1:
+                text = text.lstrip("\ufeff")
+            if piece and text.endswith("\r"):
+                text, held = text[:-1], "\r"
+            if "\r" in text:
+                text = text.replace("\r\r\n", "\n").replace("\r\n", "\n")
+                # A lone CR ends a line in a file from an old Mac; elsewhere it is part of a text.
+                if lone_return is None:
+                    is_mac = line == 1 and text.count("\r") > text.count("\n")
+                    lone_return = "\n" if is_mac else " "
+                text = text.replace("\r", lone_return)
+            line += text.count("\n")
+            if text:
+                yield text
+    except UnicodeError as error:
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        cause = f"is not valid {stated_encoding(request)}; name the file's encoding with --encoding"
+        raise request.error(line + before.count(b"\n"), cause) from error
 
 
 def blocks(request: ReadRequest, size: int | None = None) -> Iterator[Block]:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow.compute as pc
 
 from input_fns.errors import DataError
 from input_fns.sources.names import normalise
 from input_fns.sources.source import FileStyle
 from input_fns.sources.tables import cells, decoding, dialect, header, headerless, labels, numbers
-from input_fns.sources.tables.chunk import Chunk, ReadRequest
+from input_fns.sources.tables.chunk import CELL_BREAK, Chunk, ReadRequest
 from input_fns.sources.tables.csv_parser import CsvParser
 from input_fns.sources.tables.dialect import CsvDialect
 
@@ -35,12 +36,26 @@ def read(request: ReadRequest) -> Iterator[Chunk]:
         headerless.warn_of_skipped_data(request, table)
     names = tuple(found.names)
     given = () if found.row and not request.options.column_names else names
-    style = FileStyle(delimiter=table.delimiter, header=names, column_names=given)
+    style = FileStyle(
+        delimiter=table.delimiter, header=names, column_names=given, sheet=request.sheet
+    )
     decimal = request.options.decimal
     for columns, lines in CsvParser(request, table, found).parse():
         decimal = decimal or numbers.decimal_mark(columns.values())
         mark = decimal or _customary_decimal(request, table)
-        yield Chunk(request.name, columns, lines, decimal=mark, style=style)
+        if request.sheet is not None:
+            columns = {n: pc.replace_substring(a, CELL_BREAK, "\n") for n, a in columns.items()}
+        unit = "line" if request.sheet is None else "row"
+        yield Chunk(request.name, columns, lines, unit, decimal=mark, style=style)
+
+
+def has_columns(request: ReadRequest) -> bool:
+    """Whether a file's own lines show it to be a table, and not running text."""
+    known = header.known_names(request)
+    table = dialect.detect(request, decoding.head(request), known)
+    if table.width > 1 and table.regularity > 0.9 and len(table.rows) > 1:
+        return True
+    return any(len(row.cells) > 1 and dialect.matches(row, known) for row in table.rows[:1])
 
 
 def _customary_decimal(request: ReadRequest, table: CsvDialect) -> str | None:

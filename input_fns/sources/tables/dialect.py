@@ -1,4 +1,7 @@
-"""The separator of a delimited file, and its first rows."""
+"""The separator of a delimited file, and its first rows.
+
+`csv.Sniffer` is not used: it takes the commas in `1,5;2,5` for separators, and fails under a title.
+"""
 
 import collections
 import dataclasses

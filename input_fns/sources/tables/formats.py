@@ -5,7 +5,16 @@ import re
 from collections.abc import Callable, Iterator
 
 from input_fns.errors import DataError
-from input_fns.sources.tables import decoding, delimited, json_lines, parquet, tfrecord, time_series
+from input_fns.sources.tables import (
+    decoding,
+    delimited,
+    fasttext,
+    json_lines,
+    parquet,
+    rejected,
+    tfrecord,
+    time_series,
+)
 from input_fns.sources.tables.chunk import Chunk, ReadRequest
 
 READERS: dict[str, Callable[[ReadRequest], Iterator[Chunk]]] = {
@@ -16,6 +25,7 @@ READERS: dict[str, Callable[[ReadRequest], Iterator[Chunk]]] = {
     "parquet": parquet.read,
     "tfrecord": tfrecord.read,
     "ts": time_series.read,
+    "fasttext": fasttext.read,
     "text": delimited.read_lines,
 }
 _BY_SUFFIX = {
@@ -28,14 +38,10 @@ _BY_SUFFIX = {
     ".ts": "ts",
 }
 _EXPORT = "export it as CSV or Parquet"
-_UNPACK = "unpack it and pass the file or folder inside"
 _NOT_READ = (
-    (rb"PK\x03\x04.*(\[Content_Types\]|xl/|opendocument)", "a spreadsheet", "save it as CSV"),
-    (rb"\xd0\xcf\x11\xe0", "an Excel workbook", "save it as CSV"),
-    (rb"PK\x03\x04", "a zip archive", _UNPACK),
-    (rb".{257}ustar[\x00 ][0 ]", "a tar archive", _UNPACK),
-    (rb"7z\xbc\xaf|Rar!\x1a", "an archive", _UNPACK),
-    (rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "compressed, but not by gzip", "decompress it"),
+    (rb".{257}ustar[\x00 ][0 ]", "an archive among other files", "name it alone"),
+    (rb"7z\xbc\xaf|Rar!\x1a", "a 7z or RAR archive", "unpack it and name what is inside"),
+    (rb"\x04\x22\x4d\x18|\x1f\x9d|\x5d\x00\x00", "compressed in a rare way", "decompress it"),
     (rb"SQLite format 3", "an SQLite database", "export a table as CSV"),
     (rb"ARROW1|FEA1|\xff\xff\xff\xff", "an Arrow or Feather file", _EXPORT),
     (rb"\x93NUMPY", "a NumPy array", _EXPORT),
@@ -50,9 +56,19 @@ _TFRECORD = re.compile(rb".{4}\x00{4}.{4}[\x0a\x12]|\x00{8}\x29\x03\x98\x07", re
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
+def read(request: ReadRequest, format_: str | None = None) -> Iterator[Chunk]:
+    """No chunk is empty."""
+    return filter(len, rejected.left_out(request, READERS[format_ or detect(request)](request)))
+
+
+def is_binary(text: str) -> bool:
+    return len(_CONTROL.findall(text)) > max(2, len(text) / 20)
+
+
 def detect(request: ReadRequest) -> str:
-    head = next(decoding.raw_pieces(request, 1 << 16), b"")
-    given = request.options.format
+    if request.sheet is not None:
+        return "csv"
+    head, given = request.start, request.options.format
     if given in ("parquet", "tfrecord"):
         return given
     if not given and head.startswith(b"PAR1") and b"\x00" in head:
@@ -61,13 +77,14 @@ def detect(request: ReadRequest) -> str:
         return "tfrecord"
     for magic, what, advice in _NOT_READ:
         if re.match(magic, head, re.DOTALL):
-            advice = advice.format(request.models_for("image")) if "{}" in advice else advice
+            advice = advice.format(request.wanted.models_for("image")) if "{}" in advice else advice
             raise DataError(f"{request.name}: is {what}, which is not read; {advice}")
     named = _BY_SUFFIX.get(request.suffix)
     if not given and named in ("parquet", "tfrecord"):
         return named
-    text = head.decode(decoding.wide_encoding(head) or "utf-8", "replace").lstrip("\ufeff \r\n\t")
-    if len(_CONTROL.findall(text)) > max(2, len(text) / 20):
+    text = head.decode(decoding.stated_encoding(request) or "utf-8", "replace")
+    text = text.lstrip("\ufeff \r\n\t")
+    if is_binary(text):
         raise DataError(
             f"{request.name}: is neither text, Parquet nor TFRecord; "
             "save it as CSV, or pass --encoding if it is text"
@@ -78,8 +95,15 @@ def detect(request: ReadRequest) -> str:
 def _text_format(request: ReadRequest, text: str) -> str | None:
     if re.match(r'(\[\s*)?\{\s*("[^"\n]*"\s*:|\})', text):
         return "jsonl"
+    if fasttext.is_in(request, text):
+        return "fasttext"
     if request.takes_plain_lines:
         return None
+    if re.match(r'\[\s*\[\s*(["\d-]|null|true|false)', text) and request.suffix not in (
+        ".csv",
+        ".tsv",
+    ):
+        return "jsonl"
     if re.match(r"(?i)<(\?xml|!doctype html|html)", text):
         raise DataError(f"{request.name}: is an HTML or XML page, not a table; save it as CSV")
     if re.search(r"(?im)^@relation\s", text) and re.search(r"(?im)^@attribute\s", text):

@@ -1,10 +1,10 @@
-"""JSON objects: one a line, in one array, or spread over lines."""
+"""JSON objects: one a line, in one array, spread over lines, or in a layout of pandas."""
 
 import collections
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,25 +12,72 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from input_fns.errors import DataError
 from input_fns.sources.names import shown
-from input_fns.sources.tables import cells, decoding, limits, numbers, records
+from input_fns.sources.source import FileStyle
+from input_fns.sources.stream import batched
+from input_fns.sources.tables import cells, decoding, json_tables, limits, numbers, records
 from input_fns.sources.tables.chunk import Chunk, ReadRequest, flat_columns
 
 _MAX_DEPTH = 100
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+_SECOND_OBJECT = re.compile(r"\}[ \t]*\n\s*\{|\A\{.*\},\n\{")
 _KEY = re.compile(r'"([^"]*)"\s*:')
 _Part = tuple[dict[str, pa.Array], np.ndarray]
 
 
 def read(request: ReadRequest) -> Iterator[Chunk]:
-    start = next(decoding.pieces(request), "").lstrip()
+    start = _start(request)
+    is_plain = not request.options.skip_rows
+    rows = _of_one_value(request, start) if is_plain else None
     first_line = start.partition("\n")[0].rstrip()
     spread = start.startswith("[") or (start.startswith("{") and first_line[-1] in "{[,")
-    by_line = not spread or request.options.skip_rows
-    decimal = request.options.decimal
-    for columns, lines in _by_line(request) if by_line else _by_object(request):
+    if rows is not None:
+        parts = _numbered(request, rows)
+    else:
+        parts = _by_object(request) if spread and is_plain else _by_line(request)
+    decimal, unit = request.options.decimal, "line" if rows is None else "row"
+    style = FileStyle(column_names=request.options.column_names if start[:1] == "[" else ())
+    for columns, places in parts:
         decimal = decimal or numbers.decimal_mark(columns.values())
-        yield Chunk(request.name, columns, lines, sparse=True, decimal=decimal)
+        yield Chunk(request.name, columns, places, unit, True, decimal, style)
+
+
+def _start(request: ReadRequest) -> str:
+    text = ""
+    for piece in decoding.pieces(request):
+        if len(text := text + piece) >= limits.START_BYTES:
+            break
+    return text.lstrip()
+
+
+def _of_one_value(request: ReadRequest, start: str) -> Iterable[dict[str, Any]] | None:
+    """The rows of a file that is one object, or one list of lists. None for any other."""
+    if not re.match(r"\{|\[\s*\[(?!\s*\{)", start) or _SECOND_OBJECT.search(start):
+        return None
+    pieces, size = [], 0
+    for piece in decoding.pieces(request):
+        pieces.append(piece)
+        size += len(piece)
+        if _SECOND_OBJECT.search("".join(one[-100:] for one in pieces[-2:-1]) + piece):
+            return None
+        if size > limits.JSON_TABLE_BYTES:
+            raise DataError(
+                f"{request.name}: is one JSON value of more than {limits.JSON_TABLE_BYTES >> 20} "
+                'MiB, which is the limit; save it with orient="records", lines=True'
+            )
+    try:
+        value = json.loads("".join(pieces), strict=False)
+    except (ValueError, RecursionError):
+        return None  # the other readers name the line
+    return json_tables.rows_of(request, value)
+
+
+def _numbered(request: ReadRequest, rows: Iterable[dict[str, Any]]) -> Iterator[_Part]:
+    for batch in batched(enumerate(rows, 1), limits.SPARSE_ROWS):
+        places, objects = zip(*batch, strict=True)
+        wheres = [f"{request.name}, row {place}" for place in places]
+        yield records.to_columns(objects, wheres), np.array(places)
 
 
 def _by_line(request: ReadRequest) -> Iterator[_Part]:
@@ -38,12 +85,21 @@ def _by_line(request: ReadRequest) -> Iterator[_Part]:
         lines = block.lines()
         filled = ~cells.mask(pc.utf8_is_space(lines))
         lines, places = lines.filter(pa.array(filled)), block.first_line + np.flatnonzero(filled)
-        if len(lines) and _share_keys(lines) and (columns := _parse_with_arrow(lines)):
+        columns = _parse_with_arrow(lines) if len(lines) and _share_keys(lines) else None
+        if columns and not any(_is_rounded(request, *column) for column in columns.items()):
             yield columns, places
             continue
         for start in range(0, len(lines), limits.SPARSE_ROWS):
             part = slice(start, start + limits.SPARSE_ROWS)
             yield _parse_with_python(request, lines[part], places[part].tolist())
+
+
+def _is_rounded(request: ReadRequest, name: str, array: pa.Array) -> bool:
+    """Arrow makes floats of whole numbers past int64. Edition 1 knew categories by those."""
+    if request.trained and request.edition == 1 and name in request.trained.kinds():
+        return False
+    values = pc.list_flatten(array) if cells.is_list(array.type) else array
+    return values.type == pa.float64() and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53
 
 
 def _share_keys(lines: pa.Array) -> bool:

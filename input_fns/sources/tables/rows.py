@@ -110,6 +110,8 @@ class RowConverter:
 
     def _ids(self, chunk: Chunk) -> list[str] | None:
         wanted = self._options.id_column or self._layout.id_column
+        if chunk.unit == "file" and chunk.files is not None:
+            return list(chunk.files)
         if not wanted:
             return None
         name = chunk.names.find(wanted)

@@ -3,27 +3,29 @@
 import codecs
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
 from input_fns.sources.source import (
+    ANY_COLUMNS,
     TASKS,
     ColumnSpec,
     Layout,
-    ModelsFor,
+    Part,
     ReaderOptions,
     Rows,
-    another_model,
 )
 from input_fns.sources.stream import StreamSource, Warn, digest_of, warn_once
-from input_fns.sources.tables import formats
-from input_fns.sources.tables.chunk import Chunk, typed_chunks
+from input_fns.sources.tables import documents, formats, small_files
+from input_fns.sources.tables.chunk import Chunk, ReadRequest, typed_chunks
 from input_fns.sources.tables.discovery import DataFiles
 from input_fns.sources.tables.rows import RowConverter
 from input_fns.sources.tables.survey import survey
+
+_TOLD_BY_CONTENT = ("xlsx", "xls", "ods")
 
 
 class TableSource(StreamSource[Chunk]):
@@ -63,25 +65,43 @@ class ArrowSource(TableSource):
 
 
 def open_table(
-    spec: str, options: ReaderOptions, models_for: ModelsFor = another_model
+    spec: str, options: ReaderOptions, wanted: ColumnSpec = ANY_COLUMNS, part: Part = "train"
 ) -> TableSource:
-    found = DataFiles(spec, checked(options), models_for)
+    found = DataFiles(spec, checked(options), wanted, part)
+    partitions = {file.name: file.partition for file in found.all}
 
     def chunks(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
-        for file, request in zip(found.all, found.requests(trained, labelled, warn), strict=True):
-            empty = True
-            for chunk in filter(len, formats.READERS[formats.detect(request)](request)):
-                empty = False
-                constants = {key: pa.repeat(value, len(chunk)) for key, value in file.partition}
-                yield chunk.with_columns({**constants, **chunk.columns})
-            if empty and (len(found.all) > 1 or not labelled):
-                warn(f"{file.name}: has no rows of data")
+        if documents.are_in(found, trained, labelled):
+            return documents.read(found, trained, labelled, warn)
+        read = functools.partial(_chunks_of, warns_if_empty=len(found.all) > 1 or not labelled)
+        parts = small_files.read_all(found.requests(trained, labelled, warn), read)
+        return (_with_partitions(chunk, partitions) for chunk in parts)
 
     def fingerprint() -> str:
-        partitions = [file.partition for file in found.all]
-        return digest_of(f"{found.digest()}{partitions}") if any(partitions) else found.digest()
+        """What the names of folders say is content too."""
+        if documents.are_in(found, None, True):
+            return digest_of(f"{found.digest()}{list(documents.classes(found).values())}")
+        values = list(partitions.values())
+        return digest_of(f"{found.digest()}{values}") if any(values) else found.digest()
 
     return TableSource(found.name, found.where, chunks, fingerprint, found.options)
+
+
+def _chunks_of(request: ReadRequest, warns_if_empty: bool) -> Iterator[Chunk]:
+    chunk = None
+    for chunk in formats.read(request):
+        yield chunk
+    if chunk is None and warns_if_empty:
+        request.warn(f"{request.name}: has no rows of data")
+
+
+def _with_partitions(chunk: Chunk, partitions: Mapping[str, Iterable[tuple[str, str]]]) -> Chunk:
+    names = [chunk.file] if chunk.files is None else chunk.files
+    pairs = [dict(partitions.get(name, ())) for name in names]
+    keys = dict.fromkeys(key for one in pairs for key in one)
+    repeats = len(chunk) // len(pairs)
+    added = {key: pa.array([one.get(key, "") for one in pairs] * repeats) for key in keys}
+    return chunk.with_columns({**added, **chunk.columns})
 
 
 def checked(options: ReaderOptions) -> ReaderOptions:
@@ -92,8 +112,9 @@ def checked(options: ReaderOptions) -> ReaderOptions:
     if options.label_separator and options.task not in (None, "multilabel"):
         raise DataError(f"--label_separator is for --task=multilabel, not {options.task}")
     format_ = options.format and options.format.lower()
-    if format_ and format_ not in formats.READERS:
-        known = ", ".join(formats.READERS)
+    format_ = None if format_ in _TOLD_BY_CONTENT else format_
+    if format_ and format_ not in (*formats.READERS, documents.FORMAT):
+        known = ", ".join([*formats.READERS, documents.FORMAT])
         raise DataError(f"--format is {shown(options.format)}, but must be one of {known}")
     decimal = {"point": ".", "comma": ","}.get(options.decimal or "", options.decimal)
     if decimal not in (None, ".", ","):

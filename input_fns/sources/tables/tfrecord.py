@@ -31,23 +31,24 @@ def read(request: ReadRequest) -> Iterator[Chunk]:
 
 
 def _records(request: ReadRequest) -> Iterator[bytes]:
-    length = int.from_bytes(next(decoding.raw_pieces(request, 8), b""), "little")
+    length = int.from_bytes(request.start[:8], "little")
     if length > limits.LINE_BYTES:
         cause = f"is not a TFRecord, or is longer than the limit of {limits.LINE_SIZE}"
         raise DataError(f"{request.name}, record 1: {cause}")
-    method = "GZIP" if compression.method_of(request.path) else ""
+    is_gzip = compression.method_of(request.path) == "gzip"
     number = 1
     try:
-        for record in tf.compat.v1.io.tf_record_iterator(request.path, method):
-            if len(record) > limits.LINE_BYTES:
-                cause = f"is longer than the limit of {limits.LINE_SIZE}"
-                raise DataError(f"{request.name}, record {number}: {cause}")
-            yield record
-            number += 1
-    except tf.errors.OpError as error:
-        cause = f"is damaged or cut short ({error.message})"
+        with compression.plain_path(request.path) as path:
+            for record in tf.compat.v1.io.tf_record_iterator(path, "GZIP" if is_gzip else ""):
+                if len(record) > limits.LINE_BYTES:
+                    cause = f"is longer than the limit of {limits.LINE_SIZE}"
+                    raise DataError(f"{request.name}, record {number}: {cause}")
+                yield record
+                number += 1
+    except (tf.errors.OpError, *compression.FAULTS) as error:
+        cause = f"is damaged or cut short ({getattr(error, 'message', error)})"
         raise DataError(f"{request.name}, record {number}: {cause}") from error
-    if method:
+    if is_gzip:
         # TensorFlow takes a gzip stream that is cut between records for a complete one.
         for _ in decoding.raw_pieces(request, limits.BLOCK_BYTES):
             pass

@@ -12,11 +12,10 @@ from input_fns.sources.names import NameIndex, counted, listed, shown
 from input_fns.sources.source import (
     ColumnSpec,
     Layout,
-    ModelsFor,
+    Part,
     ReaderOptions,
     Rows,
     Source,
-    another_model,
 )
 from input_fns.sources.stream import StreamSource, Warn, warn_once
 from input_fns.sources.tables import formats
@@ -146,12 +145,12 @@ def _rows(block: list[_Example], layout: Layout, labelled: bool) -> Rows:
     return Rows(columns, list(tags) if labelled else None, names)
 
 
-def open_tagged(spec: str, options: ReaderOptions, models_for: ModelsFor = another_model) -> Source:
+def open_tagged(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
     format_ = options.format and options.format.lower()
     if format_ and format_ not in _FORMATS:
         known = ", ".join(_FORMATS)
         raise DataError(f"--format is {shown(format_)}, but a tagger reads {known}")
-    found = DataFiles(spec, checked(dataclasses.replace(options, format=None)), models_for)
+    found = DataFiles(spec, checked(dataclasses.replace(options, format=None)), wanted, part)
 
     def sentences(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Sentence]:
         for request in found.requests(trained, labelled, warn):
@@ -164,7 +163,7 @@ def _read(request: ReadRequest, format_: str | None) -> Iterator[Sentence]:
     as_table = formats.detect(request)  # which refuses archives, images and the like
     format_ = format_ or (as_table if as_table in _FORMATS and as_table != "text" else None)
     if format_ in ("jsonl", "parquet"):
-        return from_chunks(formats.READERS[format_](request))
+        return from_chunks(formats.read(request, format_))
     filled = (line for _, line in conll.numbered_lines(request) if line.strip())
     head = list(itertools.islice(filled, _HEAD_LINES))
     if head and head[0].startswith("#FORMAT=WebAnno"):

@@ -80,7 +80,7 @@ def test_standard_input_is_lines(monkeypatch):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "holds no text"), (b" \n\n", "holds no text"), (b"PK\x03\x04..", "is a zip archive")],
+    [(b"", "holds no text"), (b" \n\n", "holds no text"), (b"PK\x03\x04..", "cannot be unpacked")],
 )
 def test_a_file_without_text_is_refused(content, cause, tmp_path):
     (tmp_path / "book.txt").write_bytes(content)

@@ -163,7 +163,7 @@ def test_a_run_keeps_its_model_and_a_warm_start_follows_its_donor(tmp_path):
         ("a.txt", TAGGED * 9 + "two words O\n", "has 3 columns where other lines have 2"),
         ("a.jsonl", '{"x": 1, "label": "a"}\n{"x": \n', "line 2"),
         ("a.csv", "", "has no rows"),
-        ("a.zip", "PK\x03\x04", "is a zip archive"),
+        ("a.zip", "PK\x03\x04", "cannot be unpacked"),
     ],
 )
 def test_bad_data_gets_the_error_of_its_own_reader(name, content, cause, tmp_path):

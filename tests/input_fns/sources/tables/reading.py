@@ -49,7 +49,8 @@ def train(path, wanted=TABLE, **options):
 
 def later(path, layout, *, labelled=False, **options):
     stored = typed_json.load(Layout, typed_json.dump(layout))
-    return collect(open_table(str(path), ReaderOptions(**options)).read(stored, labelled=labelled))
+    source = open_table(str(path), ReaderOptions(**options), part="test")
+    return collect(source.read(stored, labelled=labelled))
 
 
 def kinds(layout):

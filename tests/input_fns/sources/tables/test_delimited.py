@@ -113,13 +113,23 @@ def test_a_ragged_row_is_named_by_its_real_line(tmp_path, monkeypatch, block, ro
 
 def test_another_script_needs_its_encoding_once(tmp_path):
     path = save(tmp_path, "label,text\nда,привет мир\nнет,пока\n".encode("cp1251"))
-    with pytest.raises(DataError, match=r"line 2: .*--encoding"):
-        train(path, ONE_INPUT)
+    assert re.search("line 2: .*ïðèâåò.*--encoding", train(path, ONE_INPUT)[0].warnings[0])
     with pytest.raises(DataError, match="line 2: is not valid utf-8"):
         train(path, ONE_INPUT, encoding="utf-8")
     layout, columns = train(path, ONE_INPUT, encoding="cp1251")
     assert later(path, layout)["text"] == columns["text"] == ["привет мир", "пока"]
     assert later(save(tmp_path, "text\nмир\n", "utf8.csv"), layout)["text"] == ["мир"]
+
+
+@pytest.mark.parametrize("block", [7, 1 << 20])
+def test_each_line_of_a_file_that_two_programs_wrote_keeps_its_letters(
+    tmp_path, monkeypatch, block
+):
+    monkeypatch.setattr(limits, "BLOCK_BYTES", block)
+    content = "label,text\na,日本 é\n".encode() + "b,€5 café\n".encode("cp1252") + b"a,\x81x\n"
+    layout, columns = train(save(tmp_path, content), ONE_INPUT)
+    assert columns["text"] == ["日本 é", "€5 café", "\x81x"]
+    assert "line 3: is not UTF-8" in layout.warnings[0]
 
 
 @pytest.mark.parametrize(("flag", "mark"), [("::", "::"), ("tab", "\t"), ("§", "§")])

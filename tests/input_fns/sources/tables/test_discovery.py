@@ -1,22 +1,26 @@
+import dataclasses
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tables.source import open_table
-from tests.input_fns.sources.tables.reading import save, train
+from tests.input_fns.sources.tables.reading import TABLE, later, save, train
 
 
 @pytest.mark.parametrize("tail", ["", "/", "/*"])
-def test_a_folder_or_glob_is_its_data_files_in_order(tmp_path, caplog, tail):
+def test_a_folder_or_glob_is_its_data_files_in_order(tmp_path, tail):
     save(tmp_path, "Label;X\nb;2\n", "part-1.csv")
     save(tmp_path, "x,label\n1,a\n", "part-0.csv")
     save(tmp_path, '{"x": 3, "label": "a"}', "sub/part-2.jsonl")
     for name in ("_SUCCESS", ".DS_Store", "README.txt", "~$part-0.xlsx"):
         save(tmp_path, "junk", name)
-    assert train(f"{tmp_path}{tail}")[1] == {"x": [1, 2, 3], "y": ["a", "b", "a"]}
-    assert "'README.txt', '_SUCCESS'" in caplog.text
+    layout, columns = train(f"{tmp_path}{tail}")
+    assert columns == {"x": [1, 2, 3], "y": ["a", "b", "a"]}
+    assert "'README.txt', '_SUCCESS'" in layout.warnings[0]
 
 
 def test_partition_folders_are_columns_and_part_of_the_fingerprint(tmp_path):
@@ -27,12 +31,65 @@ def test_partition_folders_are_columns_and_part_of_the_fingerprint(tmp_path):
     assert open_table(str(tmp_path), ReaderOptions()).fingerprint() != before
 
 
-def test_files_of_different_tables_are_refused(tmp_path, caplog):
-    save(tmp_path, "x,label\n1,a\n", "test.csv")
-    save(tmp_path, "z,label\n1,b\n", "train.csv")
-    with pytest.raises(DataError, match=r"train\.csv: its columns differ .* in 'x', 'z'"):
+@pytest.mark.parametrize("tail", ["*/*/*.parquet", "label=*/n=*", "*"])
+def test_partition_folders_are_columns_under_a_glob_too(tmp_path, tail):
+    table = pa.table({"x": [1, 2], "label": ["a", "c"], "n": [7, None]})
+    pq.write_to_dataset(table, tmp_path, ["label", "n"])
+    assert train(tmp_path / tail)[1] == {"n": [7, None], "x": [1, 2], "y": ["a", "c"]}
+
+
+@pytest.mark.parametrize(
+    ("training", "test", "others"),
+    [
+        ("train.csv", "test.csv", ["dev.csv"]),
+        ("train.csv", "test.csv", ["sample_submission.csv", "oil.csv", "shops.csv"]),
+        ("Loans_Training.csv", "Loans_Validation.csv", []),
+        ("TrainSet.csv", "holdout.csv", []),
+        ("blood_test_train.csv", "blood_test_test.csv", []),
+        ("adult.data", "adult.test", []),
+        ("eng.train", "eng.testb", []),
+        ("data/train-00000-of-00001.csv", "data/test-00000-of-00001.csv", []),
+        ("train/part-0.csv", "test/part-0.csv", ["val/part-0.csv"]),
+        ("train_val.csv", "test.csv", []),
+    ],
+)
+def test_splits_are_never_merged(tmp_path, training, test, others):
+    for x, name in enumerate([training, test, *others]):
+        save(tmp_path, f"x,label\n{x},a\n{x}.5,b\n", name)
+    for spec in (tmp_path, tmp_path / "*"):
+        layout, columns = train(spec)
+        assert (columns["x"], later(spec, layout)["x"]) == ([0, 0.5], [1, 1.5])
+        assert "holds several splits" in layout.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["train-0.csv", "train-1.csv"],
+        ["blood_test_2023.csv", "blood_test_2024.csv"],
+        ["contest.csv", "training_camp.csv", "protest.csv"],
+        ["team=dev/0.csv", "team=test/0.csv", "team=sales/0.csv"],
+        ["arm=control/0.csv", "arm=test/0.csv"],
+        ["car/0.csv", "train/0.csv"],
+    ],
+)
+def test_names_that_only_resemble_splits_lose_no_file(tmp_path, names):
+    for x, name in enumerate(names):
+        save(tmp_path, f"x,label\n{x},a\n{x}.5,b\n", name)
+    assert train(tmp_path)[0].rows == 2 * len(names)
+
+
+def test_a_run_that_began_by_merging_splits_resumes_on_them_all(tmp_path):
+    paths = [save(tmp_path, f"x,label\n1,{name}\n", f"{name}.csv") for name in ("test", "train")]
+    source = open_table(str(tmp_path), ReaderOptions(), dataclasses.replace(TABLE, edition=1))
+    assert source.fingerprint() == files.digest(map(str, paths))
+
+
+def test_files_of_different_tables_are_refused(tmp_path):
+    save(tmp_path, "x,label\n1,a\n", "one.csv")
+    save(tmp_path, "z,label\n1,b\n", "two.csv")
+    with pytest.raises(DataError, match=r"two\.csv: its columns differ .* in 'x', 'z'"):
         train(tmp_path)
-    assert "training and test files are read together" in caplog.text
 
 
 def test_a_folder_without_data_is_refused(tmp_path):

@@ -1,16 +1,20 @@
+import bz2
+import dataclasses
 import datetime
 import decimal
 import gzip
 import io
 import json
+import lzma
 import random
-import zipfile
+import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 
+from input_fns import compression
 from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tables import limits
@@ -59,6 +63,11 @@ def tfrecord(folder, rows):
     return (folder / "written").read_bytes()
 
 
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
+PACKERS = [bytes, gzip.compress, bz2.compress, lzma.compress, zstd]
 WRITERS = {
     "csv": lambda _: "size,city,label\n1.5,Zürich,1.0\n,Bern,0.0\n3,,1\n".encode(),
     "jsonl": lambda _: jsonl(ROWS),
@@ -77,7 +86,7 @@ WRITERS = {
 
 
 @pytest.mark.both_versions
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", PACKERS)
 @pytest.mark.parametrize("form", WRITERS)
 def test_every_format_is_told_by_content_and_gives_the_same_rows(tmp_path, form, pack):
     layout, columns = train(save(tmp_path, pack(WRITERS[form](tmp_path)), "data"))
@@ -173,21 +182,12 @@ def test_a_flat_list_is_a_sequence_of_one_channel(tmp_path):
     assert later(save(tmp_path, tfrecord(tmp_path, rows[1:])), layout) == {"wave": [[[2.5]]]}
 
 
-def zipped(member):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(member, "x")
-    return buffer.getvalue()
-
-
 GOOD = '{"x": [[1, 2]], "label": "a"}\n\n'
 FAULTS = {
-    r"is a spreadsheet.*save it as CSV": zipped("[Content_Types].xml"),
-    r"is a zip archive.*unpack it": zipped("data.csv"),
     "is an HTML or XML page": "<!DOCTYPE html>\n<p>Not found</p>\n",
-    "is neither text, Parquet nor TFRecord": bytes(range(256)),
+    "is neither text, Parquet nor TFRecord": bytes(range(1, 256)),
     "is not a whole Parquet file": parquet(pa.table({"x": [1]}))[:-9],
-    "its rows are inside 'data'": json.dumps({"data": ROWS}, indent=1),
+    "its rows are lists, with no names": "[[1, 2], [3, 4]]",
     "line 3: is not valid JSON": GOOD + '{"x": [[1, 2]], "lab\n',
     "line 3: each row must be a JSON object": GOOD + "[1]\n",
     r"line 3: is not valid JSON \(nested too deeply": GOOD + '{"x":' * 50_000 + "\n",
@@ -211,10 +211,53 @@ def test_a_fault_is_one_line_with_its_place_and_cause(tmp_path, monkeypatch, cau
     assert "\n" not in str(error.value)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_a_tfrecord_that_is_cut_short_is_not_taken_for_whole(tmp_path, pack):
-    with pytest.raises(DataError, match="damaged or cut short"):
-        train(save(tmp_path, pack(tfrecord(tmp_path, ROWS))[:-6]))
+@pytest.mark.parametrize("pack", PACKERS)
+@pytest.mark.parametrize("form", ["tfrecord", "jsonl", "parquet"])
+def test_a_file_that_is_cut_short_is_not_taken_for_whole(tmp_path, form, pack):
+    with pytest.raises(DataError, match=r"damaged or cut short|not a whole|not valid JSON"):
+        train(save(tmp_path, pack(WRITERS[form](tmp_path))[:-6]))
+
+
+@pytest.mark.parametrize("form", ["jsonl", "parquet"])
+def test_a_stream_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(limits, "START_BYTES", 64)
+    monkeypatch.setattr(compression, "ALWAYS_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(compression, "MOST_GROWTH", 0)
+    with pytest.raises(DataError, match="unpacks to more than"):
+        train(save(tmp_path, zstd(WRITERS[form](tmp_path))))
+
+
+def test_whole_numbers_of_any_length_keep_their_digits(tmp_path):
+    ids = [17610521604143693812, 17610521604143693813, 10**40 + 1]
+    layout, _ = train(save(tmp_path, jsonl(ROWS)))
+    rows = [{**row, "id": one} for row, one in zip(ROWS, ids, strict=True)]
+    for content in (jsonl(rows), json.dumps(rows)):
+        assert later(save(tmp_path, content), layout, id_column="id")["ids"] == list(map(str, ids))
+
+
+@pytest.mark.parametrize("joint", [" ", "\t", " , ", ","])
+def test_fasttext_lines_are_a_text_and_its_label(tmp_path, joint):
+    content = f"__label__a{joint}yes, really\n\n__label__b{joint}no\nlast __label__a\n"
+    layout, columns = train(path := save(tmp_path, content, "train.txt"), ONE_INPUT)
+    assert columns == {"text": ["yes, really", "no", "last"], "y": ["a", "b", "a"]}
+    assert not layout.warnings
+    assert later(path, layout) == {"text": ["yes, really", "", "no", "last"]}
+
+
+def test_several_fasttext_labels_are_a_set(tmp_path):
+    path = save(tmp_path, "__label__a __label__b one\n__label__b two\n", "train.txt")
+    assert train(path, ONE_INPUT)[1] == {"text": ["one", "two"], "y": [("a", "b"), ("b",)]}
+
+
+def test_rows_that_an_annotator_turned_down_are_left_out(tmp_path):
+    answers = ["accept", "reject", "accept", "ignore"]
+    rows = [{"text": f"t{n}", "label": n // 2, "answer": one} for n, one in enumerate(answers)]
+    layout, columns = train(path := save(tmp_path, jsonl(rows)), ONE_INPUT)
+    assert columns["text"] == ["t0", "t2"]
+    assert re.search("line 2: .*left out, like 1 later row", layout.warnings[0])
+    assert len(later(path, layout)["text"]) == 4
+    assert len(later(path, dataclasses.replace(layout, edition=1), labelled=True)["y"]) == 4
+    assert train(path, ONE_INPUT, label_column="answer")[1]["y"] == answers
 
 
 @pytest.mark.parametrize("form", WRITERS)

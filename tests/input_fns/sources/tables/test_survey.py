@@ -226,7 +226,7 @@ def test_texts_are_found_among_other_columns(tmp_path):
         (TABLE, {"text_column": "x"}, "is for models that learn from text"),
         (TABLE, {"column_types": {"x": "real"}}, "the types are number, category"),
         (TABLE, {"column_names": ("a", "b", "c")}, "--column_names gives 3 columns"),
-        (TABLE, {"format": "xls"}, "must be one of csv"),
+        (TABLE, {"format": "sav"}, "must be one of csv"),
         (TABLE, {"format": "text"}, "have no labels"),
         (TABLE, {"encoding": "hex"}, "no known encoding"),
         (TABLE, {"decimal": ";"}, "--decimal"),

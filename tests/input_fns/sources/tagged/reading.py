@@ -10,7 +10,7 @@ WANTED = ColumnSpec(("tokens",), label_kind="tags")
 def opened(folder, content, name="data.txt", **options):
     path = folder / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return open_tagged(str(path), ReaderOptions(**options))
+    return open_tagged(str(path), ReaderOptions(**options), WANTED, "train")
 
 
 def contents(source, layout=None, labelled=True):

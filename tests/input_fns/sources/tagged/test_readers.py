@@ -227,6 +227,6 @@ def test_a_column_that_gives_the_answer_away_is_warned_of(tmp_path):
     ],
 )
 def test_public_files_have_their_published_counts(shared_data, name, sentences, tokens):
-    layout = open_tagged(str(shared_data / name), ReaderOptions()).survey(WANTED)
+    layout = open_tagged(str(shared_data / name), ReaderOptions(), WANTED, "train").survey(WANTED)
     assert (layout.rows, sum(layout.label_counts.values())) == (sentences, tokens)
     assert layout.tagging.scheme == "IOB2"
