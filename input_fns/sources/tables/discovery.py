@@ -158,7 +158,7 @@ def _walk(
     is_run = is_folder and files.is_run_folder(entry.path)
     judged = os.path.splitext(base)[0] if base.lower().endswith(also) else base
     if is_run or (_NOT_DATA.fullmatch(judged) and not (is_named and is_folder)):
-        left_out += [] if base in (delta.LOG, "__MACOSX") else [base]
+        left_out += [] if base in (delta.LOG, "_change_data", "__MACOSX") else [base]
     elif not is_folder:
         yield entry
     else:

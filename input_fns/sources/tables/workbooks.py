@@ -98,7 +98,10 @@ def _save_sheets(request: ReadRequest, directory: str) -> list[str]:
                 saved.append(name)
     except calamine.PasswordError as error:
         raise DataError(f"{request.name}: has a password; save it without one") from error
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"  # Rust's, which cannot be imported
+        if not (is_panic or isinstance(error, calamine.CalamineError | zipfile.BadZipFile)):
+            raise
         cause = f"cannot be read as a workbook ({' '.join(str(error).split())[:200]})"
         raise DataError(f"{request.name}: {cause}; save the table as CSV") from error
     return saved
