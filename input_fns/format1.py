@@ -34,7 +34,7 @@ def flatten(schema: Schema) -> dict[str, Any]:
     stored, first = schema.to_json(), schema.features[0].name
     features = stored.pop("features").values()
     fitted = [item for feature in features for item in (feature["fitted"] or {}).items()]
-    target = stored.pop("target")
+    target, _ = stored.pop("target"), stored.pop("checksums")
     return {
         "modality": next(name for name, (has, _, _) in MODALITIES.items() if first in has),
         "encoding": next(iter(features))["settings"],

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from input_fns import changes, typed_json
 from input_fns.errors import DataError, NothingHeldOutError
+from input_fns.features.unknown_values import UnknownValues
 from input_fns.schema import Schema
 from input_fns.sources import LabelledData
 from input_fns.store import cache, overlap, shuffling
@@ -118,7 +119,7 @@ def _split(shards: Iterator[Tensors], is_held: _Choice, directory: str) -> None:
 
 
 def cache_evaluation(data: LabelledData, schema: Schema) -> Evaluation:
-    """Labelled data read to match a schema. Warns of unseen labels and of training examples."""
+    """Labelled data read to match a schema. Warns of what training lacked, or had already."""
 
     def build(directory: str) -> dict[str, int]:
         counts: collections.Counter[str] = collections.Counter()
@@ -130,7 +131,8 @@ def cache_evaluation(data: LabelledData, schema: Schema) -> Evaluation:
     if not shards.examples:
         raise DataError(f"{data.spec}: has no examples; check that it is the right file")
     unseen = schema.target.unseen(data.spec, counts, data.options)
-    overlap.warn(data.spec, schema.directory, shards)
+    overlap.warn(data.spec, schema.directory, schema.files()[overlap.FILE], shards)
+    UnknownValues(schema.lookups()).check_stored(data.spec, shards)
     return Evaluation(shards, unseen)
 
 

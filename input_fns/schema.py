@@ -7,7 +7,10 @@ from typing import Any, TypeVar
 
 from input_fns import typed_json
 from input_fns.features.feature import Feature, Input
+from input_fns.features.unknown_values import Lookup
+from input_fns.fitted_files import Expected
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions
+from input_fns.store import overlap
 from input_fns.store.order import Order
 from input_fns.targets.classes import Classes
 from input_fns.targets.target import Target
@@ -59,6 +62,7 @@ class Schema:
     target: Target
     examples: int = 0  # in one epoch of the training part; 0 if that is not known
     directory: str = ""  # holds the vocabularies
+    checksums: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of those files
 
     def to_json(self) -> dict[str, Any]:
         """Without the directory, so that a run can move."""
@@ -69,6 +73,7 @@ class Schema:
             "target": {"name": self.target.name, "fitted": self.target.fitted},
             "labels": self.target.labels,
             "examples": self.examples,
+            "checksums": self.checksums,
         }
         return dict(typed_json.dump(stored))
 
@@ -83,7 +88,19 @@ class Schema:
         kind = Target.named(stored["target"]["name"])
         fitted = typed_json.load_field(kind, "fitted", stored["target"]["fitted"])
         target = kind(layout, stored["labels"], fitted)
-        return cls(layout, features, target, stored["examples"], directory)
+        checksums = stored.get("checksums", {})
+        return cls(layout, features, target, stored["examples"], directory, checksums)
+
+    def files(self) -> dict[str, Expected]:
+        """Those in the directory that are read after training has begun."""
+        if self.checksums:
+            return {name: Expected(checksum) for name, checksum in self.checksums.items()}
+        sizes = self.joined(lambda feature: feature.vocabularies())
+        vocabularies = {name: Expected(lines=[size]) for name, size in sizes.items()}
+        return {**vocabularies, overlap.FILE: Expected(record_bytes=8)}
+
+    def lookups(self) -> list[Lookup]:
+        return [lookup for feature in self.features for lookup in feature.lookups()]
 
     def find(self, kind: type[_F]) -> _F | None:
         return next((feature for feature in self.features if isinstance(feature, kind)), None)

@@ -10,6 +10,7 @@ import re
 import tensorflow as tf
 
 from input_fns.features.feature import TableFeature, Tables
+from input_fns.features.unknown_values import Lookup
 from input_fns.sources.tables.cells import MISSING_CATEGORY, WHOLE_NUMBER
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary
@@ -21,6 +22,7 @@ _MISSING = f"(?i)^(?:{'|'.join(map(re.escape, sorted(MISSING_CATEGORY)))})$"
 @dataclasses.dataclass(frozen=True)
 class FittedCategories:
     vocab_size: int = 0  # of all the columns together
+    unknown_shares: tuple[float, ...] = ()  # of each column, to be expected in new data
 
 
 class Categories(TableFeature, name="category"):
@@ -34,10 +36,38 @@ class Categories(TableFeature, name="category"):
             counter.add(_keys(batch[self.key]))
         unknown = [f"{index} (unknown)".encode() for index in range(len(self.columns))]
         entries = unknown + counter.most_common(self.settings.min_count, "categories")
-        return FittedCategories(len(self.write_vocabulary(_VOCABULARY, entries, "categories")))
+        size = len(self.write_vocabulary(_VOCABULARY, entries, "categories"))
+        counts = counter.known_if_held_out(self.settings.min_count, self.donor_entries(_VOCABULARY))
+        known = [0] * len(self.columns)
+        for entry, count in counts.items():
+            known[int(entry.partition(b":")[0])] += count
+        return FittedCategories(size, tuple(1 - count / training.examples for count in known))
 
     def vocabularies(self) -> dict[str, int]:
         return {_VOCABULARY: self.fitted.vocab_size}
+
+    def lookups(self) -> list[Lookup]:
+        shares = self.fitted.unknown_shares if self.fitted else ()
+        return list(map(self._lookup, range(len(self.columns)), shares or self._highest_shares()))
+
+    def _lookup(self, index: int, share: float | None) -> Lookup:
+        return Lookup(
+            self.columns[index].name,
+            self.path(_VOCABULARY),
+            self.key,
+            lambda cells: f"{index}:" + _spelt(cells),
+            share,
+            index=index,
+            prefix=f"{index}:",
+        )
+
+    def _highest_shares(self) -> list[float | None]:
+        """Runs before format 4 measured none. At worst, every value is too rare to be known."""
+        rows, counts = self.layout.rows, [column.distinct for column in self.columns]
+        fits = rows and sum(filter(None, counts)) <= self.settings.vocab_size
+        return [
+            min(1.0, self.settings.min_count * n / rows) if n and fits else None for n in counts
+        ]
 
     def tables(self) -> Tables:
         return {self.key: vocabulary.table(self.path(_VOCABULARY), unknown=-1)}
@@ -49,12 +79,15 @@ class Categories(TableFeature, name="category"):
 
 def _keys(categories: tf.Tensor) -> tf.Tensor:
     """`column:value` on one line, so that one vocabulary file serves all the columns."""
-    # The readers have done the same to a file's cells, but a server's clients send raw ones.
     cells, places = tf.unique(tf.reshape(categories, [-1]))  # a batch repeats a few values
+    prefixes = tf.constant([f"{index}:" for index in range(categories.shape[1])])
+    return prefixes + tf.gather(_spelt(cells), tf.reshape(places, [-1, categories.shape[1]]))
+
+
+def _spelt(cells: tf.Tensor) -> tf.Tensor:
+    """The readers have done the same to a file's cells, but a server's clients send raw ones."""
     cells = tf.strings.strip(tf.strings.regex_replace(cells, r"[\s\p{Z}\x00]+", " "))
     cells = tf.strings.regex_replace(cells, _MISSING, "")
     cells = tf.strings.regex_replace(cells, WHOLE_NUMBER, r"\1")
     is_boolean = tf.strings.regex_full_match(cells, "(?i)true|false")
-    cells = tf.where(is_boolean, tf.strings.lower(cells), cells)
-    prefixes = tf.constant([f"{index}:" for index in range(categories.shape[1])])
-    return prefixes + tf.gather(cells, tf.reshape(places, [-1, categories.shape[1]]))
+    return tf.where(is_boolean, tf.strings.lower(cells), cells)

@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.encoding import Encoding
+from input_fns.features.unknown_values import Lookup
 from input_fns.registry import Registered
 from input_fns.sources.source import Column, Layout, Rows
 from input_fns.store.order import Order
@@ -101,8 +102,7 @@ class Feature(Registered, abc.ABC):
         known = self.donor_entries(file)
         entries = list(dict.fromkeys(known + entries))
         if known and len(entries) > len(known):
-            added = f"{len(entries) - len(known):,}"
-            _log.info("Warm start adds %s to the %s known %s.", added, f"{len(known):,}", what)
+            _log.info("Warm start adds new %s: %s", what, f"{len(entries) - len(known):,}")
         vocabulary.write(self.path(file), entries)
         return entries
 
@@ -110,6 +110,10 @@ class Feature(Registered, abc.ABC):
         known = donor.vocabularies()
         sizes = self.vocabularies().items()
         return [Growth(np.arange(known[file]), size) for file, size in sizes if file in known]
+
+    def lookups(self) -> list[Lookup]:
+        """One for each column whose values may be unknown. An export's feature has no `fitted`."""
+        return []
 
     def load(self, stored: Tensors) -> Tensors:
         return stored

@@ -6,7 +6,7 @@ word, the lower its id; those that a warm start adds come last.
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from input_fns.errors import DataError
 from input_fns.features.feature import Feature, Input, Tables, warn_of_cut
+from input_fns.features.unknown_values import Lookup
 from input_fns.sources.source import Rows
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary, word_vectors
@@ -21,9 +22,9 @@ from input_fns.tokenizers import words as tokenizer
 
 UNKNOWN_ID = 1  # 0 pads
 RESERVED = [b"[padding]", b"[unknown]"]  # the tokenizer never gives these
-VECTORS = "word_vectors.tensor"
 
 _WORDS = "words.txt"
+_VECTORS = "word_vectors.tensor"
 _PREFIXES = {"text": "", "text_pair": "pair_"}
 
 _log = logging.getLogger(__name__)
@@ -57,6 +58,7 @@ class FittedWords:
     vector_size: int | None = None  # of pretrained vectors
     shape_count: int = tokenizer.SHAPE_COUNT
     affix_count: int = tokenizer.AFFIX_COUNT
+    unknown_share: float | None = None  # of the words, to be expected in new data
 
 
 class WordFeature(Feature):
@@ -65,7 +67,7 @@ class WordFeature(Feature):
     grows = True
     fitted: FittedWords
 
-    def fit_words(self, frequent: list[bytes]) -> FittedWords:
+    def fit_words(self, counter: vocabulary.Counter, frequent: list[bytes]) -> FittedWords:
         settings, words, vectors = self.settings, RESERVED + frequent, None
         if settings.vectors and not self.donor:
             most = settings.vocab_size + len(RESERVED)
@@ -73,10 +75,12 @@ class WordFeature(Feature):
         words = self.write_vocabulary(_WORDS, words, "words")
         if settings.vectors and self.donor:
             vectors = self._vectors_of_new_words(words, self.donor.fitted)
+        known = counter.known_if_held_out(settings.min_count, self.donor_entries(_WORDS))
+        share = 1 - sum(known.values()) / max(1, counter.total)
         if vectors is None:
-            return FittedWords(len(words))
-        tf.io.write_file(self.path(VECTORS), tf.io.serialize_tensor(vectors))
-        return FittedWords(len(words), vectors.shape[1])
+            return FittedWords(len(words), unknown_share=share)
+        tf.io.write_file(self.path(_VECTORS), tf.io.serialize_tensor(vectors))
+        return FittedWords(len(words), vectors.shape[1], unknown_share=share)
 
     def _vectors_of_new_words(self, words: list[bytes], known: FittedWords) -> np.ndarray:
         """The donor's own words get their trained vectors, so the file need not exist any more."""
@@ -95,9 +99,19 @@ class WordFeature(Feature):
     def vocabularies(self) -> dict[str, int]:
         return {**super().vocabularies(), _WORDS: self.fitted.vocab_size}
 
+    def word_lookup(self, column: str, key: str, split: Callable[[tf.Tensor], tf.Tensor]) -> Lookup:
+        return Lookup(
+            column,
+            self.path(_WORDS),
+            key,
+            lambda cells: tokenizer.fold(split(cells), self.settings.lowercase),
+            self.fitted.unknown_share if self.fitted else None,
+            is_text=True,
+        )
+
     def pretrained_vectors(self) -> tf.Tensor:
         """[vocab_size, vector_size], NaN for a word that the user's file lacks."""
-        return tf.io.parse_tensor(tf.io.read_file(self.path(VECTORS)), tf.float32)
+        return tf.io.parse_tensor(tf.io.read_file(self.path(_VECTORS)), tf.float32)
 
     def tables(self) -> Tables:
         return {"words": vocabulary.table(self.path(_WORDS), unknown=UNKNOWN_ID)}
@@ -115,7 +129,13 @@ class Text(TextColumns, WordFeature, name="text"):
                 kept = words[:, : settings.max_length].flat_values
                 counter.add(tokenizer.fold(kept, settings.lowercase))
         warn_of_cut(overlong, "texts", f"{settings.max_length} words")
-        return self.fit_words(counter.most_common(settings.min_count, "words"))
+        return self.fit_words(counter, counter.most_common(settings.min_count, "words"))
+
+    def lookups(self) -> list[Lookup]:
+        return [
+            self.word_lookup(str(one.column), one.name, lambda texts: tokenizer.split(texts).values)
+            for one in self.inputs()
+        ]
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         features = {}

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from input_fns.features.feature import Tables
-from input_fns.features.tokens import TOKENS, TokenColumns, stored_values
+from input_fns.features.token_columns import TOKENS, TokenColumns, stored_values
 from input_fns.features.wordpiece import PieceFeature
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers.wordpiece.fitting import FittedPieces

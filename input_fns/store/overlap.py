@@ -7,9 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.files import read_bytes
+from input_fns.fitted_files import Expected
 from input_fns.store.shards import HASH, SIZE, Shards
 
-_FILE = "training_hashes.int64"
+FILE = "training_hashes.int64"
+
 _MOST_REMEMBERED = 1_000_000
 _USUAL_IN_TEXT = 0.25  # blank lines, headings and names recur in any running text
 
@@ -18,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 def remember(directory: str, training: Shards) -> None:
     left = _MOST_REMEMBERED
-    with tf.io.gfile.GFile(os.path.join(directory, _FILE), "wb") as file:
+    with tf.io.gfile.GFile(os.path.join(directory, FILE), "wb") as file:
         for batch in (batch[HASH] for batch in training.batches([HASH])):
             file.write(batch[:left].numpy().astype("<i8").tobytes())
             left -= len(batch)
@@ -26,8 +28,13 @@ def remember(directory: str, training: Shards) -> None:
                 return
 
 
-def warn(spec: str, directory: str, shards: Shards) -> None:
-    trained = np.frombuffer(read_bytes(os.path.join(directory, _FILE)), "<i8")
+def warn(spec: str, directory: str, expected: Expected, shards: Shards) -> None:
+    path = os.path.join(directory, FILE)
+    if not expected.is_met_by(path):
+        cause = f"{path} is missing or damaged, so examples that were trained on go unnoticed"
+        _log.warning("%s; the run's zoo train command makes it again", cause)
+        return
+    trained = np.frombuffer(read_bytes(path), "<i8")
     shared = total = shared_size = total_size = 0
     for batch in shards.batches([name for name in (HASH, SIZE) if name in shards.columns]):
         found = np.isin(batch[HASH], trained)

@@ -4,7 +4,7 @@ import functools
 
 import tensorflow as tf
 
-from input_fns.features.tokens import packed
+from input_fns.features.token_columns import packed
 from input_fns.sources.source import Rows
 from input_fns.sources.tagged.tag_set import TagSet
 from input_fns.store.shards import Tensors

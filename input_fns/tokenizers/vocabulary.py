@@ -2,7 +2,7 @@
 
 import collections
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -27,10 +27,12 @@ class Counter:
         self._size = size
         self._room = max(4 * size, 200_000)
         self._counts: collections.Counter[bytes] = collections.Counter()
+        self.total = 0
 
     def add(self, strings: tf.Tensor) -> None:
         distinct, _, counts = tf.unique_with_counts(tf.reshape(strings, [-1]))
         self._counts.update(dict(zip(distinct.numpy(), counts.numpy().tolist(), strict=True)))
+        self.total += int(tf.size(strings))
         if len(self._counts) > 2 * self._room:
             self._counts = collections.Counter(dict(self._counts.most_common(self._room)))
 
@@ -47,6 +49,16 @@ class Counter:
                 what,
             )
         return frequent[: self._size]
+
+    def known_if_held_out(self, min_count: int, inherited: Iterable[bytes]) -> dict[bytes, int]:
+        """The counts of the entries that would be in the vocabulary with one occurrence fewer.
+
+        Their share of the total estimates how much of new data will be known (Good, 1953).
+        """
+        if len(self._counts) > self._size:
+            min_count = max(min_count, min(self.counts().values()))
+        kept = set(inherited)
+        return {entry: n for entry, n in self._counts.items() if n > min_count or entry in kept}
 
 
 def read(path: str) -> list[bytes]:

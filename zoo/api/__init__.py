@@ -152,7 +152,7 @@ def predict(
     if path is not None:
         # Images are never in such a file, but stdin's list of their paths may be.
         output.check(path, data, reads_tables="image" not in wanted.kinds or data == STDIN)
-    return predictor.predict_source(open_source(data, options, wanted, "test"), answer)
+    return predictor.predict_source(open_source(data, options, wanted, "test"), answer, data)
 
 
 @contextlib.contextmanager

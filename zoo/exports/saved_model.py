@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from hooks.files import write_text
+from input_fns import fitted_files
 from input_fns.schema import Schema
 from input_fns.serving import serving_inputs
 from input_fns.store import scratch
@@ -17,7 +18,7 @@ from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, ServingInputReceiver
 from zoo.exports import warmup
 from zoo.heads.head import Head
-from zoo.storage import versions
+from zoo.storage import repair, versions
 from zoo.storage.folder import FORMAT_VERSION, check_path, is_local
 
 
@@ -46,7 +47,7 @@ def export(
             checkpoint_path=prefix,
         )
         written = os.fsdecode(written)
-        described = json.dumps(_description(schema, origin), indent=1) + "\n"
+        described = json.dumps(_description(schema, origin, written), indent=1) + "\n"
         write_text(os.path.join(written, versions.DESCRIPTION), described)
         inputs = schema.joined(lambda feature: feature.example_request())
         inputs = {one.name: inputs[one.name] for one in schema.inputs()}
@@ -68,7 +69,7 @@ def _publish(written: str, base: str) -> str:
                 raise
 
 
-def _description(schema: Schema, origin: Mapping[str, Any]) -> dict[str, Any]:
+def _description(schema: Schema, origin: Mapping[str, Any], version: str) -> dict[str, Any]:
     inputs = {
         one.name: {
             "dtype": one.dtype.name,
@@ -82,7 +83,15 @@ def _description(schema: Schema, origin: Mapping[str, Any]) -> dict[str, Any]:
     stored["layout"]["warnings"] = []  # they quote the training data
     for feature in stored["features"].values():
         del feature["fitted"]  # the graph has all that it needs of that
-    return {"format_version": FORMAT_VERSION, **origin, "inputs": inputs, "schema": stored}
+    del stored["checksums"]
+    return {
+        "format_version": FORMAT_VERSION,
+        **origin,
+        "inputs": inputs,
+        "schema": stored,
+        "unknown_shares": {lookup.column: lookup.usual_share for lookup in schema.lookups()},
+        repair.ASSETS: fitted_files.checksums(os.path.join(version, repair.ASSETS)),
+    }
 
 
 def _upload(source: str, target: str) -> None:

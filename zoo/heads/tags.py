@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.features.feature import Arrays
-from input_fns.features.tokens import TOKENS, unpacked
+from input_fns.features.token_columns import TOKENS, unpacked
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
 from input_fns.sources.source import Rows

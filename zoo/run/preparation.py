@@ -9,14 +9,14 @@ from typing import Any
 import tensorflow as tf
 
 import zoo
-from input_fns import prepare, typed_json
+from input_fns import fitted_files, prepare, typed_json
 from input_fns.sources import LabelledData
 from input_fns.sources.source import Layout
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.display import terminal
 from zoo.heads.head import Head
-from zoo.run import differences, feed, inheritance
+from zoo.run import differences, feed, inheritance, refitting
 from zoo.run.feed import Feed
 from zoo.run.history import check_metric
 from zoo.run.plan import Plan, announce_extension, make_plan
@@ -130,6 +130,7 @@ def _start(
         if donor:
             inheritance.copy_vocabularies(donor, folder.path(SCHEMA))
         schema = prepare.fit_schema(draft, training, folder.path(SCHEMA))
+        schema = dataclasses.replace(schema, checksums=fitted_files.checksums(schema.directory))
         validation, head = feed.validation_data(held_out, eval_data, schema), Head.of(schema)
         for note in head.notes(request.hparams):
             _log.info("%s", note)
@@ -166,6 +167,7 @@ def _start(
 def _resume(
     request: TrainRequest, data: LabelledData, eval_data: LabelledData | None, run: Run
 ) -> Prepared:
+    refitting.refit_damaged_files(run, request, data)
     fed, earlier = Feed.of(run, request, data, eval_data), run.config["plan"]
     plan = make_plan(request, run.schema.examples, earlier)
     if plan.train_steps > earlier["train_steps"]:

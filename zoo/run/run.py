@@ -15,7 +15,7 @@ import tensorflow as tf
 from input_fns import batches, format1
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
-from input_fns.store import scratch
+from input_fns.store import overlap, scratch
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig, run_config
@@ -24,7 +24,7 @@ from zoo.heads.head import Head
 from zoo.hparams import HParams, parsing
 from zoo.kernels import library
 from zoo.run.history import History
-from zoo.storage import versions
+from zoo.storage import repair, versions
 from zoo.storage.checkpoints import Checkpoint, Checkpoints, Weights, Which
 from zoo.storage.folder import BEST, EXPORTS, FORMAT_VERSION, SCHEMA, RunFolder, stored_schema
 
@@ -49,8 +49,24 @@ class Run:
         return parsing.build(self.model.hparams, self.config["hparams"])
 
     @functools.cached_property
-    def schema(self) -> Schema:
+    def unchecked_schema(self) -> Schema:
         return Schema.from_json(stored_schema(self.config), self.folder.path(SCHEMA))
+
+    @functools.cached_property
+    def schema(self) -> Schema:
+        """Its vocabularies are intact."""
+        for path in self.restore_from_exports():
+            if not path.endswith(overlap.FILE):  # which only a warning needs
+                raise ZooError(
+                    f"{path}: is missing or damaged; restore it from a copy, or repeat the run's "
+                    "zoo train command to make it again from the data"
+                )
+        return self.unchecked_schema
+
+    def restore_from_exports(self) -> list[str]:
+        """Returns the schema's files that are still missing or damaged."""
+        schema, copies = self.unchecked_schema, repair.assets_of_exports(self.folder.path(EXPORTS))
+        return repair.restore(schema.directory, schema.files(), copies)
 
     @functools.cached_property
     def head(self) -> Head:
@@ -185,7 +201,9 @@ class Run:
         return Head.of(self.schema, calibration).mistakes(data, predict)
 
     def find_export(self, step: int | None, weights: Weights = "averaged") -> str | None:
-        return versions.find(self.folder.path(EXPORTS), step, weights)
+        if version := versions.find(self.folder.path(EXPORTS), step, weights):
+            repair.check_export(version)
+        return version
 
     def export(
         self, checkpoint: Checkpoint, weights: Weights = "averaged", base: str | None = None

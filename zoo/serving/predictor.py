@@ -1,12 +1,14 @@
 """Answers with an export, so that `zoo.predict`, `zoo.load` and a server cannot disagree."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from input_fns.features.feature import Arrays
+from input_fns.features.unknown_values import UnknownValues
 from input_fns.schema import Schema
 from input_fns.sources.memory import InMemory
 from input_fns.sources.source import Rows, Source
@@ -16,7 +18,7 @@ from zoo.display.json_values import by_row, to_json
 from zoo.heads.head import DEFAULT_SIGNATURE, EMBED, Head, Json
 from zoo.heads.sampling import GENERATE, Sampling
 from zoo.serving.servable import Servable
-from zoo.storage import versions
+from zoo.storage import repair, versions
 from zoo.storage.folder import stored_schema
 
 _MOST_ROWS = 256
@@ -29,9 +31,15 @@ class Predictor:
 
     def __init__(self, version: str) -> None:
         self.description = versions.read_description(version)
-        self._schema = Schema.from_json(stored_schema(self.description))
+        assets = os.path.join(version, repair.ASSETS)
+        self._schema = Schema.from_json(stored_schema(self.description), assets)
         self._head, self._servable = Head.of(self._schema), Servable(version)
         self._aliases = {one.name: one.column for one in self._schema.inputs() if one.column}
+        shares = self.description.get("unknown_shares", {})
+        self._unknown = UnknownValues(
+            dataclasses.replace(one, usual_share=shares.get(one.column, one.usual_share))
+            for one in self._schema.lookups()
+        )
 
     def predict(self, rows: Iterable[Any]) -> list[Json]:
         """One prediction for each row, in order. A bad row is a `ValueError` that names it."""
@@ -48,11 +56,15 @@ class Predictor:
         answer = self.generator(Sampling(**settings))
         return [one["continuation"] for one in self._all(rows, answer)]
 
-    def predict_source(self, source: Source, answer: Answer | None = None) -> Iterator[list[Json]]:
-        """One prediction, or other answer, for each example, in order, a batch at a time."""
-        return self._batches(
-            source.read(self._schema.layout, labelled=False), answer or self._predict
-        )
+    def predict_source(
+        self, source: Source, answer: Answer | None = None, spec: str = "rows"
+    ) -> Iterator[list[Json]]:
+        """One prediction, or other answer, for each example, in order, a batch at a time.
+
+        A warning calls the source `spec`.
+        """
+        blocks = source.read(self._schema.layout, labelled=False)
+        return self._batches(self._watched(blocks, spec), answer or self._predict)
 
     def embedder(self) -> Answer:
         self._require(EMBED, "give embeddings")
@@ -90,6 +102,14 @@ class Predictor:
     def _all(self, rows: Iterable[Any], answer: Answer) -> list[Json]:
         batches = self.predict_source(InMemory(rows, self._aliases), answer)
         return [prediction for batch in batches for prediction in batch]
+
+    def _watched(self, blocks: Iterable[Rows], spec: str) -> Iterator[Rows]:
+        samples = self._unknown.samples()
+        for rows in blocks:
+            for column, sample in samples.items():
+                sample.add(rows.inputs[column])
+            yield rows
+        self._unknown.check(spec, samples)
 
     def _batches(self, blocks: Iterable[Rows], answer: Answer) -> Iterator[list[Json]]:
         size = min(_MOST_ROWS, self._schema.evaluation_batch_size(1))

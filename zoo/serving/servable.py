@@ -11,7 +11,7 @@ import tensorflow as tf
 from input_fns.errors import cause_of
 from input_fns.sources.images import libjpeg
 from zoo.base.errors import ZooError
-from zoo.storage import versions
+from zoo.storage import repair, versions
 from zoo.storage.folder import check_path
 
 _JPEG_OPS = {"DecodeJpeg", "DecodeImage", "DecodeAndCropJpeg"}
@@ -23,6 +23,7 @@ class Servable:
 
     def __init__(self, version: str) -> None:
         check_path(version)
+        repair.check_export(version)
         number = versions.number_of(os.path.abspath(version))
         self.number = 1 if number is None else number
         self._session = tf.compat.v1.Session(graph=tf.Graph())

@@ -171,3 +171,16 @@ def test_images_may_be_bytes_paths_files_or_pixels(tmp_path):
     ]:
         with pytest.raises(ValueError, match=f"row 1: .*{cause}"):
             read([png, bad], column)
+
+
+def test_every_way_to_use_a_run_names_a_column_of_unknown_categories(run, tmp_path, caplog):
+    rows = [
+        {"ref": "r", **row, "colour": "bleu", "seen": "2024-01-10", "box": {"sides": [1, 2]}}
+        for row in made_up.table(9, seed=1, labels=("high", "high"))
+    ]
+    line = "100% of the values in the column 'colour' are unknown"
+    zoo.load(run / "export").predict(rows)
+    assert caplog.text.count(line) == 1
+    data = made_up.write_json_lines(tmp_path / "new.jsonl", rows)
+    for command in ("predict", "evaluate"):
+        assert f"{data}: {line}" in commands.zoo(command, model_dir=run, data=data).err
