@@ -4,6 +4,14 @@ import difflib
 import re
 from collections.abc import Iterable
 
+_LONGEST_CAUSE = 300
+# In TensorFlow's messages: the lines round the cause, and the names in its own line.
+_TRACE = re.compile(
+    r"\s+(?!\s|\(\d+\) \w+: )|Graph execution error|Detected at node|Node: '|\d+ root error"
+    r"|<stack traces unavailable>|in user code:"
+)
+_NAMES = re.compile(r"^\s*\(\d+\) \w+: |\{\{.*?\}\} ?")
+
 
 class DataError(ValueError):
     """One line: the file, the line in it, the cause, and what to do."""
@@ -32,7 +40,9 @@ def cause_of(error: BaseException) -> str:
     """An error's own words, without the stack traces and names of nodes that TensorFlow adds."""
     while hasattr(error.__context__, "node_def"):  # a session wraps the error of the op
         error = error.__context__ or error
-    message, *nodes = re.split(r"\n\s*\[\[", str(getattr(error, "message", error)).strip())
-    lines = message.strip().splitlines() or [type(error).__name__]
-    line = lines[-1 if nodes else 0].partition(" [Op:")[0]
-    return re.sub(r"^\s*\(\d+\) \w+: |\{\{.*?\}\} ?", "", line).strip().rstrip(".:")[:300]
+    lines = str(getattr(error, "message", error)).strip().splitlines()
+    own = (_NAMES.sub("", line) for line in lines if not _TRACE.match(line))
+    line = next(filter(str.strip, own), type(error).__name__)
+    # What follows a brace or an unprintable character is a dump of a message, or of a user's data.
+    line = re.split(r" \[Op:| \w+ \{$|[\0-\x08\x0e-\x1f\ufffd]", line[:_LONGEST_CAUSE])[0]
+    return line.strip().rstrip(".:")

@@ -29,6 +29,9 @@ _USAGE_ERROR = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_MEMORY = "out of memory; lower the hparam batch_size, or the model's sizes"
+# How TensorFlow words a failed allocation for a constant, and one outside its own allocator.
+_FAILED_ALLOCATIONS = ("Cannot parse tensor from proto", "std::bad_alloc")
 
 
 def run(
@@ -148,13 +151,14 @@ def _explained(error: Exception) -> str | None:
         cause = " ".join(str(error).split())[:400]
         return f"{place}: {type(error).__name__}: {cause} (--verbose shows the traceback)"
     if isinstance(error, MemoryError):
-        return "out of memory; lower the hparam batch_size, or the model's sizes"
+        return _NO_MEMORY
     tf = sys.modules.get("tensorflow")
     if tf is not None and isinstance(error, tf.errors.OpError):
         if any(os.strerror(number) in error.message for number in _NO_ROOM):
             return f"{cause_of(error)}; free some space, and run the same command again"
-        if isinstance(error, tf.errors.ResourceExhaustedError):
-            return "out of memory; lower the hparam batch_size, or the model's sizes"
+        is_exhausted = isinstance(error, tf.errors.ResourceExhaustedError)
+        if is_exhausted or cause_of(error).startswith(_FAILED_ALLOCATIONS):
+            return _NO_MEMORY
         return f"TensorFlow failed: {cause_of(error)} (--verbose shows more)"
     if isinstance(error, OSError):
         is_full = error.errno in _NO_ROOM

@@ -1,5 +1,6 @@
 """What `zoo.train` does in each role."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 
@@ -34,6 +35,8 @@ _log = logging.getLogger(__name__)
 def play(request: TrainRequest, placement: Placement) -> Outcome | None:
     """Only the chief has an outcome."""
     placement.check(request.model, request.hparams)
+    if placement.tpu or placement.cluster:
+        request = dataclasses.replace(request, is_on_one_machine=False)
     if placement.tpu:
         require_tpu_estimator()
         from zoo.distribution.tpu import TpuTrainer

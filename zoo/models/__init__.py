@@ -30,6 +30,8 @@ class Model:
 
     summary: str
     model_fn: Callable[..., Any]
+    # Of a model of images, whose weights must be counted before its data is cached.
+    network: Callable[..., Any] | None = None
     hparams: type[HParams]
     hparams_sets: Mapping[str, Mapping[str, Any]]  # each holds what differs from the defaults
     data: "DataSpec"

@@ -86,6 +86,7 @@ model_fn = with_head(network, DATA)
 MODEL = Model(
     summary="images: IDX files, or one folder for each class",
     model_fn=model_fn,
+    network=network,
     hparams=MnistCnnHParams,
     hparams_sets={
         "tiny": {"filters": [8, 16], "hidden": [64]},

@@ -16,7 +16,7 @@ from zoo import models
 from zoo.base.errors import ZooError
 from zoo.display import terminal
 from zoo.heads.head import Head
-from zoo.run import differences, feed, inheritance, refitting
+from zoo.run import capacity, differences, feed, inheritance, refitting
 from zoo.run.feed import Feed
 from zoo.run.history import check_metric
 from zoo.run.plan import Plan, announce_extension, make_plan
@@ -123,6 +123,7 @@ def _start(
         check_metric(request.best_metric, list(directions), head.metrics_per_class())
     if donor:
         draft = inheritance.inherit_schema(draft, donor, data.spec, model.hparams())
+    capacity.check_images(request, draft)
 
     training, held_out = feed.cache(request, data, draft, settings["eval_fraction"])
     is_new = not folder.has(SCHEMA)
@@ -161,7 +162,9 @@ def _start(
         "schema": schema.to_json(),
     }
     folder.write_json(CONFIG, config)
-    return Prepared(Run(folder.root), plan, Feed(training, validation))
+    run, fed = Run(folder.root), Feed(training, validation)
+    capacity.check_training(request, run, fed)
+    return Prepared(run, plan, fed)
 
 
 def _resume(

@@ -24,6 +24,7 @@ class TrainRequest:
     edition: int = EDITION  # of the rules for reading; a run that resumes brings its own
     model_dir: str | None = None
     is_always_new: bool = False  # whether, with no `model_dir`, it takes a folder not yet in use
+    is_on_one_machine: bool = True  # and not on a TPU or a cluster
     seed: int = 0
     warm_start_from: str | None = None
     best_metric: str | None = None
