@@ -1,6 +1,7 @@
 """Downloading and preparing a data set, without waiting long for a server that gives nothing.
 
-TFDS requests each file with no timeout and ten retries, in threads that keep the process alive.
+TFDS has no setting for that. By itself it took 204 seconds to give up on a closed port, and was
+still waiting for a silent server after 300, in threads that keep the process alive.
 """
 
 import contextlib
@@ -20,7 +21,7 @@ from tensorflow_datasets.core.utils import temporary_assignment, tqdm_utils
 
 FIRST_BYTES_SECONDS = 5.0
 STALL_SECONDS = 60.0  # once data has come, the network is known to work
-_RETRY_SECONDS = (0.2, 0.6)
+_RETRIES = 2
 _POLL_SECONDS = 0.05
 _READ_BYTES = 1 << 10  # the smallest sign of life
 _BLOCK_BYTES = 1 << 18
@@ -37,7 +38,7 @@ def prepare(builder: Any) -> None:
     with (
         temporary_assignment(downloader, "_open_url", watch.open),
         temporary_assignment(downloader, "get_downloader", new_downloader),
-        temporary_assignment(downloader, "MAX_RETRIES", 0),
+        temporary_assignment(downloader, "MAX_RETRIES", _RETRIES),
         temporary_assignment(tqdm_utils, "_active", sys.stderr.isatty()),
         contextlib.redirect_stdout(io.StringIO()),
     ):
@@ -79,8 +80,7 @@ class _Watch:
 
     def _fetch(self, url: str, options: dict[str, Any], items: "queue.Queue[Any]") -> None:
         try:
-            with contextlib.ExitStack() as stack:
-                response, chunks = self._connect(stack, url, options)
+            with self._open_url(url, timeout=STALL_SECONDS, **options) as (response, chunks):
                 if hasattr(response, "iter_content"):
                     chunks = response.iter_content(_READ_BYTES)
                 for item in itertools.chain([response], self._blocks(chunks), [None]):
@@ -88,15 +88,6 @@ class _Watch:
                         return
         except Exception as error:
             self._failure = self._failure or f"{_host(url)}: {_root_cause(error)}"
-
-    def _connect(self, stack: contextlib.ExitStack, url: str, options: dict[str, Any]) -> Any:
-        pauses = list(_RETRY_SECONDS)
-        while True:
-            try:
-                return stack.enter_context(self._open_url(url, timeout=STALL_SECONDS, **options))
-            except OSError:
-                if not pauses or self.stopped.wait(pauses.pop(0)):
-                    raise
 
     def _blocks(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         block = bytearray()
