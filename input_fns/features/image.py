@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from input_fns.features.feature import Arrays, Feature, Input, Tables
 from input_fns.sources.images.decode import decode_images, encode_pngs, fit_pixels
-from input_fns.sources.source import Rows
+from input_fns.sources.source import Rows, Shading
 from input_fns.store.shards import Shards, Tensors
 
 # Unless `image_size` says otherwise, larger images shrink until their longer side is this.
@@ -35,11 +35,15 @@ class Image(Feature, name="image"):
         scale = min(1.0, _LONGEST_SIDE / max(height, width))
         return max(1, round(height * scale)), max(1, round(width * scale)), channels
 
+    @property
+    def _shading(self) -> Shading:
+        return self.columns[0].shading
+
     def store(self, rows: Rows) -> Tensors:
         images = rows.inputs[self.columns[0].name]
         if isinstance(images, np.ndarray):
-            return {"pixels": fit_pixels(tf.constant(images), self.shape)}
-        return {"pixels": decode_images(tf.constant(images), self.shape)}
+            return {"pixels": fit_pixels(tf.constant(images), self.shape, self._shading)}
+        return {"pixels": decode_images(tf.constant(images), self.shape, self._shading)}
 
     def storage_key(self) -> Any:
         return self.shape
@@ -56,7 +60,7 @@ class Image(Feature, name="image"):
         return {"image_bytes": np.array(encoded, dtype=object)}
 
     def receive(self, inputs: Tensors) -> Tensors:
-        return {"pixels": decode_images(inputs["image_bytes"], self.shape)}
+        return {"pixels": decode_images(inputs["image_bytes"], self.shape, self._shading)}
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         return {"image": tf.cast(values["pixels"], tf.float32) / 255.0}

@@ -4,7 +4,6 @@ Each reader's libraries take a while to import, and a run needs only one, so the
 """
 
 import dataclasses
-import os
 
 from input_fns.changes import FileWatch
 from input_fns.errors import DataError
@@ -57,12 +56,17 @@ def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Par
 
 
 def _open_images(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
-    from input_fns.sources.images import named_labels, table
+    from input_fns.sources.images import archive, folder, named_labels, table
 
-    if spec.lower().removesuffix(".gz").endswith(table.SUFFIXES) and not os.path.isdir(spec):
-        check_column_types(options, wanted)
-        return table.ImageTable(spec, options)
-    return named_labels.NamedLabels(spec, _open(spec, options, wanted, part), options)
+    def open_files(spec: str) -> Source:
+        source = _open(spec, options, wanted, part)
+        if isinstance(source, table.ImageTable | folder.ImageFolder):
+            check_column_types(options, wanted)
+            return source
+        return named_labels.NamedLabels(spec, source, options)
+
+    is_path = spec != STDIN and not spec.startswith(("tfds:", "sample:"))
+    return archive.opened(spec, open_files) if is_path else open_files(spec)
 
 
 def _open(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
@@ -77,7 +81,7 @@ def _open(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> 
     if "image" in wanted.kinds:
         from input_fns.sources.images.source import open_images
 
-        return open_images(spec, options, part)
+        return open_images(spec, options, part, wanted.edition)
     if "tokens" in wanted.kinds:
         from input_fns.sources.tagged.source import open_tagged
 

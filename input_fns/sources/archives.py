@@ -16,6 +16,7 @@ import tensorflow as tf
 
 from input_fns import changes, compression, files
 from input_fns.errors import DataError
+from input_fns.sources.forms import ARCHIVE_NAME
 from input_fns.sources.names import shown
 from input_fns.store import cache
 
@@ -59,6 +60,15 @@ def unpacked(path: str, name: str | None = None) -> str | None:
     except _FAULTS as error:
         cause = " ".join(str(error).split())[:200]
         raise DataError(f"{name}: cannot be unpacked ({cause}); unpack it yourself") from error
+
+
+def divided(spec: str) -> tuple[str, str]:
+    """`photos.zip/val` is the file `photos.zip`, and `/val` inside it."""
+    spec = os.path.expanduser(spec)
+    for slash in re.finditer("/", spec):
+        if ARCHIVE_NAME.search(start := spec[: slash.start()]) and _is_file(start):
+            return start, spec[slash.start() :]
+    return spec, ""
 
 
 def _is_file(path: str) -> bool:

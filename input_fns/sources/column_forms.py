@@ -1,17 +1,15 @@
 """The form of data that has columns, from what its first rows hold."""
 
 import dataclasses
-import os
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
-import tensorflow as tf
 
 from input_fns.errors import DataError, NoInputsError
-from input_fns.sources.forms import CORPUS, PICTURE_NAME, TAGGED, Form, FormFinding, names_a_label
+from input_fns.sources.forms import CORPUS, TAGGED, Form, FormFinding, names_a_label
+from input_fns.sources.images.paths import likely_columns
 from input_fns.sources.names import LABEL_NAMES, NameIndex, listed, shown
 from input_fns.sources.source import ColumnSpec, ReaderOptions, Source
-from input_fns.sources.tables import cells
 from input_fns.sources.tables.chunk import Chunk
 from input_fns.sources.tables.profile import ColumnProfile, kind_of
 from input_fns.sources.tables.source import TableSource
@@ -25,8 +23,8 @@ _NO_ROWS = np.zeros(0, int)
 _TABLE = FormFinding(Form.TABLE, "a table of numbers and categories")
 
 
-def of_table(source: Source, folder: str | None = None) -> FormFinding:
-    """`folder` is where any paths of images start from; None if the source cannot list images."""
+def of_table(source: Source, table: str | None = None) -> FormFinding:
+    """`table` is its path, from which images are found; None if the source cannot list any."""
     assert isinstance(source, TableSource)
     chunks = list(_first_rows(source.chunks()))
     options = source.options
@@ -43,20 +41,13 @@ def of_table(source: Source, folder: str | None = None) -> FormFinding:
     unused = [names.find(name) for name in [options.id_column, *options.ignore_columns] if name]
     inputs = {name: one for name, one in profiles.items() if name not in (*labels, *unused)}
     columns = _Inputs(inputs, sum(map(len, chunks)), options)
-    for name, path in _image_paths(chunks[0]).items() if folder is not None else ():
-        is_meant = name in inputs and names.find(options.text_column or name) == name
-        if is_meant and (len(inputs) == 1 or tf.io.gfile.exists(os.path.join(folder or "", path))):
-            return FormFinding(Form.PHOTOS, f"paths of images in {shown(name)}")
+    meant = [name for name in chunks[0].columns if name in inputs]
+    meant = [name for name in meant if names.find(options.text_column or name) == name]
+    for name in likely_columns(chunks[0], table, meant) if table is not None else ():
+        return FormFinding(Form.PHOTOS, f"paths of images in {shown(name)}")
     if not any(labels) and not names_a_label(options) and columns.are_one_text():
         return CORPUS
     return columns.form()
-
-
-def _image_paths(chunk: Chunk) -> dict[str, str]:
-    """The first cell of each column that starts with the name of an image file."""
-    firsts = {name: cells.as_strings(array[:1]) for name, array in chunk.columns.items()}
-    texts = {name: str(one[0]).strip() for name, one in firsts.items() if one}
-    return {name: text for name, text in texts.items() if PICTURE_NAME.search(text)}
 
 
 def _first_rows(chunks: Iterable[Chunk]) -> Iterator[Chunk]:

@@ -3,7 +3,7 @@
 import os
 
 from input_fns.errors import DataError
-from input_fns.sources import STDIN, column_forms, open_labelled
+from input_fns.sources import STDIN, archives, column_forms, open_labelled
 from input_fns.sources.forms import CORPUS, TAGGED, FormFinding, names_a_label, of_images
 from input_fns.sources.samples import open_sample
 from input_fns.sources.source import ANY_COLUMNS, ReaderOptions
@@ -21,7 +21,8 @@ def detect(spec: str, options: ReaderOptions) -> FormFinding:
         from input_fns.sources.tfds import detection  # TFDS is slow to import
 
         return detection.detect(spec, options)
-    if found := of_images(spec):
+    archive, inner = archives.divided(spec)
+    if found := of_images((archives.unpacked(archive) or archive) + inner):
         return found
     if not spec.startswith("sample:"):
         return _of_files(spec, options)
@@ -50,8 +51,7 @@ def _of_files(spec: str, options: ReaderOptions) -> FormFinding:
             return TAGGED
         if not (_has_columns(request) or _has_class_folders(found)):
             return CORPUS
-    folder = None if os.path.isdir(spec) else os.path.dirname(os.path.expanduser(spec))
-    return column_forms.of_table(open_table(spec, options), folder)
+    return column_forms.of_table(open_table(spec, options), request.path)
 
 
 def _has_columns(request: ReadRequest) -> bool:

@@ -64,11 +64,13 @@ def of_images(spec: str) -> FormFinding | None:
 
 
 def may_list_images(path: str) -> bool:
-    """Whether the start of a local file mentions one. Only `detect` can be sure."""
+    """Whether the start of a local file mentions one, or it is an archive. Only `detect` knows."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     path = os.path.expanduser(path)
+    if any(map(ARCHIVE_NAME.search, path.split("/"))):
+        return True
     if not os.path.isfile(path):
         return False
     with contextlib.suppress(OSError, EOFError, StopIteration, zlib.error, pa.ArrowException):

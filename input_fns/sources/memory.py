@@ -74,7 +74,7 @@ class InMemory(Source):
         return cls(rows, {}, options, name)
 
     def form(self) -> forms.FormFinding:
-        return column_forms.of_table(self._table, folder="")
+        return column_forms.of_table(self._table, table="")
 
     def opened(self, wanted: ColumnSpec) -> LabelledData:
         """As `open_labelled` gives a file."""
@@ -113,7 +113,7 @@ class InMemory(Source):
         if first.kind == "image":
             from input_fns.sources.images import in_memory  # which imports Pillow
 
-            return in_memory.read(self._named(), first.name)
+            return in_memory.read(self._named(), first)
         return (
             Rows({c.name: np.stack([_tensor(*row, c) for row in block]) for c in layout.inputs})
             for block in batched(self._named(), _TENSOR_ROWS)

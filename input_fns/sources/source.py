@@ -66,6 +66,15 @@ ANY_COLUMNS = ColumnSpec(())
 
 
 @dataclasses.dataclass(frozen=True)
+class Shading:
+    """How an image's values become opaque pixels of 8 bits."""
+
+    # Black and white in images of more than 8 bits. Without it, 16 bits keep their high byte.
+    value_range: tuple[float, ...] = ()
+    background: int = 255  # the grey level behind transparent pixels
+
+
+@dataclasses.dataclass(frozen=True)
 class Column:
     name: str
     kind: str
@@ -73,6 +82,7 @@ class Column:
     distinct: int | None = None  # None: not counted, or too many to count
     # A sequence's (channels,); an image's (height, width, channels) as fits the training images.
     shape: tuple[int, ...] = ()
+    shading: Shading = Shading()  # of an image
     dtype: str | None = None  # of a tensor
     has_words: bool = False  # whether training had words among its numbers, read as missing
     is_verbatim: bool = False  # whether a text keeps its white space

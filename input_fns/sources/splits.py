@@ -81,3 +81,9 @@ def _splits_among(names: Sequence[str]) -> dict[str, str]:
     are_twins = len(set(stems)) < len(stems) and len(names) <= _MOST_BESIDE_SPLITS
     is_plain = "train" in splits and (are_twins or 2 * len(found) >= len(names))
     return found if len(splits) > 1 and (is_plain or len(found) == len(names)) else {}
+
+
+def without(name: str) -> str:
+    """What a name says besides its split: `hand_signs` of `hand_signs_test`."""
+    rest = _LETTERS.sub(lambda word: "" if _WORD.fullmatch(word[0].lower()) else word[0], name)
+    return rest.strip("-_. ")

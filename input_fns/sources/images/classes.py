@@ -1,105 +1,109 @@
 """Which folders are classes, and which only wrap them or divide them into train and test."""
 
-import collections
 import dataclasses
-import re
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 
+from input_fns.sources import splits
+from input_fns.sources.images import split_folders
 from input_fns.sources.images.listing import Entry, left_out
+from input_fns.sources.images.split_folders import Tree
+from input_fns.sources.names import listed, shown
 from input_fns.sources.source import Part
 
-_SPLIT = re.compile(
-    r"(?:[a-z0-9]+[-_ ])?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)"
-    r"|(?P<validation>val|valid|validation|dev|eval))(?:[-_ ]?(?:set|data|images|\d+))?"
-)
-_PREFERRED = {"train": ("train", "validation", "test"), "test": ("test", "validation", "train")}
+_MOST_SPLITS = 4
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Arrangement:
     images: list[Entry]  # of the part; an image's first name is its class, unless it has only one
-    warnings: list[str]
-    label_warnings: list[str]  # of no concern when predicting
+    notes: list[str] = dataclasses.field(default_factory=list)  # of which split was chosen
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    label_warnings: list[str] = dataclasses.field(default_factory=list)  # not for predicting
+
+    def choose(self, found: Mapping[str, str], part: Part) -> str:
+        """Of names and their splits, the first that serves the part best. It says which."""
+        split = splits.best(found.values(), part)
+        chosen, *twins = (name for name in found if found[name] == split)
+        if others := [name for name in found if found[name] != split]:
+            self.notes.append(f"reading the split {shown(chosen)}, and not {listed(others, 5)}")
+        if twins:
+            self.warnings.append(f"left out {listed(twins, 5)}, since {shown(chosen)} is read")
+        if (split == "train") != (part == "train"):
+            self.warnings.append(f"there is no {part} split, so {shown(chosen)} is read")
+        return chosen
 
 
 def label_of(image: Entry) -> str | None:
     return image.names[0] if len(image.names) > 1 else None
 
 
-def arrange(images: list[Entry], folders: list[Entry], part: Part) -> Arrangement:
-    warnings: list[str] = []
-    loose: list[Entry] = []
-    while chosen := _inner_folder(images, part):
-        if _holds_splits(images):
-            rest = [i for i in images if label_of(i) != chosen and not _split(label_of(i) or "")]
-            warnings += left_out(rest, f"outside {chosen}/") + _stand_in(chosen, part)
+def arrange(images: list[Entry], folders: list[Entry], part: Part, edition: int) -> Arrangement:
+    result, loose = Arrangement([]), []
+    while True:
+        tree = split_folders.tree_of(images)
+        names = sorted(tree.get((), ()))
+        if edition > 1 and (moved := split_folders.named_with_classes(images, tree)):
+            images = moved
+        elif found := split_folders.among(tree, edition):
+            chosen = _split_to_read(images, found, part, result)
+            images, folders = _inside(images, chosen), _inside(folders, chosen)
+        elif len(names) == 1 and (names[0],) in tree:
+            loose += [image for image in images if not label_of(image)]
+            images, folders = _inside(images, names[0]), _inside(folders, names[0])
+        elif moved := split_folders.within_classes(images, tree, edition) or (
+            split_folders.beside_classes(images, tree) if edition > 1 else None
+        ):
+            moved_to = sorted({image.names[0] for image in moved})
+            found = {name: split for name in moved_to if (split := split_folders.split_of(name))}
+            images = _inside(moved, _split_to_read(moved, found, part, result))
+            folders = [folder for folder in folders if not split_folders.split_of(folder.names[0])]
+            result.label_warnings += _hidden_classes(split_folders.tree_of(images), 1)
+            break
         else:
-            loose += [image.below(len(image.names) - 1) for image in images if not label_of(image)]
-        images, folders = _inside(images, chosen), _inside(folders, chosen)
-    used = _subfolders(images)
-    images = loose + _part_within_classes(images, part)
+            result.label_warnings += _hidden_classes(tree, 2) + _unlikely_classes(names)
+            break
+    used = set(map(label_of, images))
     empty = [folder for folder in folders if len(folder.names) == 1 and folder.names[0] not in used]
-    label_warnings = [
-        *left_out([image for image in images if not label_of(image)], "in no class folder"),
+    result.images = loose + images
+    result.label_warnings += [
+        *left_out([image for image in result.images if not label_of(image)], "in no class folder"),
         *left_out(empty, "a class folder with no images"),
     ]
-    return Arrangement(images, warnings, label_warnings)
+    return result
 
 
-def spelling_warnings(labels: Iterable[str]) -> list[str]:
-    spellings = collections.defaultdict(list)
-    for label in sorted(set(labels)):
-        spellings[label.casefold()].append(label)
-    return [
-        f"{one} and {other} count as two classes; --label_map={one}={other} joins them"
-        for one, other, *_ in (group for group in spellings.values() if len(group) > 1)
-    ]
-
-
-def _split(name: str) -> str | None:
-    match = _SPLIT.fullmatch(name.lower())
-    return match.lastgroup if match else None
-
-
-def _subfolders(images: Sequence[Entry]) -> list[str]:
-    return sorted({image.names[0] for image in images if len(image.names) > 1})
+def _split_to_read(
+    images: Sequence[Entry], found: Mapping[str, str], part: Part, result: Arrangement
+) -> str:
+    chosen = result.choose(found, part)
+    rest = [image for image in images if label_of(image) not in found]
+    result.warnings += left_out(rest, f"outside {chosen}/")
+    return chosen
 
 
 def _inside(entries: Sequence[Entry], folder: str) -> list[Entry]:
     return [entry.below(1) for entry in entries if label_of(entry) == folder]
 
 
-def _holds_splits(images: Sequence[Entry]) -> bool:
-    """A folder named train may also be a class, beside car and plane."""
-    names = _subfolders(images)
-    splits = [name for name in names if _split(name)]
-    if len({_split(name) for name in splits}) < 2:
-        return False
-    return splits == names or any(_subfolders(_inside(images, name)) for name in splits)
+def _hidden_classes(tree: Tree, folders: int) -> list[str]:
+    """Warns where so many of a few folders have the same subfolders, as splits would."""
+    names = sorted(tree.get((), ()))
+    for group in itertools.combinations(names if len(names) <= _MOST_SPLITS else [], folders):
+        shared = set.intersection(*(tree.get((name,), set()) for name in group))
+        if len(words := sorted(name for name in shared if any(map(str.isalpha, name)))) > 1:
+            return [
+                f"the classes are {listed(names)}; if they should be {listed(words, 5)}, name the "
+                f"folder {shown(group[0])} itself"
+            ]
+    return []
 
 
-def _best_split(names: Sequence[str], part: Part) -> str:
-    by_preference = (name for split in _PREFERRED[part] for name in names if _split(name) == split)
-    return next(by_preference)
-
-
-def _inner_folder(images: Sequence[Entry], part: Part) -> str | None:
-    """The subfolder that the classes are in, or None if they are here."""
-    names = _subfolders(images)
-    if _holds_splits(images):
-        return _best_split(names, part)
-    return names[0] if len(names) == 1 and _subfolders(_inside(images, names[0])) else None
-
-
-def _stand_in(chosen: str, part: Part) -> list[str]:
-    is_fit = (_split(chosen) == "train") == (part == "train")
-    return [] if is_fit else [f"there is no {part} folder, so {chosen}/ is read"]
-
-
-def _part_within_classes(images: list[Entry], part: Part) -> list[Entry]:
-    """For the arrangement cat/train, cat/test, dog/train, dog/test."""
-    labelled = [image for image in images if label_of(image)]
-    if not labelled or not all(len(i.names) > 2 and _split(i.names[1]) for i in labelled):
-        return images
-    chosen = _split(_best_split(sorted({image.names[1] for image in labelled}), part))
-    return [image for image in images if not label_of(image) or _split(image.names[1]) == chosen]
+def _unlikely_classes(names: Sequence[str]) -> list[str]:
+    """A train is a vehicle, and `valid` has `invalid`, but `test` is seldom a class."""
+    bare = (name for name in names if split_folders.is_bare(name))
+    return [
+        f"the folder {shown(name)} is read as a class; if it is a split, move it elsewhere"
+        for name in bare
+        if name.lower() not in ("train", "valid", "development")
+    ]

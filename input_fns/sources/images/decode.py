@@ -9,28 +9,34 @@ import tensorflow as tf
 from PIL import Image
 
 from input_fns.sources.images import exif, formats, libjpeg
+from input_fns.sources.source import Shading
 
 _LUMA = (19595, 38470, 7471)  # ITU-R 601, in 65536ths
+_PLAIN = Shading()
 
 
-def decode_images(encoded: tf.Tensor | Sequence[bytes], shape: Sequence[int]) -> tf.Tensor:
+def decode_images(
+    encoded: tf.Tensor | Sequence[bytes], shape: Sequence[int], shading: Shading = _PLAIN
+) -> tf.Tensor:
     """string [B] of PNG, JPEG, GIF or BMP files -> uint8 [B, height, width, channels].
 
-    Each image is put on white, turned upright and stretched to `shape`, of 1 or 3 channels.
+    Each image is shaded, turned upright and stretched to `shape`, of 1 or 3 channels.
     """
     files = tf.convert_to_tensor(encoded, tf.string)
     if not tf.executing_eagerly():
-        return _decode(files, tuple(shape))
+        return _decode(files, tuple(shape), shading)
     with libjpeg.caught_warnings():
-        return traced_decoder(tuple(shape))(files)
+        return traced_decoder(tuple(shape), shading)(files)
 
 
-def fit_pixels(pixels: tf.Tensor | np.ndarray, shape: Sequence[int]) -> tf.Tensor:
+def fit_pixels(
+    pixels: tf.Tensor | np.ndarray, shape: Sequence[int], shading: Shading = _PLAIN
+) -> tf.Tensor:
     """uint8 [B, H, W, 1 to 4] -> exactly what `decode_images` gives for PNGs of these pixels."""
     height, width, channels = shape
     pixels = tf.convert_to_tensor(pixels, tf.uint8)
     if pixels.shape[-1] in (2, 4):
-        pixels = formats.on_white(pixels[..., :-1], pixels[..., -1:])
+        pixels = formats.on_background(pixels, shading.background)
     if (pixels.shape[-1], channels) == (3, 1):
         luma = tf.reduce_sum(tf.cast(pixels, tf.int32) * _LUMA, axis=-1, keepdims=True)
         pixels = tf.cast((luma + 32768) // 65536, tf.uint8)
@@ -55,16 +61,19 @@ def encode_png(image: Image.Image) -> bytes:
 
 
 @functools.lru_cache(maxsize=16)
-def traced_decoder(shape: tuple[int, ...]) -> Callable[[tf.Tensor], tf.Tensor]:
+def traced_decoder(
+    shape: tuple[int, ...], shading: Shading = _PLAIN
+) -> Callable[[tf.Tensor], tf.Tensor]:
     """`decode_images` as one graph function; op by op, it would take milliseconds an image."""
     signature = [tf.TensorSpec([None], tf.string)]
-    return tf.function(lambda files: _decode(files, shape), signature, autograph=False)
+    return tf.function(lambda files: _decode(files, shape, shading), signature, autograph=False)
 
 
-def _decode(files: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:
+def _decode(files: tf.Tensor, shape: tuple[int, ...], shading: Shading) -> tf.Tensor:
     def decode_one(image: tuple[tf.Tensor, tf.Tensor, tf.Tensor]) -> tf.Tensor:
         file, kind, orientation = image
-        pixels = exif.turn_upright(formats.decode_rgb(file, kind, max(shape[:2])), orientation)
+        pixels = formats.decode_rgb(file, kind, max(shape[:2]), shading)
+        pixels = exif.turn_upright(pixels, orientation)
         return fit_pixels(tf.ensure_shape(pixels, [None, None, 3])[None], shape)[0]
 
     with tf.name_scope("decode_images"):

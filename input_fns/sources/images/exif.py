@@ -1,4 +1,7 @@
-"""A photo's orientation tag, which TensorFlow's decoders ignore (Exif 2.3, section 4.6)."""
+"""A photo's orientation tag, which TensorFlow's decoders ignore (Exif 2.3, section 4.6).
+
+It is read with graph ops and not with Pillow, so that an export turns a photo as training did.
+"""
 
 import tensorflow as tf
 

@@ -1,8 +1,13 @@
-"""One encoded file as RGB pixels on white, inside a graph: PNG, JPEG, GIF or BMP."""
+"""One encoded file as opaque RGB pixels, inside a graph: PNG, JPEG, GIF or BMP.
+
+Pillow cannot do this, because an export holds only TensorFlow's own ops.
+"""
 
 import functools
 
 import tensorflow as tf
+
+from input_fns.sources.source import Shading
 
 PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
 JPEG_MAGIC = b"\xff\xd8\xff"
@@ -10,6 +15,8 @@ GIF_MAGIC = b"GIF8"
 BMP_MAGIC = b"BM"
 MAX_PIXELS = 64_000_000
 MAX_JPEG_PIXELS = 256_000_000  # a JPEG is shrunk while it is decoded
+FULL_RANGE = (0.0, 65536.0)  # of 16 bits
+PNG_BITS_AT = 24
 
 _JPEG_RATIOS = (1, 2, 4, 8)
 _BGR_MASKS = (0xFF0000, 0xFF00, 0xFF)
@@ -37,16 +44,34 @@ def identify(files: tf.Tensor) -> tf.Tensor:
         return tf.argmax(tf.cast(matches, tf.int32), axis=1, output_type=tf.int32)
 
 
-def decode_rgb(file: tf.Tensor, kind: tf.Tensor, side: int) -> tf.Tensor:
+def decode_rgb(file: tf.Tensor, kind: tf.Tensor, side: int, shading: Shading) -> tf.Tensor:
     """uint8 [H, W, 3]. A large JPEG comes out smaller, but at least twice `side` each way."""
-    decoders = (_png, functools.partial(_jpeg, side=side), _gif, _bmp)
-    pixels = tf.switch_case(kind, [functools.partial(decoder, file) for decoder in decoders])
-    return tf.ensure_shape(pixels, [None, None, 3])
+    decoders = [
+        lambda: _png(file, shading),
+        lambda: _jpeg(file, side),
+        lambda: _gif(file, shading.background),
+        lambda: _bmp(file, shading.background),
+    ]
+    return tf.ensure_shape(tf.switch_case(kind, decoders), [None, None, 3])
 
 
-def on_white(colour: tf.Tensor, alpha: tf.Tensor) -> tf.Tensor:
-    ink = tf.cast(255 - colour, tf.float32) * (tf.cast(alpha, tf.float32) / 255)
-    return 255 - tf.cast(ink + 0.5, tf.uint8)
+def on_background(pixels: tf.Tensor, background: int) -> tf.Tensor:
+    """uint8 [..., C + 1], with alpha last -> uint8 [..., C]."""
+    values = tf.cast(pixels, tf.float32)
+    ink = (background - values[..., :-1]) * (values[..., -1:] / 255)
+    return tf.cast(background - tf.floor(ink + 0.5), tf.uint8)
+
+
+def in_8_bits(samples: tf.Tensor, value_range: tuple[float, ...]) -> tf.Tensor:
+    """One image [H, W, 1 to 4] of any deeper type -> uint8. A NaN is black."""
+    black, white = map(float, value_range or FULL_RANGE)
+    values = tf.cast(samples, tf.float32)
+    levels = (values - black) * (256 / (white - black))
+    if samples.shape[-1] in (2, 4):
+        alpha = values[..., -1:]  # which may use as few bits as the colours do, or all
+        opaque = tf.where(tf.reduce_max(alpha) <= white, min(white, FULL_RANGE[1]), FULL_RANGE[1])
+        levels = tf.concat([levels[..., :-1], alpha * (256 / opaque)], axis=-1)
+    return tf.cast(tf.where(levels > 0, tf.minimum(levels, 255), 0), tf.uint8)
 
 
 def _area(width: tf.Tensor, height: tf.Tensor) -> tf.Tensor:
@@ -58,13 +83,18 @@ def _refuse(is_bad: tf.Tensor, cause: str) -> tf.Operation:
     return tf.raw_ops.Assert(condition=~tf.reduce_any(is_bad), data=details)
 
 
-def _png(file: tf.Tensor) -> tf.Tensor:
-    pixels = tf.io.decode_png(file, channels=4)
-    colour, alpha = pixels[..., :3], pixels[..., 3:]
+def _png(file: tf.Tensor, shading: Shading) -> tf.Tensor:
+    bits = bytes_at(file, PNG_BITS_AT, 1)[0]
+    pixels = tf.cond(
+        tf.equal(bits, 16),
+        lambda: in_8_bits(tf.io.decode_png(file, 4, tf.uint16), shading.value_range),
+        lambda: tf.io.decode_png(file, 4),
+    )
     # Where a file has no alpha, TensorFlow fills in 2**bits - 1, also for fewer than 8 bits.
-    filler = tf.cast(2 ** tf.minimum(bytes_at(file, 24, 1)[0], 8) - 1, tf.uint8)
-    is_opaque = tf.reduce_all(tf.equal(alpha, filler))
-    return tf.cond(is_opaque, lambda: colour, lambda: on_white(colour, alpha))
+    filler = tf.cast(2 ** tf.minimum(bits, 8) - 1, tf.uint8)
+    is_opaque = tf.reduce_all(tf.equal(pixels[..., 3], filler))
+    colour = pixels[..., :3]
+    return tf.cond(is_opaque, lambda: colour, lambda: on_background(pixels, shading.background))
 
 
 def _jpeg(file: tf.Tensor, side: int) -> tf.Tensor:
@@ -78,7 +108,7 @@ def _jpeg(file: tf.Tensor, side: int) -> tf.Tensor:
     return tf.switch_case(tf.reduce_sum(tf.cast(fits, tf.int32)), branches)
 
 
-def _gif(file: tf.Tensor) -> tf.Tensor:
+def _gif(file: tf.Tensor, background: int) -> tf.Tensor:
     """The first frame. TensorFlow leaves transparent pixels black, so they are found by
     decoding the file again with an all-white palette."""
 
@@ -107,10 +137,10 @@ def _gif(file: tf.Tensor) -> tf.Tensor:
         tf.raw_ops.DecodeImage(contents=contents, channels=3, expand_animations=False)
         for contents in (file, whitened)
     )
-    return tf.where(opaque > 0, colour, tf.constant(255, tf.uint8))
+    return tf.where(opaque > 0, colour, tf.constant(background, tf.uint8))
 
 
-def _bmp(file: tf.Tensor) -> tf.Tensor:
+def _bmp(file: tf.Tensor, background: int) -> tf.Tensor:
     """Uncompressed bitmaps. TensorFlow's decoder would show palette indices as shades of grey."""
     head = bytes_at(file, 0, 70)
     offset, header, width, rows, bits, compression = (
@@ -140,8 +170,9 @@ def _bmp(file: tf.Tensor) -> tf.Tensor:
 
     def direct() -> tf.Tensor:
         pixels = tf.reshape(data[:, : width * (bits // 8)], [height, width, -1])
-        colour = pixels[..., :3]
-        return tf.cond(has_alpha, lambda: on_white(colour, pixels[..., 3:]), lambda: colour)
+        return tf.cond(
+            has_alpha, lambda: on_background(pixels, background), lambda: pixels[..., :3]
+        )
 
     bgr = tf.cond(bits <= 8, indexed, direct)
     return tf.reverse(bgr, tf.where([rows > 0, False, True])[:, 0])  # rows > 0: bottom row first

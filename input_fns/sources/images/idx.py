@@ -1,6 +1,5 @@
 """IDX files, the format of MNIST and its relatives: an images file beside a labels file."""
 
-import logging
 import math
 import os
 import re
@@ -13,7 +12,14 @@ import tensorflow as tf
 from input_fns import compression, files
 from input_fns.errors import DataError
 from input_fns.sources.images.formats import MAX_PIXELS
-from input_fns.sources.images.layout import INPUT, image_layout, renamed, require_images
+from input_fns.sources.images.layout import (
+    INPUT,
+    image_column,
+    image_layout,
+    log,
+    renamed,
+    require_images,
+)
 from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
 
 _NAME = re.compile(r"(?:idx\d[-_.]?(?:ubyte|int)?|ubyte)(?: ?\(\d+\))?(?:\.gz|\.bin)?$", re.I)
@@ -54,9 +60,7 @@ def choose_images(paths: Sequence[str], part: Part, spec: str) -> str:
         )
     other = _PART_NAMES["test" if part == "train" else "train"]
     if not chosen and other.search(_key(candidates[0])) and tf.io.gfile.isdir(spec):
-        logging.getLogger(__name__).warning(
-            "%s has no %s images, so %s is read", spec, part, candidates[0]
-        )
+        log.warning("%s has no %s images, so %s is read", spec, part, candidates[0])
     return candidates[0]
 
 
@@ -75,7 +79,8 @@ class IdxSource(Source):
         with compression.open_plain(self._images) as file:
             count, *shape = _image_dimensions(file, self._images)
         height, width, channels = shape
-        return image_layout((height, width, 3 if channels >= 3 else 1), self._read_labels(count))
+        column = image_column((height, width, 3 if channels >= 3 else 1))
+        return image_layout(column, self._read_labels(count))
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
         with compression.open_plain(self._images) as file:

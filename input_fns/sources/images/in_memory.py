@@ -13,25 +13,25 @@ from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources.images import vetting
 from input_fns.sources.images.decode import encode_png, encode_pngs
-from input_fns.sources.images.picture import MAX_FILE_BYTES, Picture
+from input_fns.sources.images.picture import MAX_FILE_BYTES, Picture, deep_as_png, is_deep
 from input_fns.sources.names import NameIndex
-from input_fns.sources.source import Rows
+from input_fns.sources.source import Column, Rows, Shading
 from input_fns.sources.stream import batched
 
 _BLOCK_BYTES = 8 << 20
 _BLOCK_FILES = 256
 _KEYS = ("image", "image_bytes")
-_PNG_MODES = ("1", "L", "LA", "I;16", "RGB", "RGBA")
+_PNG_MODES = ("1", "L", "LA", "RGB", "RGBA")
 
 
-def read(rows: Iterable[tuple[str, Any]], name: str) -> Iterator[Rows]:
+def read(rows: Iterable[tuple[str, Any]], column: Column) -> Iterator[Rows]:
     """Each row comes with the words by which a message names it."""
-    pictures = (_picture(row, where) for where, row in rows)
+    pictures = (_picture(row, where, column.shading) for where, row in rows)
     for block in batched(pictures, _BLOCK_FILES, lambda one: len(one.data), _BLOCK_BYTES):
-        yield Rows({name: vetting.encoded(block)})
+        yield Rows({column.name: vetting.encoded(block, column.shading)})
 
 
-def _picture(row: Any, where: str) -> Picture:
+def _picture(row: Any, where: str, shading: Shading) -> Picture:
     if isinstance(row, Mapping):
         by_name = {str(key): value for key, value in row.items()}
         key = NameIndex(by_name).find(*_KEYS)
@@ -44,12 +44,20 @@ def _picture(row: Any, where: str) -> Picture:
         path = os.path.expanduser(os.fsdecode(row))
         return Picture(f"{where}: {path}", _content(path, where))
     if isinstance(row, io.IOBase):
-        return _picture(row.read(), where)
+        return _picture(row.read(), where, shading)
     if isinstance(row, Image.Image):
-        upright = ImageOps.exif_transpose(row) or row
-        is_plain = upright.mode in _PNG_MODES
-        return Picture(where, encode_png(upright if is_plain else upright.convert("RGBA")))
-    return Picture(where, encode_pngs(_pixels(row, where)[np.newaxis])[0])
+        return Picture(where, _of_pillow(row, where, shading))
+    return Picture(where, _of_array(row, where, shading))
+
+
+def _of_pillow(image: Image.Image, where: str, shading: Shading) -> bytes:
+    is_unread = getattr(image, "tile", None) and getattr(image, "filename", "") and not image.tell()
+    if shading.value_range and is_unread:  # Pillow would keep only 8 bits of each colour
+        return _content(os.fsdecode(vars(image)["filename"]), where)
+    upright = ImageOps.exif_transpose(image) or image
+    if is_deep(upright) and (shading.value_range or upright.mode == "I;16"):
+        return deep_as_png(where, np.atleast_3d(np.asarray(upright)), shading)
+    return encode_png(upright if upright.mode in _PNG_MODES else upright.convert("RGBA"))
 
 
 def _content(path: str, where: str) -> bytes:
@@ -65,7 +73,7 @@ def _content(path: str, where: str) -> bytes:
         return files.read_bytes(path)
 
 
-def _pixels(row: Any, where: str) -> np.ndarray:
+def _of_array(row: Any, where: str, shading: Shading) -> bytes:
     try:
         pixels = np.asarray(row)
     except ValueError:
@@ -78,7 +86,9 @@ def _pixels(row: Any, where: str) -> np.ndarray:
             f"{where}: has the shape {list(pixels.shape)}, but an image is [height, width] or "
             "[height, width, channels], and predict takes a list of images"
         )
+    if shading.value_range and pixels.dtype != np.uint8:
+        return deep_as_png(where, shaped, shading)
     # Floats may run to 1 or to 255, and a dark image does not tell which.
     if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 255:
         raise DataError(f"{where}: pixels must be integers from 0 to 255; convert them to uint8")
-    return shaped.astype(np.uint8)
+    return encode_pngs(shaped.astype(np.uint8)[np.newaxis])[0]

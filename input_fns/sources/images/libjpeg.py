@@ -1,4 +1,7 @@
-"""libjpeg's warnings, which it prints straight to the process's stderr."""
+"""libjpeg's warnings, which it prints straight to the process's stderr.
+
+They are the only sign of a hole in a JPEG file: Pillow fills one with grey and says nothing.
+"""
 
 import contextlib
 import os

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from input_fns import files
 from input_fns.errors import DataError
-from input_fns.sources.images.picture import DAMAGED, HEAD_BYTES, image_format, is_readable
+from input_fns.sources.images.file_types import DAMAGED, HEAD_BYTES, image_format, is_readable
 
 # Names that never hold a user's picture.
 _METADATA = re.compile(

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from input_fns.errors import DataError
+from input_fns.sources.names import listed
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
 from input_fns.sources.tables import label_survey, labels
 from input_fns.sources.tables.chunk import Chunk
@@ -27,6 +28,12 @@ class NamedLabels(Source):
         if options.label_columns[1:]:
             raise self._needs_table()
         layout = self._images.survey(wanted)
+        if len(layout.label_counts) == 1:
+            raise DataError(
+                f"{self._spec}: has only one class, {listed(layout.label_counts)}, but at least "
+                "two are needed; give each class a subfolder, or list the images and their labels "
+                "in a CSV file"
+            )
         survey = label_survey.start(self._spec, layout.label_column, options, wanted)
         if survey.kind in (None, "classes"):
             return dataclasses.replace(layout, task_notes=("classification of images",))

@@ -1,70 +1,50 @@
-"""One image file: its format, and through Pillow its size, its faults and a PNG of it."""
+"""One image file, through Pillow: its size, its values, its faults and a PNG of it."""
 
 import contextlib
+import functools
 import io
-import os
-import re
 import warnings
 from collections.abc import Collection, Iterator
 
 import numpy as np
+import tensorflow as tf
 from PIL import Image, ImageOps, JpegImagePlugin
 
 from input_fns.errors import DataError
-from input_fns.sources.images.decode import encode_png
+from input_fns.sources.images import tiff
+from input_fns.sources.images.decode import encode_png, encode_pngs
 from input_fns.sources.images.exif import ORIENTATION_TAG
-from input_fns.sources.images.formats import MAX_JPEG_PIXELS, MAX_PIXELS
+from input_fns.sources.images.file_types import (
+    DAMAGED,
+    HEAD_BYTES,
+    IN_ICLOUD,
+    image_format,
+    is_readable,
+)
+from input_fns.sources.images.formats import MAX_JPEG_PIXELS, MAX_PIXELS, PNG_BITS_AT, in_8_bits
+from input_fns.sources.source import Shading
 
-HEAD_BYTES = 64
 MAX_FILE_BYTES = 512 << 20
-GRAPH_FORMATS = ("PNG", "JPEG", "GIF", "BMP")
-PILLOW_FORMATS = ("WEBP", "TIFF", "AVIF", "PPM", "JPEG2000")
-DAMAGED = "damaged"
-IN_ICLOUD = "iCloud placeholder"
-
-_SIGNATURES = {
-    "PNG": rb"\x89PNG\r\n\x1a\n",
-    "JPEG": rb"\xff\xd8\xff",
-    "GIF": rb"GIF8[79]a",
-    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    "WEBP": rb"RIFF....WEBP",
-    "TIFF": rb"II[*+]\0|MM\0[*+]",
-    "AVIF": rb"....ftyp(?:avi[fs]|mif1.{4,20}avif)",
-    "PPM": rb"P[1-6]\s+(?:#|\d+\s+\d+\s)",
-    "JPEG2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-    "HEIC": rb"....ftyp(?:he[iv][cxms]|m[is]f1)",
-    "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL ",
-    "Photoshop": rb"8BPS",
-}
-# Most raw files are TIFF on the outside, where Pillow would find only their thumbnail.
-_RAW = re.compile(r"\.(?:arw|cr[23w]|dng|nef|nrw|orf|pef|raf|raw|rw2|srw)$")
-_READABLE = re.compile(r"\.(?:a?png|jpe?g|jpe|jfif|gif|bmp|dib|webp|tiff?|avif|p[bgpn]m|jp2)$")
-_UNREADABLE = re.compile(r"\.(hei[cf]|hif|jxl|psd|svgz?|tga|pcx|exr|hdr|dcm|dds|qoi|xcf|eps|wmf)$")
 REPLACE = "replace it or remove it"
-_GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L")
 _TOO_LARGE = (
     f"the limit is {MAX_PIXELS:,} pixels, or {MAX_JPEG_PIXELS:,} for a JPEG; shrink it or remove it"
 )
 
 
-def image_format(path: str, head: bytes) -> str | None:
-    """From a file's first bytes. None if it neither is an image nor is named like one."""
-    name = os.path.basename(path).lower()
-    found = next((f for f, magic in _SIGNATURES.items() if re.match(magic, head, re.DOTALL)), None)
-    if _RAW.search(name) and found in (None, "TIFF"):
-        return "camera raw"
-    if found:
-        return found
-    if name.endswith(".icloud") and image_format(name.removesuffix(".icloud"), b""):
-        return IN_ICLOUD
-    if _READABLE.search(name):
-        return DAMAGED
-    unreadable = _UNREADABLE.search(name)
-    return unreadable[1].upper() if unreadable else None
+def is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
 
 
-def is_readable(found: str | None) -> bool:
-    return found in GRAPH_FORMATS or found in PILLOW_FORMATS
+def deep_as_png(where: str, samples: np.ndarray, shading: Shading) -> bytes:
+    """[H, W, 1 to 4] of more than 8 bits, as the graph would read a 16-bit PNG of them."""
+    fits = samples.dtype.kind != "f" and samples.min() >= 0 and samples.max() <= 0xFFFF
+    if not fits and not shading.value_range:
+        raise DataError(
+            f"{where}: has 32 bits a channel or negative values, unlike the training images; "
+            "save it with 8 bits"
+        )
+    pixels = in_8_bits(tf.constant(samples.astype(np.float32)), shading.value_range)
+    return encode_pngs(pixels.numpy()[np.newaxis])[0]
 
 
 class Picture:
@@ -75,72 +55,108 @@ class Picture:
         self.data = data
         self.format = image_format(path, data[:HEAD_BYTES])
 
+    @property
+    def memory(self) -> int:
+        """The bytes that it holds on to, once it has been opened."""
+        return len(self.data) + (0 if self._deep_tiff is None else self._deep_tiff.nbytes)
+
     def upright_size(self) -> tuple[int, int]:
-        """(height, width), from the header alone."""
+        """(height, width)"""
+        if (samples := self._deep_tiff) is not None:
+            return samples.shape[0], samples.shape[1]
         with self._open() as image:
             width, height = image.size
             is_turned = _orientation(image) in (5, 6, 7, 8)
         return (width, height) if is_turned else (height, width)
 
-    def is_grey(self) -> bool:
+    def needs_shading(self) -> bool:
+        """Whether it has more than 8 bits a channel, or may have transparent pixels."""
+        if self.format == "JPEG":
+            return False
+        if self._is_deep_png or self._deep_tiff is not None:
+            return True
         with self._open() as image:
-            if image.mode in _GREY_MODES:
-                return True
-            image.draft(None, (256, 256))
-            pixels = np.asarray(image.convert("RGBA"))
+            return is_deep(image) or image.has_transparency_data
+
+    def is_grey(self) -> bool:
+        pixels = self.samples()
+        if pixels.shape[-1] < 3:
+            return True
         is_coloured = (pixels[..., 0] != pixels[..., 1]) | (pixels[..., 1] != pixels[..., 2])
-        return not np.any(is_coloured & (pixels[..., 3] > 0))
+        return not np.any(is_coloured & (pixels[..., 3:] > 0).all(axis=-1))
+
+    def samples(self) -> np.ndarray:
+        """[H, W, 1 to 4] with all their bits, for statistics. A large JPEG comes out smaller."""
+        if self._is_deep_png:  # of which Pillow keeps only 8 bits, unless it is grey
+            with contextlib.suppress(tf.errors.OpError):
+                return np.asarray(tf.io.decode_png(self.data, 4, tf.uint16))
+        if self._deep_tiff is not None:
+            return self._deep_tiff
+        with self._open() as image:
+            image.draft(None, (256, 256))
+            is_plain = is_deep(image) or (image.mode == "L" and not image.has_transparency_data)
+            return np.atleast_3d(np.asarray(image if is_plain else image.convert("RGBA")))
 
     def require_whole(self) -> None:
+        if self._deep_tiff is not None:
+            return
         with self._open() as image:
             image.verify()  # a PNG's checksums
         with self._open() as image:
             image.draft(None, (1, 1))
             image.load()
-            if image.mode in ("I", "F"):
-                self._in_8_bits(image)
 
-    def encoded(self, to_convert: Collection[str]) -> bytes:
+    def encoded(self, to_convert: Collection[str], shading: Shading) -> bytes:
         """The file as it is or, if it is one to convert, as an upright PNG of 8 bits a channel."""
         if self.path not in to_convert:
             return self.data
+        if self._deep_tiff is not None:
+            return deep_as_png(self.path, self._deep_tiff, shading)
         with self._open() as stored:
             image = ImageOps.exif_transpose(stored) or stored
-            if image.mode.startswith(("I", "F")):
-                image = self._in_8_bits(image)
+            if is_deep(image):
+                return deep_as_png(self.path, np.atleast_3d(np.asarray(image)), shading)
             if image.mode != "L":
                 image = image.convert("RGBA" if image.has_transparency_data else "RGB")
             return encode_png(image)
 
-    def _in_8_bits(self, grey: Image.Image) -> Image.Image:
-        values = np.asarray(grey)
-        if grey.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
-            raise DataError(f"{self.path}: has 32 bits a channel; save it with 8 or 16")
-        return Image.fromarray((values >> 8).astype(np.uint8))
+    @property
+    def _is_deep_png(self) -> bool:
+        return self.format == "PNG" and self.data[PNG_BITS_AT : PNG_BITS_AT + 1] == b"\x10"
+
+    @functools.cached_property
+    def _deep_tiff(self) -> np.ndarray | None:
+        with self._naming_faults():
+            return tiff.deep_samples(self.data) if self.format == "TIFF" else None
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Image.Image]:
         if not is_readable(self.format):
             raise DataError(f"{self.path}: {self._why_unreadable()}")
         file = io.BytesIO(self.data)
+        with self._naming_faults(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of odd metadata, and of sizes checked here
+            image: Image.Image
+            if self.format == "JPEG":  # `Image.open` refuses the photos of the newest phones
+                image, limit = JpegImagePlugin.JpegImageFile(file), MAX_JPEG_PIXELS
+            else:
+                image, limit = Image.open(file, formats=[str(self.format)]), MAX_PIXELS
+            if image.width * image.height > limit:
+                raise Image.DecompressionBombError
+            yield image
+
+    @contextlib.contextmanager
+    def _naming_faults(self) -> Iterator[None]:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # of odd metadata, and of sizes checked here
-                image: Image.Image
-                if self.format == "JPEG":  # `Image.open` refuses the photos of the newest phones
-                    image, limit = JpegImagePlugin.JpegImageFile(file), MAX_JPEG_PIXELS
-                else:
-                    image, limit = Image.open(file, formats=[str(self.format)]), MAX_PIXELS
-                if image.width * image.height > limit:
-                    raise Image.DecompressionBombError
-                yield image
+            yield
         except DataError:
             raise
         except Image.DecompressionBombError as error:
             raise DataError(f"{self.path}: is too large: {_TOO_LARGE}") from error
         except Exception as error:  # Pillow's plugins raise a dozen types
+            or_odd = ", or has more than 4 bands" if self.format == "TIFF" else ""
             raise DataError(
-                f"{self.path}: this {self.format} file is damaged or cut short; {REPLACE}"
+                f"{self.path}: this {self.format} file is damaged or cut short{or_odd}; {REPLACE}"
             ) from error
 
     def _why_unreadable(self) -> str:

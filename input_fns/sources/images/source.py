@@ -1,75 +1,99 @@
-"""Image files as a source: class folders, or any list of files when no labels are needed."""
+"""Chooses the reader for a path: image files, a table that lists them, or IDX files."""
 
-import dataclasses
-import hashlib
-import json
-import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
 from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources import STDIN
-from input_fns.sources.images import classes, idx, listing, vetting
-from input_fns.sources.images.layout import INPUT, image_layout, renamed, require_images
+from input_fns.sources.forms import PICTURE_NAME
+from input_fns.sources.images import classes, idx, listing
+from input_fns.sources.images.file_types import HEAD_BYTES, image_format
+from input_fns.sources.images.folder import ImageFolder
+from input_fns.sources.images.image_files import ImageFiles
+from input_fns.sources.images.image_list import ImageList
+from input_fns.sources.images.layout import short_name
 from input_fns.sources.images.listing import Entry
-from input_fns.sources.images.picture import HEAD_BYTES, MAX_FILE_BYTES, Picture, image_format
-from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
-from input_fns.sources.stream import batched
-
-_ARCHIVE = re.compile(r"\.(?:zip|tar|tgz|tar\.\w+|7z|rar)$", re.IGNORECASE)
-_TOO_LARGE = f"is over the limit of {MAX_FILE_BYTES >> 20} MiB"
-_ROWS_BYTES = 8 << 20
-_ROWS_FILES = 1024
-
-_log = logging.getLogger(__name__)
+from input_fns.sources.images.loader import TOO_LARGE
+from input_fns.sources.images.picture import MAX_FILE_BYTES
+from input_fns.sources.images.table import ImageTable, has_table_name
+from input_fns.sources.source import EDITION, Part, ReaderOptions, Source
 
 
-def open_images(spec: str, options: ReaderOptions, part: Part) -> Source:
+def open_images(spec: str, options: ReaderOptions, part: Part, edition: int = EDITION) -> Source:
     """`spec` is a file, a folder, a glob, or "-" for stdin."""
     if spec == STDIN:
         return _open_stdin(options)
     spec = os.path.expanduser(spec)
     matches = files.resolve(spec)
-    if matches == [spec] and not tf.io.gfile.isdir(spec):
+    is_folder = matches == [spec] and tf.io.gfile.isdir(spec)
+    is_file = matches == [spec] and not is_folder
+    is_table = has_table_name(spec) or (is_file and spec.lower().endswith(".txt"))
+    if is_table and (is_file or (edition == 1 and not is_folder)):
+        table = ImageList(spec, options, part, edition)
+        return ImageTable(table.table.name, spec, [table], options, part, edition)
+    if is_file:
         return _open_file(spec, options)
-    name = _name(spec if matches == [spec] else listing.fixed_folder(spec))
-    entries = listing.list_entries(spec, matches)
-    visible = [entry for entry in entries if not entry.is_hidden]
+    top = spec if is_folder else listing.fixed_folder(spec)
+    return _open_folder(spec, top, listing.list_entries(spec, matches), options, part, edition)
+
+
+def _open_folder(
+    spec: str, top: str, entries: list[Entry], options: ReaderOptions, part: Part, edition: int
+) -> Source:
+    name, visible = short_name(top), [entry for entry in entries if not entry.is_hidden]
     if idx_files := [e.path for e in visible if not e.is_folder and idx.has_idx_name(e.path)]:
         return idx.IdxSource(name, idx.choose_images(idx_files, part, spec), options)
-    images, warnings = listing.pick_images(entries)
-    if not images:
+    tables = dict.fromkeys(_tables(visible) if edition > 1 else ())
+    images, warnings = listing.pick_images([entry for entry in entries if entry not in tables])
+    if not images and not tables:
         found = f" ({'; '.join(warnings)})" if warnings else ""
         raise DataError(f"{spec}: holds no images{found}; name a folder of pictures or IDX files")
-    arranged = classes.arrange(images, [entry for entry in visible if entry.is_folder], part)
-    arranged.warnings.extend(warnings)
-    return ImageFiles(name, spec, arranged, options)
+    folders = [entry for entry in visible if entry.is_folder]
+    arranged = classes.arrange(images, folders, part, edition)
+    arranged.warnings += warnings
+    source = ImageFiles(name, spec, arranged, options)
+    return ImageFolder(source, top, list(tables), part) if tables else source
+
+
+def _tables(entries: list[Entry]) -> list[Entry]:
+    """Without the notes on single images, such as 1.json for 1.png, and Excel's lock files."""
+    stems = {
+        entry: os.path.splitext(entry.names[-1])[0] for entry in entries if not entry.is_folder
+    }
+    of_images = {stem for entry, stem in stems.items() if PICTURE_NAME.search(entry.path)}
+    return [
+        entry
+        for entry, stem in stems.items()
+        if has_table_name(entry.path) and not stem.startswith("~$")
+        if stem not in of_images and not PICTURE_NAME.search(stem)
+    ]
 
 
 def _open_file(path: str, options: ReaderOptions) -> Source:
-    name = _name(os.path.dirname(path))
+    name = short_name(os.path.dirname(path))
     if idx.has_idx_name(path) or idx.is_idx(path):
         return idx.IdxSource(name, path, options)
-    if _ARCHIVE.search(path):
+    if path.lower().endswith((".7z", ".rar")):
         raise DataError(f"{path}: is an archive; unpack it, and name the folder")
     with files.open_raw(path) as file:
         head = file.read(HEAD_BYTES)
     if not image_format(path, head):
         raise DataError(f"{path}: is not an image or an IDX file; name one, or a folder of them")
-    return ImageFiles(name, path, unlabelled([path]), options)
+    return ImageFiles(name, path, _unlabelled([path]), options)
 
 
 def _open_stdin(options: ReaderOptions) -> Source:
     data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
-        raise DataError(f"stdin: {_TOO_LARGE}; send less")
+        raise DataError(f"stdin: {TOO_LARGE}; send less")
     if image_format(STDIN, data[:HEAD_BYTES]):
-        return ImageFiles("stdin", "stdin", unlabelled([STDIN]), options, data)
+        piped = ImageFiles("stdin", "stdin", _unlabelled([STDIN]), options)
+        piped.loader.keep(STDIN, data)
+        return piped
     try:
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError:
@@ -77,7 +101,7 @@ def _open_stdin(options: ReaderOptions) -> Source:
     paths = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
     if not paths or "\0" in text:
         raise DataError("stdin: holds neither an image nor paths; send one image, or a path a line")
-    return ImageFiles("stdin", "stdin", unlabelled(list(map(_as_meant, paths))), options)
+    return ImageFiles("stdin", "stdin", _unlabelled(list(map(_as_meant, paths))), options)
 
 
 def _as_meant(line: str) -> str:
@@ -85,97 +109,5 @@ def _as_meant(line: str) -> str:
     return line if tf.io.gfile.exists(line) else os.path.expanduser(line.strip().strip("\"'"))
 
 
-def unlabelled(paths: list[str]) -> classes.Arrangement:
-    return classes.Arrangement([listing.Entry(path, (path,)) for path in paths], [], [])
-
-
-def _name(folder: str) -> str:
-    name = os.path.basename(os.path.abspath(folder))
-    return re.sub(r"[^\w.]+", "-", name).strip("-.") or "images"
-
-
-@dataclasses.dataclass(eq=False)
-class ImageFiles(Source):
-    name: str
-    _spec: str
-    _found: classes.Arrangement
-    _options: ReaderOptions
-    _piped: bytes | None = None  # the content of the file named `STDIN`
-    _results: dict[bool, vetting.VettedImages] = dataclasses.field(default_factory=dict)
-
-    def fingerprint(self) -> str:
-        total = hashlib.sha256()
-        for image in self._found.images:
-            content = hashlib.sha256(self._bytes(image.path)).hexdigest()
-            total.update(json.dumps([classes.label_of(image), content]).encode())
-        return total.hexdigest()
-
-    def survey(self, wanted: ColumnSpec) -> Layout:
-        require_images(wanted, self._spec)
-        labels = self._labels(self._images(labelled=True))
-        shape, converted = self.inspect(labelled=True)
-        warnings = self._warnings(labelled=True) + classes.spelling_warnings(labels) + converted
-        return image_layout(shape, labels, warnings)
-
-    def inspect(self, labelled: bool) -> tuple[tuple[int, int, int], list[str]]:
-        """The shape that suits the images, and a warning if some need converting."""
-        vetted = self._vetted(labelled)
-        height, width = vetting.commonest_size(vetted.sizes)
-        is_grey = all(self._load(image.path).is_grey() for image in self._images(labelled))
-        warnings = []
-        if converted := vetted.to_convert:
-            warnings.append(
-                f"read through Pillow: {min(converted)} ({len(converted):,} in all); "
-                "an export takes such images only once they are converted to PNG or JPEG"
-            )
-        return (int(height), int(width), 1 if is_grey else 3), warnings
-
-    def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
-        images = self._images(labelled)
-        if not self._results:  # else they were given before, by `survey` or here
-            for warning in self._warnings(labelled):
-                _log.warning("%s", warning)
-        to_convert = self._vetted(labelled).to_convert
-        encoded = ((image, self._load(image.path).encoded(to_convert)) for image in images)
-        for batch in batched(encoded, _ROWS_FILES, lambda pair: len(pair[1]), _ROWS_BYTES):
-            entries, contents = zip(*batch, strict=True)
-            labels = self._labels(entries) if labelled else None
-            yield Rows({INPUT: list(contents)}, labels, [entry.path for entry in entries])
-
-    def _images(self, labelled: bool) -> list[Entry]:
-        images = [image for image in self._found.images if not labelled or classes.label_of(image)]
-        if not images:
-            raise DataError(
-                f"{self._spec}: {self._found.images[0].path} is in no class folder, so it has no "
-                "label; name a folder with one subfolder per class, such as cat/ and dog/"
-            )
-        return images
-
-    def _labels(self, images: Sequence[Entry]) -> list[str]:
-        return renamed(map(classes.label_of, images), self._options)
-
-    def _warnings(self, labelled: bool) -> list[str]:
-        return self._found.warnings + (self._found.label_warnings if labelled else [])
-
-    def _vetted(self, labelled: bool) -> vetting.VettedImages:
-        if labelled not in self._results:
-            paths = [image.path for image in self._images(labelled)]
-            self._results[labelled] = vetting.vet(paths, self._load)
-        return self._results[labelled]
-
-    def _load(self, path: str) -> Picture:
-        return Picture(path, self._bytes(path))
-
-    def _bytes(self, path: str) -> bytes:
-        if path == STDIN and self._piped is not None:
-            return self._piped
-        with files.read_errors(path):
-            try:
-                stat = tf.io.gfile.stat(path)
-            except tf.errors.NotFoundError as error:
-                raise DataError(f"{path}: no such file; {files.suggest_path(path)}") from error
-            if stat.is_directory:
-                raise DataError(f"{path}: is a folder; name the images in it")
-            if stat.length > MAX_FILE_BYTES:
-                raise DataError(f"{path}: {_TOO_LARGE}; shrink it")
-            return files.read_bytes(path)
+def _unlabelled(paths: list[str]) -> classes.Arrangement:
+    return classes.Arrangement([Entry(path, (path,)) for path in paths])

@@ -1,92 +1,169 @@
-"""Images that a table lists: a column of their paths, beside any label columns."""
+"""Images that tables list: a column of their paths or their bytes, beside any label columns."""
 
 import dataclasses
 import functools
-import itertools
 import os
-from collections.abc import Iterable, Iterator
+import re
+import urllib.parse
+from collections.abc import Iterator, Sequence
 
-from input_fns.errors import DataError
-from input_fns.sources.forms import PICTURE_NAME
-from input_fns.sources.images.layout import INPUT
-from input_fns.sources.images.source import ImageFiles, unlabelled
+import numpy as np
+import pyarrow as pa
+
+from input_fns.sources.images import classes, paths, split_folders
+from input_fns.sources.images.image_list import SPLIT_NAMES, ImageList, texts_of
+from input_fns.sources.images.layout import INPUT, log
+from input_fns.sources.images.listing import Entry, left_out
+from input_fns.sources.images.loader import Loader
 from input_fns.sources.names import listed, shown
-from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions, Rows, Source
-from input_fns.sources.stream import digest_of
-from input_fns.sources.tables import cells
-from input_fns.sources.tables.source import open_table
+from input_fns.sources.source import Column, ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
+from input_fns.sources.stream import Warn, digest_of
+from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.source import TableSource
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
+_NAME = re.compile(
+    r"\.(csv|tsv|jsonl?|ndjson|parquet|xls[xmb]?|ods)(\.(gz|bz2|xz|zstd?))?$", re.IGNORECASE
+)
+_FILE = "image file"  # an added column; its paths are quoted, since a table's texts get tidied
 
 
+def has_table_name(path: str) -> bool:
+    return bool(_NAME.search(path))
+
+
+@dataclasses.dataclass(eq=False)
 class ImageTable(Source):
-    """A path that is not absolute starts from the table's folder."""
-
-    def __init__(self, spec: str, options: ReaderOptions) -> None:
-        self._spec, self._options = os.path.expanduser(spec), options
-        self._table = open_table(spec, options)
-        self.name = self._table.name
+    name: str
+    spec: str
+    lists: Sequence[ImageList]
+    options: ReaderOptions
+    part: Part
+    edition: int
+    # The images that the tables are expected to list, and what there is to say so far.
+    found: classes.Arrangement = dataclasses.field(default_factory=lambda: classes.Arrangement([]))
+    _loader: Loader = dataclasses.field(default_factory=Loader)
+    _has_warned: bool = False
 
     def fingerprint(self) -> str:
-        return digest_of(self._table.fingerprint() + self._all_files.fingerprint())
+        tables = "".join(one.table.fingerprint() for one in self.lists)
+        return digest_of(tables + self._loader.digest((None, path) for path in self._paths))
 
     def survey(self, wanted: ColumnSpec) -> Layout:
-        table = open_table(self._spec, dataclasses.replace(self._options, text_column=self._column))
-        layout = table.survey(dataclasses.replace(wanted, kinds=("text",)))
-        shape, warnings = self._all_files.inspect(labelled=False)
+        first, options = self.lists[0], self.options
+        if not first.label and not options.named_labels and len(first.other_columns) == 1:
+            options = dataclasses.replace(options, label_column=first.other_columns[0])
+        layout = self._table(options).survey(dataclasses.replace(wanted, kinds=("text",)))
+        column, of_pixels = self._loader.survey(self._paths)
         return dataclasses.replace(
             layout,
-            inputs=(Column(INPUT, "image", shape=shape),),
-            style=dataclasses.replace(layout.style, text_column=self._column),
-            warnings=(*layout.warnings, *warnings),
+            inputs=(column,),
+            style=dataclasses.replace(layout.style, text_column=first.column),
+            warnings=(*layout.warnings, *self._warnings(), *of_pixels),
         )
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
-        # A file of paths alone is no table to search, so it must name them as training did.
-        column = (not labelled and layout.style.text_column) or self._column
-        for rows in self._rows(layout, column, labelled):
-            start = 0
-            for images in self._files(rows.inputs[column]).read(layout, labelled=False):
-                part = slice(start, start := start + len(images))
-                ids = rows.ids[part] if rows.ids else images.ids
-                yield Rows(images.inputs, rows.labels and rows.labels[part], ids)
+        for warning in self._warnings() if labelled and not self._has_warned else ():
+            log.warning("%s", warning)
+        as_table = dataclasses.replace(layout, inputs=(Column(_FILE, "text"),))
+        for rows in self._table(self.options).read(as_table, labelled=labelled):
+            found = list(map(urllib.parse.unquote, rows.inputs[_FILE]))
+            for part, contents in self._loader.batches(found, layout.inputs[0].shading):
+                labels, ids = rows.labels and rows.labels[part], (rows.ids or found)[part]
+                yield Rows({INPUT: contents}, labels, ids)
 
-    def _rows(self, layout: Layout, column: str, labelled: bool) -> Iterator[Rows]:
-        as_table = dataclasses.replace(layout, inputs=(Column(column, "text"),))
-        return self._table.read(as_table, labelled=labelled)
+    def _table(self, options: ReaderOptions) -> TableSource:
+        options = dataclasses.replace(options, text_column=_FILE)
+        return TableSource(self.name, self.spec, self._chunks, self.fingerprint, options)
 
-    def _files(self, paths: Iterable[str]) -> ImageFiles:
-        found = [os.path.join(os.path.dirname(self._spec), path) for path in paths]
-        return ImageFiles(self.name, self._spec, unlabelled(found), self._options)
+    def _chunks(self, trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
+        """With the column `_FILE`. If they are labelled, only the rows of the part."""
+        name = trained.style.text_column if trained else None
+        if trained:
+            trained = dataclasses.replace(trained, inputs=(Column(name or INPUT, "text"),))
+        for one in self.lists:
+            column = one.column if labelled else None
+            for chunk in one.table.chunks(trained, labelled, warn):
+                column = column or one.column_in(chunk, name)
+                chunk = self._of_split(chunk) if labelled else chunk
+                found = one.images(chunk, column, self._loader)
+                quoted = pa.array(list(map(urllib.parse.quote, found)), pa.string())
+                others = {
+                    n: array
+                    for n, array in chunk.columns.items()
+                    if n != column or not paths.is_binary(array)
+                }
+                chunk = chunk.with_columns({_FILE: quoted, **others})
+                if labelled:
+                    chunk = chunk.filter(np.array([path in self._wanted for path in found], bool))
+                if len(chunk):
+                    yield chunk
+
+    def _warnings(self) -> list[str]:
+        """It also says which split is read."""
+        self._has_warned = True
+        known = set(map(os.path.normpath, self._listed))
+        unlisted = [one for one in self.found.images if os.path.normpath(one.path) not in known]
+        if self._paths and self._split_cell:  # rows of the other splits may list them
+            unlisted = []
+        for note in self.found.notes:
+            log.info("%s: %s", self.spec, note)
+        return self.found.warnings + left_out(unlisted, f"no row of {self.lists[0].path} lists it")
 
     @functools.cached_property
-    def _all_files(self) -> ImageFiles:
-        paths = []
-        for chunk in self._table.chunks():
-            if (name := chunk.names.find(self._column)) is None:
-                raise chunk.names.error(chunk.file, self._column, "text_column")
-            found = cells.tidy(chunk.strings(name)).to_pylist()
-            if "" in found:
-                cause = f"has no path in {shown(name)}; fill it in, or remove the row"
-                raise DataError(f"{chunk.where(found.index(''))}: {cause}")
-            paths += found
-        return self._files(paths)
-
-    @functools.cached_property
-    def _column(self) -> str:
-        """The one that holds the paths."""
-        if self._options.text_column:
-            return self._options.text_column
-        found = [
-            name
-            for chunk in itertools.islice(self._table.chunks(), 1)
-            for name, array in chunk.columns.items()
-            if PICTURE_NAME.search(str(array[0]).strip())
+    def _listed(self) -> list[str]:
+        return [
+            path
+            for one in self.lists
+            for chunk in one.table.chunks()
+            for path in one.images(self._of_split(chunk), one.column, self._loader)
         ]
-        if len(found) != 1:
-            cause = f"several columns ({listed(found)})" if found else "no column"
-            raise DataError(
-                f"{self._spec}: is a table, and has {cause} of images' paths; name one with "
-                "--text_column, or choose a model for tables"
+
+    @functools.cached_property
+    def _paths(self) -> list[str]:
+        """Of the part, where one table lists the images of several split folders."""
+        if not self._may_hold_splits or self._split_cell:
+            return self._listed
+        images = [Entry(path, tuple(os.path.abspath(path).split("/")[1:])) for path in self._listed]
+        arranged = classes.arrange(images, [], self.part, self.edition)
+        self.found.notes += arranged.notes
+        self.found.warnings += arranged.warnings
+        kept = {image.path for image in arranged.images}
+        return [path for path in self._listed if path in kept]
+
+    @functools.cached_property
+    def _wanted(self) -> set[str]:
+        return set(self._paths)
+
+    @property
+    def _may_hold_splits(self) -> bool:
+        return self.edition > 1 and not self.lists[0].locator.split
+
+    @functools.cached_property
+    def _split_cell(self) -> tuple[str, str] | None:
+        """A column that gives each row's split, and the part's cell in it."""
+        name = self.lists[0].first.names.find(*SPLIT_NAMES)
+        if not name or not self._may_hold_splits or name == self.lists[0].label:
+            return None
+        chunks = (chunk for one in self.lists for chunk in one.table.chunks())
+        distinct = sorted(
+            {cell for chunk in chunks for cell in _cells(chunk, name)},
+            key=lambda cell: (len(cell), cell),
+        )
+        found = {cell: split for cell in distinct if (split := split_folders.split_of(cell))}
+        if len(set(found.values())) < 2:
+            return None
+        if others := [cell for cell in distinct if cell not in found]:
+            self.found.warnings.append(
+                f"left out the rows whose {shown(name)} is {listed(others, 5)}"
             )
-        return found[0]
+        return name, self.found.choose(found, self.part)
+
+    def _of_split(self, chunk: Chunk) -> Chunk:
+        if not self._split_cell:
+            return chunk
+        name, wanted = self._split_cell
+        return chunk.filter(np.array([cell == wanted for cell in _cells(chunk, name)], bool))
+
+
+def _cells(chunk: Chunk, name: str) -> list[str]:
+    return [cell.lower() for cell in texts_of(chunk, name)]

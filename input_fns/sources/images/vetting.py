@@ -10,7 +10,9 @@ import tensorflow as tf
 from input_fns.errors import DataError
 from input_fns.sources.images import libjpeg
 from input_fns.sources.images.decode import traced_decoder
-from input_fns.sources.images.picture import GRAPH_FORMATS, REPLACE, Picture
+from input_fns.sources.images.file_types import GRAPH_FORMATS
+from input_fns.sources.images.picture import REPLACE, Picture
+from input_fns.sources.source import Shading
 from input_fns.sources.stream import batched
 
 _TRIAL_BYTES = 32 << 20
@@ -28,7 +30,11 @@ class VettedImages:
     to_convert: set[str] = dataclasses.field(default_factory=set)  # only Pillow reads these
 
 
-def vet(paths: Sequence[str], load: Callable[[str], Picture]) -> VettedImages:
+def vet(
+    paths: Sequence[str],
+    load: Callable[[str], Picture],
+    on_sound: Callable[[Picture], None] = lambda _: None,
+) -> VettedImages:
     """Raises one `DataError` for all the bad files, so that they can be mended in one go."""
     result = VettedImages()
     faults: dict[str, DataError] = {}
@@ -42,13 +48,14 @@ def vet(paths: Sequence[str], load: Callable[[str], Picture]) -> VettedImages:
             except DataError as fault:
                 faults[path] = fault
 
-    for batch in batched(with_sound_headers(), _TRIAL_FILES, lambda p: len(p.data), _TRIAL_BYTES):
+    for batch in batched(with_sound_headers(), _TRIAL_FILES, lambda p: p.memory, _TRIAL_BYTES):
         native = [picture for picture in batch if picture.format in GRAPH_FORMATS]
         is_clean = _try_graph(native) == []
         for picture in batch:
             try:
                 if _needs_converting(picture, is_clean):
                     result.to_convert.add(picture.path)
+                on_sound(picture)
             except DataError as fault:
                 faults[picture.path] = fault
     if faults:
@@ -57,12 +64,12 @@ def vet(paths: Sequence[str], load: Callable[[str], Picture]) -> VettedImages:
     return result
 
 
-def encoded(pictures: Sequence[Picture]) -> list[bytes]:
+def encoded(pictures: Sequence[Picture], shading: Shading) -> list[bytes]:
     """Pictures that are already in memory, vetted, as files that the graph can decode."""
     by_path = {picture.path: picture for picture in pictures}
     with _lock:
         to_convert = vet(list(by_path), by_path.__getitem__).to_convert
-        return [picture.encoded(to_convert) for picture in pictures]
+        return [picture.encoded(to_convert, shading) for picture in pictures]
 
 
 def commonest_size(sizes: Iterable[tuple[int, int]]) -> tuple[int, int]:

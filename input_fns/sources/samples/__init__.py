@@ -1,8 +1,6 @@
 """Small data sets that need no download: `sample:NAME`, or `sample:NAME:PART`."""
 
 import importlib
-import importlib.util
-import os
 import random
 from collections.abc import Sequence
 from typing import TypeVar
@@ -43,19 +41,3 @@ def rows_of(part: Part, labels: np.ndarray) -> np.ndarray:
 def pick(choices: Sequence[_Choice], generator: random.Random) -> _Choice:
     # Of the module's functions, only `random` is promised to stay the same across Pythons.
     return choices[int(generator.random() * len(choices))]
-
-
-def load_from_sklearn(name: str, file: str, skip_rows: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """(values [N, F], class numbers [N]), as `sklearn.datasets.load_<name>` gives them.
-
-    Importing scikit-learn takes a second or two, so its file is read directly if it is found.
-    """
-    package = importlib.util.find_spec("sklearn")
-    if package and package.origin:
-        path = os.path.join(os.path.dirname(package.origin), "datasets", "data", file)
-        if os.path.isfile(path):
-            table = np.loadtxt(path, delimiter=",", skiprows=skip_rows)
-            return table[:, :-1], table[:, -1].astype(int)
-    loader = getattr(importlib.import_module("sklearn.datasets"), f"load_{name}")
-    values, classes = loader(return_X_y=True)
-    return values, classes

@@ -8,26 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from input_fns.sources.samples import load_from_sklearn, pick, rows_of
+from input_fns.sources.samples import pick, rows_of
 from input_fns.sources.source import Part, ReaderOptions
 from input_fns.sources.stream import digest_of
 from input_fns.sources.tables.source import ArrowSource
 
-_WINE_COLUMNS = (
-    "alcohol",
-    "malic_acid",
-    "ash",
-    "alcalinity_of_ash",
-    "magnesium",
-    "total_phenols",
-    "flavanoids",
-    "nonflavanoid_phenols",
-    "proanthocyanins",
-    "color_intensity",
-    "hue",
-    "od280_od315_of_diluted_wines",
-    "proline",
-)
 _PER_CLASS = 300
 _TEMPLATES = {
     "food": (
@@ -102,9 +87,12 @@ class Wine(_TableSample):
     )
 
     def __init__(self, options: ReaderOptions, part: Part) -> None:
-        values, classes = load_from_sklearn("wine", "wine_data.csv", skip_rows=1)
-        inputs = dict(zip(_WINE_COLUMNS, values.T.tolist(), strict=True))
-        super().__init__(inputs, [f"class_{number}" for number in classes], options, part)
+        from sklearn.datasets import load_wine  # which the phrases need not wait for
+
+        wine = load_wine()
+        names = [name.replace("/", "_") for name in wine.feature_names]
+        inputs = dict(zip(names, wine.data.T.tolist(), strict=True))
+        super().__init__(inputs, wine.target_names[wine.target].tolist(), options, part)
 
 
 class Phrases(_TableSample):

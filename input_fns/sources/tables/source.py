@@ -36,9 +36,11 @@ class TableSource(StreamSource[Chunk]):
         self._surveyed = survey(self._where, read, self.options, wanted)
         return self._surveyed
 
-    def chunks(self) -> Iterable[Chunk]:
-        """Its cells as they are, with no warnings."""
-        return self._stream(None, True, lambda _: None)
+    def chunks(
+        self, trained: Layout | None = None, labelled: bool = True, warn: Warn = lambda _: None
+    ) -> Iterable[Chunk]:
+        """Its cells as they are."""
+        return self._stream(trained, labelled, warn)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
         is_training = self._surveyed is not None and self._surveyed.inputs == layout.inputs

@@ -10,9 +10,10 @@ import tensorflow_datasets as tfds
 from input_fns.errors import DataError
 from input_fns.sources.images import vetting
 from input_fns.sources.images.formats import PNG_MAGIC
-from input_fns.sources.images.layout import INPUT, image_layout, renamed
+from input_fns.sources.images.layout import INPUT, image_column, image_layout, renamed
 from input_fns.sources.images.picture import Picture
-from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
+from input_fns.sources.images.shading import ShadingSurvey
+from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Shading, Source
 from input_fns.sources.tfds.split import Split
 
 _BATCH_BYTES = 4 << 20
@@ -34,18 +35,20 @@ class TfdsImages(Source):
         label = self._split.label(next(iter(self._options.named_labels), None))
         batches = self._split.batches([label], _BATCH_LABELS)
         labels = (name for batch in batches for name in self._labels(label, batch[label]))
-        height, width, channels = self._split.features[self._image].shape
+        feature = self._split.features[self._image]
+        height, width, channels = feature.shape
         if height is None or width is None:
-            pictures = (picture for batch, _ in self._files([]) for picture in batch)
-            height, width = vetting.commonest_size(picture.upright_size() for picture in pictures)
-        shape = (height, width, 1 if channels in (1, 2) else 3)
-        return image_layout(shape, labels, label_column=label)
+            height, width = vetting.commonest_size(one.upright_size() for one in self._pictures())
+        is_plain = feature.np_dtype == np.uint8 and channels in (1, 3)
+        survey = ShadingSurvey(() if is_plain else self._pictures())
+        column = image_column((height, width, 1 if channels in (1, 2) else 3), survey.choose())
+        return image_layout(column, labels, survey.warnings(column.shading), label)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
         names = [self._label_for(layout)] if labelled else []
         if self._options.id_column:
             names.append(self._split.feature_named(self._options.id_column))
-        for images, batch in self._images(names):
+        for images, batch in self._images(names, layout.inputs[0].shading):
             labels = self._labels(names[0], batch[names[0]]) if labelled else None
             ids = None
             if self._options.id_column:
@@ -67,7 +70,7 @@ class TfdsImages(Source):
             raise DataError(f"{self._split.where}: has images without a label; name another split")
         return renamed(labels, self._options)
 
-    def _images(self, names: list[str]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    def _images(self, names: list[str], shading: Shading) -> Iterator[tuple[Any, dict[str, Any]]]:
         feature = self._split.features[self._image]
         is_regular = None not in feature.shape and feature.np_dtype == np.uint8
         if is_regular and next(self._files([]))[0][0].data.startswith(PNG_MAGIC):
@@ -77,7 +80,10 @@ class TfdsImages(Source):
                 yield batch[self._image], batch
             return
         for pictures, batch in self._files(names):
-            yield vetting.encoded(pictures), batch
+            yield vetting.encoded(pictures, shading), batch
+
+    def _pictures(self) -> Iterator[Picture]:
+        return (picture for batch, _ in self._files([]) for picture in batch)
 
     def _files(self, names: list[str]) -> Iterator[tuple[list[Picture], dict[str, Any]]]:
         start = 0

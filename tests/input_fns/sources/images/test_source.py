@@ -57,8 +57,8 @@ def examples(source):
     return [pair for b in batches for pair in zip(b.labels, b.inputs["image"], strict=True)]
 
 
-def ids(source):
-    return [path for batch in source.read(LAYOUT, labelled=False) for path in batch.ids]
+def ids(source, layout=LAYOUT):
+    return [path for batch in source.read(layout, labelled=False) for path in batch.ids]
 
 
 EXPECTED = [(name.split("/")[0], content) for name, content in CLEAN.items()]
@@ -161,7 +161,7 @@ def test_images_without_class_folders_cannot_be_trained_on(tmp_path, names):
 def test_labels_are_composed_and_mapped(tmp_path):
     names = [unicodedata.normalize("NFD", "café"), "Dog", "dog"]
     write(tmp_path, {f"{name}/1.png": PNG for name in names})
-    assert "--label_map=Dog=dog" in opened(tmp_path).survey(IMAGES).warnings[0]
+    assert "--label_map=dog=Dog" in opened(tmp_path).survey(IMAGES).warnings[0]
     source = opened(tmp_path, label_map={"Dog": "dog"})
     assert source.survey(IMAGES).label_counts == {"caf\xe9": 1, "dog": 2}
     assert [label for label, _ in examples(source)] == ["dog", "caf\xe9", "dog"]
@@ -212,7 +212,7 @@ BAD = {
     "huge.png": (raw_png(9000, 9000, 1, 0, []), "limit is 64,000,000 pixels"),
     "vast.png": (raw_png(90000, 90000, 1, 0, []), "limit is 64,000,000 pixels"),
     "huge.jpg": (JPEG.replace(b"\x08\0\x40\0\x40", b"\x08\x50\0\x50\0"), "256,000,000 for a JPEG"),
-    "depth.tiff": (encode(picture("F"), "TIFF"), "32 bits a channel"),
+    "half-deep.tiff": (halved(encode(LARGE.convert("F"), "TIFF")), "damaged or cut short"),
 }
 
 
@@ -328,7 +328,7 @@ def test_predicting_takes_a_file_a_folder_or_a_glob(tmp_path, spec, expected):
 
 
 def test_many_files_come_in_order_in_several_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("input_fns.sources.images.source._ROWS_FILES", 2)
+    monkeypatch.setattr("input_fns.sources.images.loader._ROWS_FILES", 2)
     source = opened(write(tmp_path, CLEAN))
     assert [len(rows) for rows in source.read(LAYOUT, labelled=True)] == [2, 1]
     assert examples(source) == EXPECTED
@@ -371,12 +371,12 @@ def test_bad_stdin_is_explained(tmp_path, monkeypatch, data, cause):
     ("spec", "cause"),
     [
         ("pest", "did you mean .*pets"),
-        ("docs", r"holds no images .*a\.csv"),
-        ("docs/a.csv", "not an image or an IDX file"),
-        ("pets.zip", "unpack it"),
+        ("docs", r"holds no images .*a\.md"),
+        ("docs/a.md", "not an image or an IDX file"),
+        ("pets.7z", "unpack it"),
     ],
 )
 def test_a_path_with_no_images_is_explained(tmp_path, spec, cause):
-    write(tmp_path, {"pets/cat/1.png": PNG, "docs/a.csv": b"a,b\n", "pets.zip": b"PK\3\4"})
+    write(tmp_path, {"pets/cat/1.png": PNG, "docs/a.md": b"Python\n", "pets.7z": b"7z"})
     with pytest.raises(DataError, match=cause):
         opened(tmp_path / spec)

@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 from sklearn import datasets
@@ -7,7 +5,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from input_fns.errors import DataError
-from input_fns.sources.samples import load_from_sklearn, open_sample
+from input_fns.sources.samples import open_sample
 from input_fns.sources.source import ColumnSpec, ReaderOptions
 
 WANTED = {
@@ -45,11 +43,6 @@ def test_the_two_parts_of_the_wines_are_scikit_learns_wines():
         found += zip(np.column_stack(list(inputs.values())).tolist(), labels, strict=True)
     expected = zip(wine.data.astype("f").tolist(), wine.target_names[wine.target], strict=True)
     assert sorted(found) == sorted(expected)
-
-
-def test_a_moved_data_file_is_read_through_scikit_learn():
-    moved = load_from_sklearn("wine", "elsewhere.csv")
-    np.testing.assert_equal(moved, load_from_sklearn("wine", "wine_data.csv", skip_rows=1))
 
 
 def test_the_phrases_can_be_learnt_and_no_test_phrase_is_trained_on():
@@ -90,9 +83,3 @@ def test_labels_can_be_renamed(name, label):
 def test_a_wrong_name_gets_the_nearest_one(name, advice):
     with pytest.raises(DataError, match=advice):
         open_sample(name, ReaderOptions(), "train")
-
-
-@pytest.mark.parametrize("name", ["digits", "wine"])
-def test_a_sample_opens_without_importing_scikit_learn(name, monkeypatch):
-    monkeypatch.setitem(sys.modules, "sklearn.datasets", None)  # importing it now fails
-    assert read(name, "test")[1]

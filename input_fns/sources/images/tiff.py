@@ -1,0 +1,36 @@
+"""TIFFs of more than 8 bits a channel, which Pillow cuts to 8 if in colour, or cannot open."""
+
+import io
+import logging
+
+import numpy as np
+from PIL import Image
+
+from input_fns.sources.images import exif
+from input_fns.sources.images.formats import MAX_PIXELS
+
+_GREY_OR_RGB = (1, 2)  # values of the tag PhotometricInterpretation
+_PREMULTIPLIED, _ALPHA = 1, 2  # and of ExtraSamples
+
+
+def deep_samples(data: bytes) -> np.ndarray | None:
+    """The first page, upright, as [H, W, 1 to 4]. None for a file that is left to Pillow."""
+    import tifffile
+
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs each odd tag
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        page = file.pages.first
+        is_plain = page.photometric in _GREY_OR_RGB and _PREMULTIPLIED not in page.extrasamples
+        if page.dtype is None or page.dtype.itemsize == 1 or not is_plain:
+            return None
+        if page.samplesperpixel > 4 or page.imagedepth > 1 or page.dtype.kind == "c":
+            return None
+        if page.imagelength * page.imagewidth > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        samples = page.asarray()
+        samples = np.moveaxis(samples, page.axes.index("S"), -1) if "S" in page.axes else samples
+        orientation = int(page.tags.valueof(exif.ORIENTATION_TAG, 1))
+    samples = np.atleast_3d(samples)
+    if page.extrasamples and page.extrasamples[-1] != _ALPHA:  # a further band, such as infrared
+        samples = samples[..., : 3 if samples.shape[-1] >= 3 else 1]
+    return exif.turn_upright(samples, orientation).numpy() if 1 < orientation <= 8 else samples
