@@ -19,7 +19,7 @@ from input_fns.store.shards import Shards
 _FEWEST = 3  # rows, and unknown values in them
 _LEAST_RISE = 0.1  # above the usual share
 _CHANCE = 1e-3  # at most, that data like the training data has such a share
-_SAMPLED_CATEGORIES, _SAMPLED_TEXTS = 2000, 100
+_SAMPLED_CATEGORIES, _SAMPLED_TEXTS = 2000, 50
 _CHARACTERS_OF_A_TEXT = 500
 _MOST_COMPARED = 5000  # known entries, in search of the nearest
 
@@ -151,6 +151,8 @@ def _warn(spec: str, lookup: Lookup, share: float, example: str, known: Iterable
         lookup.column,
         f"{lookup.usual_share:.0%}",
         repr(example) if example else "a missing value",
-        f" (the nearest known is {nearest!r})" if example and nearest else "",
+        f" (the nearest known is {nearest!r})"
+        if example and nearest and not lookup.is_text
+        else "",
         "check its language and encoding" if lookup.is_text else "spell them as in training",
     )

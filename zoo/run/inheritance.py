@@ -11,6 +11,7 @@ from input_fns import typed_json
 from input_fns.features.feature import Feature
 from input_fns.features.wordpiece import PieceFeature
 from input_fns.schema import Schema
+from input_fns.sources.names import type_flag
 from input_fns.sources.source import Layout
 from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
 from zoo.base.errors import ZooError
@@ -63,9 +64,12 @@ def inherit_schema(draft: Schema, donor: Run, spec: str, defaults: HParams) -> S
 
 def _in_the_donors_form(draft: Schema, donor: Run, spec: str) -> Layout:
     if (here := _described(draft)) != (there := _described(donor.schema)):
+        kinds = {column.name: column.kind for column in donor.schema.layout.inputs}
+        other = [c.name for c in draft.layout.inputs if kinds.get(c.name, c.kind) != c.kind]
+        advice = f", so pass {type_flag(other[0], kinds[other[0]])}" if other else ""
         raise ZooError(
             f"{donor.folder.root}: learnt from {there}, and {spec} has {here}; a warm start needs "
-            "the same inputs"
+            f"the same inputs{advice}"
         )
     columns, wanted = draft.layout.inputs, donor.schema.layout.inputs
     if draft.features[0].goes_by_name:

@@ -2,12 +2,11 @@
 
 import contextlib
 import os
-import tempfile
 
 from input_fns import prepare
 from input_fns.errors import DataError
 from input_fns.sources import LabelledData
-from input_fns.store import overlap
+from input_fns.store import overlap, scratch
 from zoo.base.errors import ZooError
 from zoo.run import feed, inheritance
 from zoo.run.request import TrainRequest
@@ -16,13 +15,12 @@ from zoo.storage import repair
 
 
 def refit_damaged_files(run: Run, request: TrainRequest, data: LabelledData) -> None:
-    """What it cannot make again is left for `run.schema` to name."""
     schema, config = run.unchecked_schema, run.config
     damaged = {os.path.basename(path) for path in run.restore_from_exports()}
     if not damaged:
         return
     training, _ = feed.cache(request, data, schema, config["eval_fraction"])
-    with tempfile.TemporaryDirectory() as refitted:
+    with scratch.folder() as refitted:
         others = [refitted]
         overlap.remember(refitted, training)
         # The run of a warm start, or a pretrained model, may be gone by now.
@@ -36,4 +34,8 @@ def refit_damaged_files(run: Run, request: TrainRequest, data: LabelledData) -> 
                     others.append(donor.schema.directory)  # before format 4, nothing was added
                 prepare.fit_schema(draft, training, refitted)
         files = {name: one for name, one in schema.files().items() if name in damaged}
-        repair.restore(schema.directory, files, others)
+        for path in repair.restore(schema.directory, files, others):
+            raise ZooError(
+                f"{path}: is missing or damaged, and the data alone does not give it again; "
+                "restore it from a copy, or name a new --model_dir"
+            )

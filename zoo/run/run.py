@@ -16,6 +16,7 @@ from input_fns import batches, format1
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
 from input_fns.store import overlap, scratch
+from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig, run_config
@@ -29,6 +30,7 @@ from zoo.storage.checkpoints import Checkpoint, Checkpoints, Weights, Which
 from zoo.storage.folder import BEST, EXPORTS, FORMAT_VERSION, SCHEMA, RunFolder, stored_schema
 
 _TRIES = 5
+_NOT_FOR_ANSWERS = (overlap.FILE, f"{WEIGHTS}.index")  # only a warning or training reads these
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +58,7 @@ class Run:
     def schema(self) -> Schema:
         """Its vocabularies are intact."""
         for path in self.restore_from_exports():
-            if not path.endswith(overlap.FILE):  # which only a warning needs
+            if not path.endswith(_NOT_FOR_ANSWERS):
                 raise ZooError(
                     f"{path}: is missing or damaged; restore it from a copy, or repeat the run's "
                     "zoo train command to make it again from the data"

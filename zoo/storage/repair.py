@@ -59,17 +59,23 @@ def check_export(version: str) -> None:
     base = os.path.dirname(version if "://" in version else os.path.abspath(version))
     run, name = os.path.split(base)
     others = [os.path.join(run, SCHEMA)] if name == EXPORTS else []
-    files = _expected_assets(version, versions.read_description(version))
+    files = _expected_assets(version, versions.read_description(version), others)
     for path in restore(os.path.join(version, ASSETS), files, others):
         raise ZooError(
             f"{path}: is missing or damaged; copy the whole export again, or make another"
         )
 
 
-def _expected_assets(version: str, description: Mapping[str, Any]) -> dict[str, Expected]:
+def _expected_assets(
+    version: str, description: Mapping[str, Any], others: Sequence[str]
+) -> dict[str, Expected]:
     if ASSETS in description:
         return {name: Expected(checksum) for name, checksum in description[ASSETS].items()}
-    names = fitted_files.names_in(os.path.join(version, ASSETS))
+    # Before format 4, only the graph knows which assets it needs.
+    graph = read_bytes(os.path.join(version, versions.GRAPH))
+    found = map(fitted_files.names_in, (os.path.join(version, ASSETS), *others))
+    texts = (name for names in found for name in names if name.endswith((".txt", ".tsv")))
+    names = {name for name in texts if name.encode() in graph}
     if not names or "tensor" in stored_schema(description)["features"]:  # a user's own assets
         return {}
     try:
@@ -78,4 +84,4 @@ def _expected_assets(version: str, description: Mapping[str, Any]) -> dict[str, 
         return {}  # loading the export reports this
     # Each entry of a vocabulary has a row in some table of weights.
     sizes = {shape[0] for name, shape in variables if name.endswith("/table")}
-    return {name: Expected(lines=sizes if name.endswith(".txt") else ()) for name in names}
+    return {name: Expected(lines=sizes if name.endswith(".txt") else ()) for name in sorted(names)}

@@ -47,6 +47,9 @@ def test_a_damaged_vocabulary_is_restored_from_its_copy_or_else_named(runs, tmp_
         path.write_bytes(DAMAGE[damage](intact))
         use()
         assert path.read_bytes() == intact
+        path.unlink()
+        use()
+        assert path.read_bytes() == intact
     for path in paths:
         path.write_bytes(DAMAGE[damage](intact))
     for path, use in zip(paths, (uses[0], lambda: Servable(f"{run}/export/1")), strict=True):
