@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from input_fns.features.feature import TableFeature, Tables
 from input_fns.features.unknown_values import Lookup
+from input_fns.sources.source import Column
 from input_fns.sources.tables.cells import MISSING_CATEGORY, WHOLE_NUMBER
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary
@@ -33,7 +34,7 @@ class Categories(TableFeature, name="category"):
     def fit(self, training: Shards) -> FittedCategories:
         counter = vocabulary.Counter(self.settings.vocab_size)
         for batch in training.batches([self.key]):
-            counter.add(_keys(batch[self.key]))
+            counter.add(_keys(batch[self.key], self.columns))
         unknown = [f"{index} (unknown)".encode() for index in range(len(self.columns))]
         entries = unknown + counter.most_common(self.settings.min_count, "categories")
         size = len(self.write_vocabulary(_VOCABULARY, entries, "categories"))
@@ -55,7 +56,7 @@ class Categories(TableFeature, name="category"):
             self.columns[index].name,
             self.path(_VOCABULARY),
             self.key,
-            lambda cells: f"{index}:" + _spelt(cells),
+            lambda cells: f"{index}:" + _spelt(cells, self.columns[index].is_verbatim),
             share,
             index=index,
             prefix=f"{index}:",
@@ -73,21 +74,24 @@ class Categories(TableFeature, name="category"):
         return {self.key: vocabulary.table(self.path(_VOCABULARY), unknown=-1)}
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
-        ids = tables[self.key].lookup(_keys(values[self.key]))
+        ids = tables[self.key].lookup(_keys(values[self.key], self.columns))
         return {self.key: tf.where(ids < 0, tf.range(ids.shape[1], dtype=tf.int64), ids)}
 
 
-def _keys(categories: tf.Tensor) -> tf.Tensor:
+def _keys(categories: tf.Tensor, columns: list[Column]) -> tf.Tensor:
     """`column:value` on one line, so that one vocabulary file serves all the columns."""
     cells, places = tf.unique(tf.reshape(categories, [-1]))  # a batch repeats a few values
-    prefixes = tf.constant([f"{index}:" for index in range(categories.shape[1])])
-    return prefixes + tf.gather(_spelt(cells), tf.reshape(places, [-1, categories.shape[1]]))
+    places = tf.reshape(places, [-1, len(columns)])
+    values = tf.gather(_spelt(cells, is_verbatim=False), places)
+    if any(verbatim := [column.is_verbatim for column in columns]):
+        values = tf.where(verbatim, tf.gather(_spelt(cells, is_verbatim=True), places), values)
+    return tf.constant([f"{index}:" for index in range(len(columns))]) + values
 
 
-def _spelt(cells: tf.Tensor) -> tf.Tensor:
+def _spelt(cells: tf.Tensor, is_verbatim: bool) -> tf.Tensor:
     """The readers have done the same to a file's cells, but a server's clients send raw ones."""
     cells = tf.strings.strip(tf.strings.regex_replace(cells, r"[\s\p{Z}\x00]+", " "))
     cells = tf.strings.regex_replace(cells, _MISSING, "")
-    cells = tf.strings.regex_replace(cells, WHOLE_NUMBER, r"\1")
+    cells = cells if is_verbatim else tf.strings.regex_replace(cells, WHOLE_NUMBER, r"\1")
     is_boolean = tf.strings.regex_full_match(cells, "(?i)true|false")
     return tf.where(is_boolean, tf.strings.lower(cells), cells)

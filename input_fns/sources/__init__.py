@@ -11,7 +11,8 @@ from input_fns.sources.names import shown
 from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Source
 
 STDIN = "-"
-_COLUMN_TYPES = ("number", "category", "text", "sequence", "date", "date_dmy", "date_mdy")
+_DATE_TYPES = ("date", "date_dmy", "date_mdy", "date_ymd")
+_COLUMN_TYPES = ("number", "category", "text", "sequence", *_DATE_TYPES)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,8 @@ from input_fns.sources.images.paths import likely_columns
 from input_fns.sources.names import LABEL_NAMES, NameIndex, listed, shown
 from input_fns.sources.source import ColumnSpec, ReaderOptions, Source
 from input_fns.sources.tables.chunk import Chunk
-from input_fns.sources.tables.profile import ColumnProfile, kind_of
+from input_fns.sources.tables.kinds import kind_of
+from input_fns.sources.tables.profile import ColumnProfile
 from input_fns.sources.tables.source import TableSource
 from input_fns.sources.tables.table_inputs import TableInputs
 from input_fns.sources.tagged.detection import has_tagged_rows
@@ -34,8 +35,10 @@ def of_table(source: Source, table: str | None = None) -> FormFinding:
         return TAGGED
     profiles: dict[str, ColumnProfile] = {}
     for chunk in chunks:
+        declared = chunk.names.resolve(options.column_types)
         for name in chunk.columns:
-            profiles.setdefault(name, ColumnProfile(name, _ROWS)).add(chunk, _NO_ROWS, 0)
+            profiles.setdefault(name, ColumnProfile(name, _ROWS, declared.get(name, "")))
+            profiles[name].add(chunk, _NO_ROWS, 0)
     names = NameIndex(profiles)
     labels = [names.find(name) for name in options.named_labels] or [names.find(*LABEL_NAMES)]
     unused = [names.find(name) for name in [options.id_column, *options.ignore_columns] if name]
@@ -67,8 +70,7 @@ class _Inputs:
 
     def __post_init__(self) -> None:
         self._names = NameIndex(self.profiles)
-        types = self.options.column_types.items()
-        self._declared = {found: kind for name, kind in types if (found := self._names.find(name))}
+        self._declared = self._names.resolve(self.options.column_types)
 
     def are_one_text(self) -> bool:
         """Any other column, but for an id, may be a label that the user has yet to name."""
@@ -106,7 +108,7 @@ class _Inputs:
         """Flat lists of one length are vectors, unless the column says otherwise."""
         profile = self.profiles[name]
         is_said = name in self._declared or name == self._names.find("sequence")
-        is_vector = len(profile.lengths) <= 1 and (profile.channels or 1) == 1
+        is_vector = len(profile.lists.lengths) <= 1 and (profile.lists.channels or 1) == 1
         return self._kind(name) == "sequence" and (is_said or not is_vector)
 
     def _is_said_to_be_text(self, name: str) -> bool:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
-from input_fns.sources.tables import records
+from input_fns.sources.tables import cells, records
 from input_fns.sources.tables.chunk import flat_columns
 
 _HASHED_ROWS = 1 << 16
@@ -62,6 +62,26 @@ def _in_one_unit(values: Any) -> Any:
     """A duration is read as its count, and pandas picks each frame's unit anew."""
     is_duration = pa.types.is_duration(values.type)
     return values.cast(pa.duration("us"), safe=False) if is_duration else values
+
+
+def readable(values: Any) -> Any:
+    """An Arrow array that Python can hold, whose own times have no nanoseconds nor year 10000."""
+    kind = _readable_type(values.type)
+    return values if kind == values.type else values.cast(kind, safe=False)
+
+
+def _readable_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_readable_type(field.type)) for field in kind])
+    if cells.is_list(kind) or pa.types.is_dictionary(kind):
+        inner = _readable_type(kind.value_type)
+        if inner == kind.value_type:
+            return kind
+        return pa.large_list(inner) if cells.is_list(kind) else inner
+    if pa.types.is_duration(kind):
+        return pa.duration("us")
+    is_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_time(kind)
+    return pa.string() if is_time else kind
 
 
 def digest(table: pa.Table) -> str:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
-from input_fns.errors import DataError, closest
+from input_fns.errors import DataError
 from input_fns.sources import (
     LabelledData,
     check_column_types,
@@ -20,7 +21,8 @@ from input_fns.sources import (
     refuse_tasks,
 )
 from input_fns.sources.frames import plain
-from input_fns.sources.names import NameIndex, counted, listed, normalise, shown
+from input_fns.sources.names import shown
+from input_fns.sources.row_matcher import RowMatcher
 from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions, Rows, Source
 from input_fns.sources.stream import Warn, batched, digest_of
 from input_fns.sources.tables import limits, numbers, records
@@ -138,7 +140,7 @@ class InMemory(Source):
         return ((self._where(index), row) for index, row in enumerate(self._each()))
 
     def _chunks(self, trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
-        matcher = _RowMatcher(trained, self._aliases) if trained and not labelled else None
+        matcher = RowMatcher(trained, self._aliases) if trained and not labelled else None
         convert = matcher.record if matcher else frames.record
         mark = self._options.decimal or ("." if matcher else None)
         taken = matcher.exact_columns(self._columns) if matcher else self._columns
@@ -190,106 +192,9 @@ class InMemory(Source):
             )
 
 
-class _RowMatcher:
-    """Finds a model's columns in rows to predict, which may be bare values, lists or dicts."""
-
-    def __init__(self, layout: Layout, aliases: Mapping[str, str]) -> None:
-        self._layout, self._kind, self._origins = layout, layout.inputs[0].kind, layout.origins()
-        # As the training file had them: a date or a list is one column, and several inputs.
-        self._columns = list(dict.fromkeys(self._origins.values()))
-        self._meaning = {**aliases, **{name: name for name in (*self._origins, *self._columns)}}
-        self._names = NameIndex(self._meaning)
-
-    def exact_columns(self, given: frames.Columns | None) -> frames.Columns | None:
-        """The columns to take from a table that needs no matching row by row."""
-        if given is None or not set(self._columns) <= {name for name, _ in given}:
-            return None
-        return [one for one in given if one[0] in self._meaning or self._as_id(one[0])]
-
-    def check_table(self, chunk: Chunk) -> None:
-        first = {name: values[0].as_py() for name, values in chunk.columns.items()}
-        self._check(first, [], chunk.where(0))
-        self.check_numbers(chunk)
-
-    def check_numbers(self, chunk: Chunk) -> None:
-        """A word among numbers is refused, where a file would only get a warning."""
-        for column in self._layout.inputs:
-            if column.kind == "number" and column.name in chunk.columns and not column.has_words:
-                stray = numbers.read(chunk.columns[column.name], chunk.decimal).stray
-                for row in np.flatnonzero(stray)[:1]:
-                    raise DataError(
-                        f"{chunk.where(row)}: {shown(column.name)} is "
-                        f"{shown(chunk.columns[column.name][row])}, but must be a number, or None"
-                    )
-
-    def record(self, where: str, row: Any) -> dict[str, Any]:
-        if hasattr(row, "_asdict"):
-            row = row._asdict()
-        if not hasattr(row, "items"):
-            return dict(zip(self._columns, self._in_order(row, where), strict=True))
-        named: dict[str, Any] = {}
-        others = []
-        for key, value in records.leaves(row):
-            found = self._names.find(key)
-            name = self._meaning[found] if found is not None else self._as_id(key)
-            if name is None:
-                others.append(key)
-            elif name in named:
-                raise DataError(f"{where}: has {shown(name)} twice, once as {shown(key)}")
-            else:
-                named[name] = plain(value, where)
-        self._check(named, others, where)
-        return named
-
-    def _as_id(self, key: str) -> str | None:
-        name = self._layout.id_column
-        return name if name and normalise(key) == normalise(name) else None
-
-    def _check(self, named: Mapping[str, Any], others: list[str], where: str) -> None:
-        given = {self._origins.get(name, name) for name in named}
-        absent = [name for name in self._columns if name not in given]
-        if others and len(absent) == len(self._columns):
-            raise DataError(
-                f"{where}: has {listed(others, 5)}, but the model takes {listed(self._columns)}"
-            )
-        strange = {normalise(key): key for key in others}
-        for name in absent if strange else ():
-            if close := closest(normalise(name), strange, 0.75):
-                raise DataError(
-                    f"{where}: has {shown(strange[close])} but no {shown(name)}; correct the name, "
-                    "or give None for a missing value"
-                )
-        for column in self._layout.inputs:
-            value = named.get(column.name)
-            holds_numbers = isinstance(value, list) and not all(isinstance(v, str) for v in value)
-            if column.kind in ("number", "category") and holds_numbers:
-                raise DataError(f"{where}: {shown(column.name)} must be one value, not a list")
-
-    def _in_order(self, row: Any, where: str) -> list[Any]:
-        """A value for each column, from a row that names none."""
-        value = plain(row, where)
-        count = len(self._columns)
-        if self._kind == "sequence":
-            if value is None or isinstance(value, list):
-                return [value]
-            wanted = "a list or an array of steps"
-        elif self._kind == "text":
-            texts = value if isinstance(value, list) else [value]
-            if len(texts) == count and all(t is None or isinstance(t, str) for t in texts):
-                return texts
-            wanted = "a string" if count == 1 else "a pair of strings"
-        else:
-            if isinstance(value, list) and len(value) == count:
-                self._check(dict(zip(self._columns, value, strict=True)), [], where)
-                return value
-            wanted = f"a list of {counted(count, 'value')}"
-        raise DataError(
-            f"{where}: is {shown(value)}, but must be {wanted}, or a dict with "
-            f"{listed(self._columns)}"
-        )
-
-
 def _iterable(rows: Any, name: str) -> Iterable[Any]:
+    if isinstance(rows, pa.Table | pa.RecordBatch):
+        rows = pa.table(list(map(frames.readable, rows.columns)), rows.schema.names)
     for method in ("to_pylist", "to_dicts"):  # Arrow, Polars
         if hasattr(rows, method):
             return list(getattr(rows, method)())

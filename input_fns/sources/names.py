@@ -1,9 +1,10 @@
 """Matching column names, and writing them into messages."""
 
+import collections
 import re
 import shlex
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from input_fns.errors import DataError, closest
 
@@ -32,8 +33,14 @@ class NameIndex:
                 return found
         return None
 
+    def resolve(self, by_name: Mapping[str, str]) -> dict[str, str]:
+        """The entries that name one of these columns, under that column's own name."""
+        return {found: value for name, value in by_name.items() if (found := self.find(name))}
+
     def advice(self, wanted: str) -> str:
-        close = closest(normalise(wanted), self._loose, 0.7)
+        # A name that differs only in case was passed over because it means another column.
+        others = [name for name in self._loose if name != normalise(wanted)]
+        close = closest(normalise(wanted), others, 0.7)
         guess = f"did you mean {shown(self._loose[close])}? " if close else ""
         return f"{guess}the columns are {listed(self.all)}"
 
@@ -41,6 +48,18 @@ class NameIndex:
         """For a flag that names none of these columns."""
         cause = f"has no column {shown(wanted)} for --{option}"
         return DataError(f"{file}: {cause}; {self.advice(wanted)}")
+
+
+def match_names(known: Collection[str], given: Collection[str]) -> dict[str, str]:
+    """For each known name, the given name that means it. No given name means two."""
+    matched = {name: name for name in known if name in given}
+    others = NameIndex(name for name in given if name not in matched)
+    absent = [name for name in known if name not in matched] if others.all else []
+    rivals = collections.Counter(map(normalise, absent))
+    for name in absent:
+        if rivals[normalise(name)] == 1 and (found := others.find(name)) is not None:
+            matched[name] = found
+    return matched
 
 
 def shown(value: object) -> str:

@@ -85,7 +85,11 @@ class Column:
     shading: Shading = Shading()  # of an image
     dtype: str | None = None  # of a tensor
     has_words: bool = False  # whether training had words among its numbers, read as missing
-    is_verbatim: bool = False  # whether a text keeps its white space
+    # Whether a text keeps its white space, or the category 250.0 is another than 250.
+    is_verbatim: bool = False
+    holds_lists: bool = False  # whether a text or a category is made of a list of tokens
+    categories: tuple[str, ...] = ()  # all of them, if they are few; ("0", "1") for such numbers
+    code_width: int | None = None  # of many categories that are all digits, with leading zeros
     usual_values: tuple[str, ...] | None = None  # of a tagged file's column, if they are few
 
 
@@ -100,6 +104,7 @@ class LabelColumn:
     missing: int = 0  # of the rows that are kept
     separator: str | None = None  # between the labels in a text
     is_multi_hot: bool = False  # whether a list has a 0 or a 1 for each label
+    is_verbatim: bool = False  # whether 250.0 is another label than 250
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -150,6 +155,8 @@ class Layout:
     style: FileStyle = FileStyle()
     split_columns: Mapping[str, SplitColumn] = dataclasses.field(default_factory=dict)
     missing_labels: tuple[str, ...] = ()  # such as NA among numbers
+    has_verbatim_labels: bool = False
+    namesakes: tuple[str, ...] = ()  # columns left out, whose names are a used one's but for case
     tagging: Tagging | None = None
     label_tensors: tuple[Column, ...] = ()  # of a user's own dataset
     # Unless the label is one column of classes or tags, which the fields above describe.
@@ -159,7 +166,7 @@ class Layout:
 
     def label_columns(self) -> tuple[LabelColumn, ...]:
         plain = LabelColumn(self.label_column, "classes", self.label_counts, self.missing_labels)
-        return self.targets or (plain,)
+        return self.targets or (dataclasses.replace(plain, is_verbatim=self.has_verbatim_labels),)
 
     def with_labels(self, columns: Sequence[LabelColumn]) -> "Layout":
         first = columns[0]
@@ -169,6 +176,7 @@ class Layout:
             label_column=first.name,
             label_counts=first.counts if is_plain else {},
             missing_labels=first.missing_labels if is_plain else (),
+            has_verbatim_labels=first.is_verbatim and is_plain,
             targets=() if is_plain else tuple(columns),
         )
 
@@ -176,6 +184,13 @@ class Layout:
         """Of the inputs and the label columns, by name."""
         labels = {one.name: one.kind for one in self.label_columns()}
         return {one.name: one.kind for one in self.inputs} | labels
+
+    def column_names(self) -> list[str]:
+        """Every name that has a meaning in a later file."""
+        labels = [column.name for column in self.label_columns()]
+        inputs = [column.name for column in self.inputs]
+        names = [*inputs, *self.split_columns, *labels, self.id_column, *self.namesakes]
+        return list(dict.fromkeys(name for name in names if name is not None))
 
     def origins(self) -> dict[str, str]:
         """For each input, the file's column that it comes from."""

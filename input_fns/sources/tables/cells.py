@@ -16,6 +16,9 @@ MISSING_NUMBER = MISSING_CATEGORY | {
     *("none", "nil", "missing", "-", "--", "–", "—", ".", "..", "-nan", "#na"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
+# As spreadsheets write them, in lower case.
+TRUE = ("true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro")
+FALSE = ("false", "falsch", "faux", "falso", "onwaar")
 WHOLE_NUMBER = r"^(-?(?:0|[1-9][0-9]*))\.0+$"
 _DECOMPOSED = r"[\pM\x{1160}-\x{11ff}]"  # combining marks, and Hangul by the letter
 
@@ -28,6 +31,18 @@ def mask(array: pa.Array) -> np.ndarray:
     return to_numpy(array.fill_null(False) if array.null_count else array)
 
 
+def matches(strings: pa.Array, pattern: str) -> np.ndarray:
+    return mask(pc.match_substring_regex(strings, pattern))
+
+
+def replaced(strings: pa.Array, rows: np.ndarray, pattern: str, replacement: str) -> pa.Array:
+    """Only in those rows, since replacing is much slower than matching."""
+    if not rows.any():
+        return strings
+    some = pc.replace_substring_regex(strings.filter(rows), pattern, replacement)
+    return pc.replace_with_mask(strings, pa.array(rows), some)
+
+
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING_NUMBER
 
@@ -36,9 +51,13 @@ def are_missing(strings: pa.Array, spellings: frozenset[str]) -> np.ndarray:
     return mask(pc.is_in(pc.ascii_lower(strings), pa.array(sorted(spellings))))
 
 
+def verbatim(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip())
+
+
 def canonical(cell: str) -> str:
     """What `spelt` makes of one cell."""
-    return re.sub(WHOLE_NUMBER, r"\1", unicodedata.normalize("NFC", cell.strip()))
+    return re.sub(WHOLE_NUMBER, r"\1", verbatim(cell))
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -67,6 +86,12 @@ def as_strings(array: pa.Array) -> pa.Array | None:
     except pa.ArrowException:
         return None
     return strings.fill_null("") if strings.null_count else strings
+
+
+def text_at(array: pa.Array, row: int | np.integer) -> str:
+    """For a message. Arrow spells it, since Python has no value for some of Arrow's times."""
+    strings = as_strings(array.slice(int(row), 1))
+    return str(array.type if strings is None else strings[0]).strip()
 
 
 def _is_textual(kind: pa.DataType) -> bool:
@@ -112,8 +137,9 @@ def spelt(tidied: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(tidied, WHOLE_NUMBER, r"\1")
 
 
-def categories(tidied: pa.Array) -> pa.Array:
+def categories(tidied: pa.Array, is_verbatim: bool = False) -> pa.Array:
     """With one spelling for a missing value, for true and for false."""
     lower = pc.ascii_lower(tidied)
-    strings = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, spelt(tidied))
+    strings = tidied if is_verbatim else spelt(tidied)
+    strings = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, strings)
     return pc.if_else(pa.array(are_missing(tidied, MISSING_CATEGORY)), "", strings)

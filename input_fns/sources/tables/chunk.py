@@ -97,6 +97,17 @@ class Chunk:
         file = self.file if self.files is None else str(self.files[row])
         return file if self.unit == "file" else f"{file}, {self.unit} {self.places[row]}"
 
+    def file_of(self, row: int | np.integer) -> str:
+        """The table that a row came from, where several small ones were joined."""
+        return self.file if self.files is None or self.unit == "file" else str(self.files[row])
+
+    def by_file(self, name: str) -> list["Chunk"]:
+        """One column, as a chunk for each of those tables."""
+        files = np.array(list(map(self.file_of, range(len(self)))))
+        column = self.with_columns({name: self.columns[name]})
+        parts = {file: column.filter(files == file) for file in dict.fromkeys(files.tolist())}
+        return [dataclasses.replace(part, file=file, files=None) for file, part in parts.items()]
+
     def strings(self, name: str) -> pa.Array:
         strings = cells.as_strings(self.columns[name])
         if strings is None:

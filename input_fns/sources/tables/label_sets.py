@@ -1,42 +1,46 @@
 """Cells that hold a set of labels: a list, the text of a list, or labels joined by a separator."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from input_fns.sources.source import LabelColumn
 from input_fns.sources.tables import cells, list_texts
 
 Cell = str | tuple[str, ...]  # a text, or the items of a list
+Spell = Callable[[str], str]
 
 _MARKS = (",", ";", "|", "\n")
 _YES, _NO = ("1", "true"), ("0", "false")
 
 
-def items_of(cell: Cell) -> tuple[str, ...] | None:
+def items_of(cell: Cell, spell: Spell = cells.canonical) -> tuple[str, ...] | None:
     """None if the cell is no list, nor the text of one."""
-    if isinstance(cell, tuple):
-        return cell
-    items = list_texts.items(cell)
-    return None if items is None else tuple(map(cells.canonical, items))
+    items = cell if isinstance(cell, tuple) else list_texts.items(cell)
+    return None if items is None else tuple(map(spell, items))
 
 
-def parts_of(cell: Cell, separator: str | None) -> tuple[str, ...]:
+def parts_of(cell: Cell, separator: str | None, spell: Spell = cells.canonical) -> tuple[str, ...]:
     """A blank cell, or one such as NA, has none."""
-    if (items := items_of(cell)) is not None:
+    if (items := items_of(cell, spell)) is not None:
         return items
-    return () if str(cell).lower() in cells.MISSING_CATEGORY else _split(str(cell), separator)
+    is_missing = str(cell).lower() in cells.MISSING_CATEGORY
+    return () if is_missing else _split(str(cell), separator, spell)
+
+
+def speller(is_verbatim: bool) -> Spell:
+    return cells.verbatim if is_verbatim else cells.canonical
 
 
 def labels_in(cell: Cell, column: LabelColumn, renamed: Mapping[str, str]) -> tuple[str, ...]:
     """Each label once."""
-    items = parts_of(cell, column.separator)
+    items = parts_of(cell, column.separator, speller(column.is_verbatim))
     if column.is_multi_hot:
         items = tuple(str(place) for place, item in enumerate(items) if item.lower() in _YES)
     return tuple(dict.fromkeys(filter(None, (renamed.get(item, item) for item in items))))
 
 
-def _split(text: str, separator: str | None) -> tuple[str, ...]:
+def _split(text: str, separator: str | None, spell: Spell = cells.canonical) -> tuple[str, ...]:
     parts = text.split(separator) if separator else [text]
-    return tuple(filter(None, map(cells.canonical, parts)))
+    return tuple(filter(None, map(spell, parts)))
 
 
 def are_marks(lists: Collection[tuple[str, ...]]) -> bool:

@@ -2,13 +2,24 @@
 
 import collections
 import dataclasses
+from collections.abc import Collection
 
 import numpy as np
+import pyarrow as pa
 
 from input_fns.errors import DataError
 from input_fns.sources.names import NameIndex, counted, flag, listed, shown, type_flag
 from input_fns.sources.source import TASKS, ColumnSpec, LabelColumn, ReaderOptions
-from input_fns.sources.tables import cells, label_sets, labels, limits, tasks
+from input_fns.sources.tables import (
+    cells,
+    codes,
+    label_checks,
+    label_sets,
+    labels,
+    limits,
+    numbers,
+    tasks,
+)
 from input_fns.sources.tables.chunk import Chunk
 from input_fns.sources.tables.label_sets import Cell
 
@@ -49,35 +60,48 @@ class LabelSurvey:
     is_category: bool = False  # whether the user vouches for its classes
 
     def __post_init__(self) -> None:
-        self._renamed = labels.renaming(self.options.label_map)
-        self._counts: collections.Counter[Cell] = collections.Counter()
+        self._counts: collections.Counter[Cell] = collections.Counter()  # as they are written
+        self._files: dict[Cell, str] = {}  # the first that has each
+        self._read_verbatim(False)
         self._places: dict[Cell, str] = {}  # of the first of each missing cell
         self._rows, self._decimal = 0, self.options.decimal
         self._inference: tasks.Inference | None = None
         self._is_full = False  # only classes need every cell counted
 
+    def _read_verbatim(self, is_verbatim: bool) -> None:
+        self._spell = label_sets.speller(is_verbatim)
+        self._renamed = labels.renaming(self.options.label_map, is_verbatim)
+
+    def _has_twins(self, files: dict[str, str]) -> bool:
+        """Whether labels such as 250 and 250.0 are different codes."""
+        declared = NameIndex([self.name]).resolve(self.options.column_types).get(self.name)
+        return bool(codes.twins(files, is_declared=declared == "category"))
+
     def add(self, chunk: Chunk) -> np.ndarray:
         """Each row's cell, renamed; "" where it is blank."""
-        found, indices = labels.read(chunk, self.name if self.name in chunk.columns else None)
+        name = self.name if self.name in chunk.columns else None
+        found, indices = labels.read(chunk, name, is_verbatim=True)
         self._rows, self._decimal = self._rows + len(chunk), self._decimal or chunk.decimal
         sizes = np.bincount(indices, minlength=len(found)).tolist()
         texts = list(map(self._as_text, found))
+        firsts = np.unique(indices, return_index=True)[1]
         for index, (cell, size) in enumerate(zip(found, sizes, strict=True)):
             is_missing = cells.is_missing(texts[index])
             if is_missing and cell not in self._places:
-                self._places[cell] = chunk.where(np.argmax(indices == index))
+                self._places[cell] = chunk.where(firsts[index])
             if is_missing or not self._is_full:
                 self._counts[cell] += size
+                self._files.setdefault(cell, chunk.file_of(firsts[index]))
         if self.kind == "classes":
             labels.refuse_sets(chunk, self.name, found, indices)
         if not self._is_full and len(self._counts) > limits.CLASSES:
             self._is_full = self._decide() != "classes"
             if not self._is_full:
-                labels.check_count(self.source, self.name, self._classes())
+                label_checks.check_count(self.source, self.name, self._classes())
         return np.array(texts, object)[indices]
 
     def _as_text(self, cell: Cell) -> str:
-        text = cell if isinstance(cell, str) else ",".join(cell)
+        text = self._spell(cell) if isinstance(cell, str) else ",".join(map(self._spell, cell))
         return self._renamed.get(text, text)
 
     def _classes(self) -> collections.Counter[str]:
@@ -96,6 +120,9 @@ class LabelSurvey:
 
     def finish(self) -> LabelFinding:
         """The labels of a multilabel column are not counted yet: see `SetSurvey`."""
+        files = {"".join(cell): file for cell, file in self._files.items()}
+        is_verbatim = self._has_twins(files) and self._are_codes(files)
+        self._read_verbatim(is_verbatim)
         kind, classes = self._decide(), self._classes()
         if kind == "multilabel":
             column = self._sets()
@@ -107,7 +134,7 @@ class LabelSurvey:
             where = next(at for cell, at in self._places.items() if self._as_text(cell) in missing)
             warnings.append(labels.left_out(count, where, None if self.is_alone else self.name))
         if kind == "classes" or not classes:
-            warnings += labels.check(
+            warnings += label_checks.check(
                 self.source, self.name, classes, self._advice, declared=self.is_category
             )
         elif len(classes) == 1:
@@ -123,8 +150,17 @@ class LabelSurvey:
                 f"to confirm the classes, pass {self._advice('classification')}"
             )
         counts = dict(sorted(classes.items())) if kind == "classes" else {}
-        column = LabelColumn(self.name, kind, counts, tuple(missing[1:]))
+        if kind == "regression":
+            warnings += numbers.mixed_currencies(self.name, pa.array(list(classes), pa.string()))
+        column = LabelColumn(self.name, kind, counts, tuple(missing[1:]), is_verbatim=is_verbatim)
         return LabelFinding(column, self._note(kind), warnings, self._rows - count)
+
+    def _are_codes(self, texts: Collection[str]) -> bool:
+        """A quantity may be written as 3 and as 3.0 as well."""
+        is_open = self.kind is None and self._inference is None
+        if is_open and codes.evidence(self.name, texts, len(texts) / self._rows):
+            return True
+        return self._decide() == "classes"
 
     def _missing_labels(self, kind: str, classes: collections.Counter[str]) -> list[str]:
         if kind != "classes":
@@ -152,7 +188,15 @@ class LabelSurvey:
                 f"{self.source}: the label column {shown(self.name)} has a 0 or a 1 for each of "
                 f"{size} labels, but one cell is {shown(', '.join(odd))}; write them all that way"
             )
-        return LabelColumn(self.name, "multilabel", separator=separator, is_multi_hot=is_multi_hot)
+        files = {
+            part: file
+            for cell, file in self._files.items()
+            for part in label_sets.parts_of(cell, separator, cells.verbatim)
+        }
+        column = LabelColumn(
+            self.name, "multilabel", separator=separator, is_multi_hot=is_multi_hot
+        )
+        return dataclasses.replace(column, is_verbatim=not is_multi_hot and self._has_twins(files))
 
     def _advice(self, task: str) -> str:
         """The flag that asks for a task."""
@@ -176,25 +220,31 @@ class SetSurvey:
 
     def __init__(self, source: str, found: LabelFinding, options: ReaderOptions) -> None:
         self.name, self._source, self._found = found.column.name, source, found
-        self._renamed = labels.renaming(options.label_map)
+        self._renamed = labels.renaming(options.label_map, found.column.is_verbatim)
         self._counts: collections.Counter[str] = collections.Counter()
         self._largest = 0
 
     def add(self, chunk: Chunk) -> np.ndarray:
         """Never "", since the empty set is an answer too."""
-        found, indices = labels.read(chunk, self.name if self.name in chunk.columns else None)
+        name = self.name if self.name in chunk.columns else None
+        found, indices = labels.read(chunk, name, self._found.column.is_verbatim)
         sets = [label_sets.labels_in(cell, self._found.column, self._renamed) for cell in found]
         for one, size in zip(sets, np.bincount(indices, minlength=len(sets)).tolist(), strict=True):
             self._counts.update(dict.fromkeys(one, size))
             self._largest = max(self._largest, len(one))
-        labels.check_count(self._source, self.name, self._counts)
+        label_checks.check_count(self._source, self.name, self._counts)
         return np.array([repr(sorted(one)) for one in sets], object)[indices]
 
     def finish(self) -> LabelFinding:
         column = f"{self._source}: the label column {shown(self.name)}"
         if not self._counts:
             raise DataError(f"{column} is blank in every row")
-        warnings = labels.spelling_warnings(self._counts)
+        if set(self._counts.values()) == {self._found.answers}:
+            raise DataError(
+                f"{column} is {listed(self._counts)} in every row, so there is nothing to learn; "
+                "check --label_column"
+            )
+        warnings = label_checks.spelling_warnings(self._counts)
         if self._largest == 1:
             warnings.append(
                 f"no cell of {shown(self.name)} has two labels; if something else than "

@@ -1,8 +1,8 @@
-"""The label columns: finding them, reading their cells, and refusing what cannot be classes."""
+"""The label columns: finding them, and reading their cells."""
 
-import collections
 import dataclasses
-from collections.abc import Callable, Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 
 from input_fns.errors import DataError
 from input_fns.sources import label_map
-from input_fns.sources.names import LABEL_NAMES, counted, flag, listed, shown, type_flag
-from input_fns.sources.source import LabelColumn, ReaderOptions
-from input_fns.sources.tables import cells, label_sets, limits, numbers
+from input_fns.sources.names import LABEL_NAMES, counted, flag, listed, shown
+from input_fns.sources.source import EDITION, LabelColumn, ReaderOptions
+from input_fns.sources.tables import cells, label_sets, numbers, respelling
 from input_fns.sources.tables.chunk import Chunk
 from input_fns.sources.tables.label_sets import Cell
 
 MANY_CLASSES = 20
+_SAVED_ANEW = re.compile("|".join([r"\+?[0-9.]+", *cells.TRUE, *cells.FALSE]), re.IGNORECASE)
 _LARGEST = 1e100  # of a number to predict, so that its powers stay finite
 
 
@@ -60,7 +61,7 @@ def _label_rank(array: pa.Array) -> int:
     return 1 if numeric and len(classes) > 2 else 2
 
 
-def read(chunk: Chunk, name: str | None) -> tuple[list[Cell], np.ndarray]:
+def read(chunk: Chunk, name: str | None, is_verbatim: bool) -> tuple[list[Cell], np.ndarray]:
     """The different cells, with "" for a blank one, and each row's index among them."""
     if name is None:
         return [""], np.zeros(len(chunk), int)
@@ -70,7 +71,7 @@ def read(chunk: Chunk, name: str | None) -> tuple[list[Cell], np.ndarray]:
     if strings is None:
         raise DataError(f"{chunk.file}: column {shown(name)} holds {array.type}, not labels")
     distinct, indices = cells.encode(strings)
-    texts = cells.spelt(distinct).to_pylist()
+    texts = (distinct if is_verbatim else cells.spelt(distinct)).to_pylist()
     if not is_list:
         return texts, indices
     items = iter([texts[index] for index in indices.tolist()])
@@ -82,8 +83,9 @@ def read(chunk: Chunk, name: str | None) -> tuple[list[Cell], np.ndarray]:
     return list(places), np.array(rows, int)
 
 
-def renaming(given: Mapping[str, str]) -> dict[str, str]:
-    return {cells.canonical(old): cells.canonical(new) for old, new in given.items()}
+def renaming(given: Mapping[str, str], is_verbatim: bool) -> dict[str, str]:
+    spell = label_sets.speller(is_verbatim)
+    return {spell(old): spell(new) for old, new in given.items()}
 
 
 def refuse_sets(chunk: Chunk, name: str, found: Sequence[Cell], indices: np.ndarray) -> None:
@@ -96,11 +98,15 @@ def refuse_sets(chunk: Chunk, name: str, found: Sequence[Cell], indices: np.ndar
 
 
 def answers(
-    chunk: Chunk, name: str | None, column: LabelColumn, options: ReaderOptions
+    chunk: Chunk,
+    name: str | None,
+    column: LabelColumn,
+    options: ReaderOptions,
+    edition: int = EDITION,
 ) -> np.ndarray:
     """Objects [N]: each row's label as `Rows` has it, or None where it is missing."""
-    renamed = renaming(options.label_map)
-    found, indices = read(chunk, name)
+    renamed = renaming(options.label_map, column.is_verbatim)
+    found, indices = read(chunk, name, column.is_verbatim)
     if column.kind == "multilabel":
         separator = options.label_separator or column.separator
         column = dataclasses.replace(column, separator=separator)
@@ -110,6 +116,8 @@ def answers(
     texts = [renamed.get(text, text) for text in map("".join, found)]
     if column.kind == "regression":
         return _quantities(chunk, name or "", texts, indices)
+    if edition > 1:
+        texts = _respelt(texts, column)
     return np.array([_as_trained(text, column) or None for text in texts], object)[indices]
 
 
@@ -126,6 +134,15 @@ def _quantities(chunk: Chunk, name: str, texts: list[str], indices: np.ndarray) 
             f"it, or pass {flag('label_map', label_map.to_text({cell: ''}))} to read it as missing"
         )
     return np.where(np.isnan(parsed.values), np.array(None), parsed.values)[indices]
+
+
+def _respelt(texts: list[str], column: LabelColumn) -> list[str]:
+    """Only what saving a file does to codes and truths. Other labels are the user's to rename."""
+    if all(text in column.counts for text in texts if text):
+        return texts
+    respell = respelling.respelling_of(tuple(filter(_SAVED_ANEW.fullmatch, column.counts)))
+    is_new = (text not in column.counts and _SAVED_ANEW.fullmatch(text) for text in texts)
+    return [respell(text) if new else text for text, new in zip(texts, is_new, strict=True)]
 
 
 def _as_trained(label: str, column: LabelColumn) -> str:
@@ -164,77 +181,3 @@ def left_out(count: int, where: str, column: str | None = None) -> str:
     if column is None:
         return f"{where}: has no label, so it is left out{others}"
     return f"{where}: has no {shown(column)}, so it is left out for that target{others}"
-
-
-def check_count(source: str, name: str, counts: Mapping[str, int]) -> None:
-    if len(counts) > limits.CLASSES:
-        numeric = as_numbers([label for label in counts if not cells.is_missing(label)])
-        looks = "" if numeric is None else " and looks continuous"
-        raise DataError(
-            f"{source}: the label column {shown(name)} has more than {limits.CLASSES:,} different "
-            f"values, which is the limit{looks}; group them into classes, or check --label_column "
-            "and --task"
-        )
-
-
-def is_continuous(values: np.ndarray, rows: np.ndarray) -> bool:
-    """Whether these different numbers, with so many rows each, are no use as classes."""
-    classes, alone = len(values), (rows == 1).sum()
-    many, mostly_alone = classes > MANY_CLASSES, alone > rows.sum() / 2
-    if (values != np.floor(values)).any():
-        return bool(many or (classes > 5 and mostly_alone))
-    gaps = np.ptp(values) > 1.5 * classes
-    return bool(many and (mostly_alone or (gaps and alone > classes / 10)))
-
-
-def check(
-    source: str,
-    name: str,
-    counts: Mapping[str, int],
-    flag_for: Callable[[str], str],
-    *,
-    declared: bool,
-) -> list[str]:
-    """Refuses what cannot be classes, unless `declared` so, and returns warnings.
-
-    `flag_for` gives the flag that asks for a task.
-    """
-    column = f"{source}: the label column {shown(name)}"
-    if not counts:
-        raise DataError(f"{column} is blank in every row")
-    if len(counts) == 1:
-        raise DataError(f"{column} has only one class, {listed(counts)}; at least two are needed")
-    rows, values = np.array(list(counts.values())), as_numbers(counts)
-    if values is None:
-        unfit = len(rows) > MANY_CLASSES and (rows == 1).sum() > 0.9 * rows.sum()
-    else:
-        unfit = is_continuous(values, rows)
-    if unfit and not declared:
-        looks = "like an id or a text" if values is None else "continuous"
-        joined = label_sets.likely_separator(counts)
-        other = "multilabel" if joined or values is None else "regression"
-        raise DataError(
-            f"{column} looks {looks}, with {len(rows):,} different values in {rows.sum():,} rows "
-            f"({listed(list(counts)[:3])}); check --label_column, or pass {flag_for(other)}, or "
-            f"{type_flag(name, 'category')} if they are classes"
-        )
-    return spelling_warnings(counts) + [
-        f"the label {shown(label)} ({counted(counts[label], 'row')}) is a class of its own; "
-        f"if it means no label, {flag('label_map', label + '=')} leaves those rows out"
-        for label in counts
-        if label.lower() in cells.MISSING_CATEGORY
-    ]
-
-
-def spelling_warnings(counts: Mapping[str, int]) -> list[str]:
-    by_case = collections.defaultdict(list)
-    for label in counts:
-        by_case[label.casefold()].append(label)
-    twins = [sorted(group, key=lambda x: -counts[x]) for group in by_case.values() if group[1:]]
-    if not twins:
-        return []
-    merges = ",".join(f"{old}={group[0]}" for group in twins[:10] for old in group[1:])
-    return [
-        f"labels {listed(twins[0])} differ only in case, and are separate classes; "
-        f"to merge them, pass {flag('label_map', merges)}"
-    ]

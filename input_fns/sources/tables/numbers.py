@@ -1,6 +1,7 @@
-"""Numbers as people write them: `1,234.5`, `1.234,5`, `1 234`, `(12)`, `$5`, `7%`."""
+"""Numbers as people write them: `1,234.5`, `1.234,5`, `1 234`, `(12)`, `$5`, `USD 5`, `7%`."""
 
 import dataclasses
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.errors import DataError
-from input_fns.sources.names import shown
+from input_fns.sources.names import listed, shown
+from input_fns.sources.source import EDITION
 from input_fns.sources.tables import cells
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -18,7 +20,15 @@ _WITH_POINT = rf"{_PLAIN}|^[+-]?[1-9]\d{{0,2}}(,\d\d)*(,\d{{3}})+(\.\d*)?$"
 _WITH_COMMA = rf"^[+-]?((\d+(,\d+)?|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d+)?)$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 # Only a filter. Unicode classes would make it exact, but slow to compile for every call.
-_CANDIDATE = rf"^[^A-Za-z]*[0-9０-９][^A-Za-z]*{_EXPONENT}$|{_PLAIN}"
+_CANDIDATE = rf"^[^A-Za-z\[{{;]*[0-9０-９][^A-Za-z;]*{_EXPONENT}$|{_PLAIN}"
+# The most traded ones. Codes that are also words or common prefixes, such as ALL, are left out.
+_CURRENCIES = (
+    "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|HKD|SGD|TWD|KRW|INR|PKR|BDT|LKR|IDR|MYR|THB|VND|PHP|"
+    "SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BGN|RUB|UAH|TRY|ILS|AED|SAR|QAR|EGP|NGN|KES|ZAR|BRL|MXN|ARS|"
+    r"CLP|COP|(?:US|AU|CA|NZ|HK|[ACRS])\$|Rs\.?|Rp|kr\.?|zł|Kč"
+)
+_CURRENCY_CODE = rf"^([+(-]?)(?:{_CURRENCIES}) ?| ?(?:{_CURRENCIES})$"
+_MAY_NAME_CURRENCY = r"^[+(-]?[A-Za-z][^ 0-9]{1,2} ?[^A-Za-z]+$|^[^A-Za-z]+[A-Za-z][^ 0-9]{1,2}$"
 _REWRITES = (
     ("−", "-"),
     (r"^([+(-]?)\p{Sc} ?| ?[\p{Sc}%]$", r"\1"),
@@ -26,6 +36,8 @@ _REWRITES = (
     (r"^(.*\d)-$", r"-\1"),
 )
 _SPACED = r"^[+-]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$"
+# More than a number has: two decimal points with a gap between them, or six groups of digits.
+_LIST = r"\d\.\d+[ ,]+-?\d+\.\d|^\d+([ ,]\d+){5}"
 _USUAL_MISSING = pa.array(["", "NA", "?", "N/A", "n/a", "null", "NULL", "None"])
 
 
@@ -36,7 +48,7 @@ class ParsedNumbers:
     doubtful: np.ndarray  # [N] whether it is like 1,234 with nothing to say what the comma means
 
 
-def read(array: pa.Array, decimal: str | None) -> ParsedNumbers:
+def read(array: pa.Array, decimal: str | None, edition: int = EDITION) -> ParsedNumbers:
     """A column of any type as numbers."""
     values = read_plain(array, decimal)
     nowhere = np.zeros(len(array), bool)
@@ -46,7 +58,7 @@ def read(array: pa.Array, decimal: str | None) -> ParsedNumbers:
     if strings is None:
         return ParsedNumbers(np.full(len(array), np.nan), cells.mask(array.is_valid()), nowhere)
     distinct, indices = cells.encode(strings)
-    found = parse(distinct, decimal)
+    found = parse(distinct, decimal, edition)
     return ParsedNumbers(found.values[indices], found.stray[indices], found.doubtful[indices])
 
 
@@ -84,13 +96,16 @@ def _cast(strings: pa.Array) -> np.ndarray | None:
         return None
 
 
-def parse(tidied: pa.Array, decimal: str | None) -> ParsedNumbers:
+def parse(tidied: pa.Array, decimal: str | None, edition: int = EDITION) -> ParsedNumbers:
     """`decimal` settles only cells such as 1,234 or 1.234, which can be read either way."""
     values = np.full(len(tidied), np.nan)
     doubtful = np.zeros(len(tidied), bool)
-    candidate = _matches(tidied, _CANDIDATE)
+    amounts = _without_currency_codes(tidied) if edition > 1 else tidied
+    candidate = cells.matches(amounts, _CANDIDATE)
+    if edition > 1 and candidate.any():
+        candidate &= ~cells.matches(amounts, _LIST)
     if candidate.any():
-        values[candidate], doubtful[candidate] = _parse(tidied.filter(candidate), decimal)
+        values[candidate], doubtful[candidate] = _parse(amounts.filter(candidate), decimal)
     stray = np.isnan(values)
     stray[stray] = ~cells.are_missing(tidied.filter(stray), cells.MISSING_NUMBER)
     return ParsedNumbers(values, stray, doubtful)
@@ -98,8 +113,8 @@ def parse(tidied: pa.Array, decimal: str | None) -> ParsedNumbers:
 
 def _parse(strings: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
     strings = _bare(strings)
-    point, comma = _matches(strings, _WITH_POINT), _matches(strings, _WITH_COMMA)
-    either = _matches(strings, _EITHER)
+    point, comma = cells.matches(strings, _WITH_POINT), cells.matches(strings, _WITH_COMMA)
+    either = cells.matches(strings, _EITHER)
     # A column that shows its own mark overrules the rest of the file.
     shows_point, shows_comma = (point & ~comma).any(), (comma & ~point).any()
     if shows_point != shows_comma:
@@ -116,7 +131,7 @@ def _parse(strings: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarr
 
 def _bare(strings: pa.Array) -> pa.Array:
     """Without currency signs, brackets and spaces between the thousands."""
-    dressed = ~_matches(strings, r"^-?[\d.,]+$")
+    dressed = ~cells.matches(strings, r"^-?[\d.,]+$")
     if not dressed.any():
         return strings
     some = pc.utf8_normalize(strings.filter(dressed), "NFKC")
@@ -127,8 +142,29 @@ def _bare(strings: pa.Array) -> pa.Array:
     return pc.replace_with_mask(strings, pa.array(dressed), some)
 
 
-def _matches(strings: pa.Array, pattern: str) -> np.ndarray:
-    return cells.mask(pc.match_substring_regex(strings, pattern))
+def _without_currency_codes(tidied: pa.Array) -> pa.Array:
+    named = cells.matches(tidied, _MAY_NAME_CURRENCY)
+    return cells.replaced(tidied, named, _CURRENCY_CODE, r"\1")
+
+
+def mixed_currencies(column: str, texts: pa.Array) -> list[str]:
+    """A warning, if these amounts name several currencies."""
+    named = texts.filter(cells.matches(texts, _MAY_NAME_CURRENCY)).to_pylist()
+    found = sorted({code for text in named for code in re.findall(_CURRENCIES, text)})
+    advice = "which are read as one; convert them, or give the currency a column of its own"
+    return [f"column {shown(column)} has amounts in {listed(found)}, {advice}"] if found[1:] else []
+
+
+def with_truths(array: pa.Array) -> pa.Array:
+    """With 1 for true and 0 for false."""
+    if pa.types.is_boolean(array.type):
+        return array.cast(pa.int8())
+    if array.type != pa.string():
+        return array
+    words = pc.ascii_lower(pc.ascii_trim_whitespace(array))
+    for spellings, digit in ((cells.TRUE, "1"), (cells.FALSE, "0")):
+        array = pc.if_else(pc.is_in(words, pa.array(spellings)), digit, array)
+    return array
 
 
 def decimal_mark(columns: Iterable[pa.Array]) -> str | None:
@@ -137,8 +173,8 @@ def decimal_mark(columns: Iterable[pa.Array]) -> str | None:
     if not heads:
         return None
     strings = pc.utf8_trim_whitespace(pa.concat_arrays(heads))
-    strings = _bare(strings.filter(_matches(strings, r"^[^A-Za-z]*\d[.,]\d[^A-Za-z]*$")))
-    point, comma = _matches(strings, _WITH_POINT), _matches(strings, _WITH_COMMA)
+    strings = _bare(strings.filter(cells.matches(strings, r"^[^A-Za-z]*\d[.,]\d[^A-Za-z]*$")))
+    point, comma = cells.matches(strings, _WITH_POINT), cells.matches(strings, _WITH_COMMA)
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     return None if points == commas else "." if points > commas else ","
 

@@ -1,19 +1,24 @@
-"""What one column holds, gathered chunk by chunk in bounded memory, and so its kind."""
+"""What one column holds, gathered chunk by chunk in bounded memory."""
 
-import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from input_fns.errors import DataError
-from input_fns.sources.names import counted, shown
-from input_fns.sources.tables import cells, dates, numbers, sequences
+from input_fns.sources.names import shown
+from input_fns.sources.tables import (
+    cells,
+    codes,
+    dates,
+    list_texts,
+    numbers,
+    sequences,
+)
 from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.tallies import CellCount, DateTally, Distinct, ListTally, Spellings
 
-TOO_LARGE = "is infinite or too large for float32"
-_DISTINCT_BYTES = 4 << 20
 _CODE = r"^\s*0\d+\s*$"
 _WITH_UNIT = r"^[+-]?\d[\d.,]* ?[\pL°][\pL°/²³ ]{0,9}$"
 # Scripts that put no spaces between words.
@@ -21,60 +26,9 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _PROBE = 200
 
 
-@dataclasses.dataclass
-class CellCount:
-    """How many cells are of some sort, and the first of them."""
-
-    count: int = 0
-    where: str = ""
-    cell: str = ""
-
-    def add(self, chunk: Chunk, name: str, rows: np.ndarray) -> None:
-        count = int(np.count_nonzero(rows))
-        if count and not self.count:
-            row = int(rows.argmax())
-            self.where, self.cell = chunk.where(row), str(chunk.columns[name][row]).strip()
-        self.count += count
-
-    def add_too_large(self, chunk: Chunk, found: sequences.Sequences) -> None:
-        steps, channels = np.nonzero(np.abs(found.steps) > numbers.FLOAT32_MAX)
-        if len(steps) and not self.count:
-            self.where = chunk.where(found.row_of(steps[0]))
-            self.cell = str(found.steps[steps[0], channels[0]])
-        self.count += len(steps)
-
-
-def read_as_missing(name: str, tally: CellCount, fault: str) -> str:
-    others = f", like {counted(tally.count - 1, 'later cell')}" if tally.count > 1 else ""
-    return (
-        f"{tally.where}: {shown(tally.cell)} in column {shown(name)} {fault}, "
-        f"so it is read as missing{others}"
-    )
-
-
-class Distinct:
-    """Counts distinct values up to a cap. Past it, only their share so far is kept."""
-
-    def __init__(self, cap: int) -> None:
-        self._cap = cap
-        self._values: pa.Array | None = None
-        self.found = 0
-        self.among = 0
-        self.capped = False
-
-    def add(self, values: pa.Array, cell_count: int) -> None:
-        if self.capped or not len(values):
-            return
-        merged = values if self._values is None else pa.concat_arrays([self._values, values])
-        unique = pc.unique(merged)
-        self.found, self.among = len(unique), self.among + cell_count
-        self.capped = self.found > self._cap or unique.nbytes > _DISTINCT_BYTES
-        self._values = None if self.capped else unique
-
-
 class ColumnProfile:
-    def __init__(self, name: str, distinct_cap: int) -> None:
-        self.name = name
+    def __init__(self, name: str, distinct_cap: int, declared: str = "") -> None:
+        self.name, self._declared = name, declared
         self.numbers = 0
         self.whole = True
         self.low, self.high = np.inf, -np.inf
@@ -86,27 +40,41 @@ class ColumnProfile:
         self.categories = 0  # cells that are not missing as categories
         self.distinct_numbers = Distinct(distinct_cap)
         self.distinct_words = Distinct(distinct_cap)
+        self.spellings = Spellings(distinct_cap)
         self._probed = self._probed_length = self._probed_units = 0.0
-        self.dates = 0
-        self.date_order: str | None = None
-        self.doubtful_dates = CellCount()
-        self.has_times = False
-        self.lists = 0
-        self.channels: int | None = None
-        self.lengths: set[int] = set()  # the shortest and the longest
-        self.list_fault: DataError | None = None
+        self.dates = DateTally(declared.partition("date_")[2] or None)
+        self.lists = ListTally()
+        self.holds_tokens: bool | None = None  # in lists; its first words decide
         self.unreadable: str | None = None
         self.sample: dict[int, Any] = {}  # by the row's place in the survey's sample
 
     @property
     def distinct(self) -> int | None:
-        both = (self.distinct_numbers, self.distinct_words)
-        return None if any(part.capped for part in both) else sum(part.found for part in both)
+        parts = self._distinct_parts
+        return None if any(part.capped for part in parts) else sum(part.found for part in parts)
 
     @property
     def distinct_share(self) -> float:
-        both = (self.distinct_numbers, self.distinct_words)
-        return sum(part.found for part in both) / max(1, sum(part.among for part in both))
+        parts = self._distinct_parts
+        return sum(part.found for part in parts) / max(1, sum(part.among for part in parts))
+
+    @property
+    def _distinct_parts(self) -> list[Distinct]:
+        """Only their spellings tell very long integers apart."""
+        is_long = self.whole and self.high > 2**53
+        return [self.spellings] if is_long else [self.distinct_numbers, self.distinct_words]
+
+    @functools.cached_property
+    def code_evidence(self) -> str | None:
+        """Why its numbers are codes, if they are. It is for a finished profile."""
+        if self.codes.count and self.whole:
+            return f"{shown(self.codes.cell)} has a leading zero"
+        is_long = self.whole and self.high > codes.FLOAT32_EXACT
+        has_twins = self.spellings.found > self.distinct_numbers.found + 1
+        is_odd = is_long or has_twins or codes.is_named_so(self.name)
+        if not is_odd and not cells.matches(self.spellings.values, codes.SUSPECT).any():
+            return None
+        return codes.evidence(self.name, self.spellings.filled().to_pylist(), self.distinct_share)
 
     @property
     def mean_words(self) -> float:
@@ -119,23 +87,49 @@ class ColumnProfile:
     def add(self, chunk: Chunk, sampled: np.ndarray, first_place: int) -> None:
         array = chunk.columns[self.name]
         if sequences.holds_sequences(array.type):
-            self._add_lists(chunk)
+            self.lists.is_typed = True
+            self.lists.add(chunk, self.name)
             return
         values = numbers.read_plain(array, chunk.decimal)
         if values is not None and not self._has_codes(array, values):
-            count = self._add_numbers(chunk, values, values)
-            blank = len(array) - count
-            if blank and array.type == pa.string():
-                blank = array.null_count + int(cells.mask(pc.equal(array, "")).sum())
-            self.filled += len(array) - blank
-            self.categories += count
+            self._add_plain(chunk, array, values)
             sample = values[sampled].tolist()
         elif (strings := cells.as_strings(array)) is not None:
-            sample = self._add_strings(chunk, strings, sampled)
+            sample = self._add_strings(chunk, self._as_words(array, strings), sampled)
         else:
             self.unreadable = str(array.type)
             return
+        if self.lists.written > self.words.count / 2 or self._declared == "sequence":
+            self.lists.add(chunk, self.name)
         self.sample.update(enumerate(sample, first_place))
+
+    def _add_plain(self, chunk: Chunk, array: pa.Array, values: np.ndarray) -> None:
+        count = self._add_numbers(chunk, values, values)
+        blank = len(array) - count
+        if blank and array.type == pa.string():
+            blank = array.null_count + int(cells.mask(pc.equal(array, "")).sum())
+        self.filled += len(array) - blank
+        self.categories += count
+        if not self.spellings.capped:
+            distinct = cells.as_strings(pc.unique(array))
+            self.spellings.add_from(chunk, self.name, pc.ascii_trim_whitespace(distinct), count)
+        if count and self._may_be_dates():
+            self.dates.add(chunk, self.name, *cells.encode(chunk.strings(self.name)))
+
+    def _may_be_dates(self) -> bool:
+        """Of numbers such as 20240131."""
+        if self._declared.startswith("date"):
+            return True
+        is_long = self.whole and self.low >= 1e7 and self.high < 1e15
+        return is_long and dates.may_hold_dates(self.spellings.values)
+
+    def _as_words(self, array: pa.Array, strings: pa.Array) -> pa.Array:
+        if cells.is_list(array.type):
+            self.holds_tokens = True
+            return strings
+        if self.holds_tokens is None and pc.any(pc.not_equal(strings, "")).as_py():
+            self.holds_tokens = list_texts.are_token_lists(strings[:_PROBE])
+        return list_texts.joined(strings, bool(self.holds_tokens))
 
     def _has_codes(self, array: pa.Array, values: np.ndarray) -> bool:
         if array.type != pa.string() or not self.whole or (values > np.floor(values)).any():
@@ -175,12 +169,15 @@ class ColumnProfile:
         self.filled += int(counts[cells.mask(pc.not_equal(distinct, ""))].sum())
         self.categories += int(counts[is_category].sum())
         self.distinct_words.add(named.filter(as_word), int(counts[as_word].sum()))
-        if parsed.stray.any():
+        self.spellings.add_from(chunk, self.name, distinct, int(counts[is_category].sum()))
+        words = distinct.filter(parsed.stray)
+        if len(words):
             self.words.add(chunk, self.name, parsed.stray[indices])
-            words = distinct.filter(parsed.stray)
             self._probe(words[:_PROBE], counts[parsed.stray][:_PROBE])
-            if self.dates or dates.may_hold_dates(words):
-                self._add_dates(chunk, distinct, indices)
+            if not self.holds_tokens:
+                self.lists.add_texts(words, counts[parsed.stray])
+        if self.dates.count or dates.may_hold_dates(words) or self._may_be_dates():
+            self.dates.add(chunk, self.name, distinct, indices)
         picked = indices[sampled]
         short = pc.utf8_slice_codeunits(named.take(picked), 0, 100).to_pylist()
         return [
@@ -197,47 +194,3 @@ class ColumnProfile:
         self._probed += counts.sum()
         self._probed_length += counts @ (1 + spaces + unspaced / 2)
         self._probed_units += counts @ cells.mask(pc.match_substring_regex(words, _WITH_UNIT))
-
-    def _add_dates(self, chunk: Chunk, distinct: pa.Array, indices: np.ndarray) -> None:
-        found = dates.parse(distinct, self.date_order)
-        self.dates += int((~np.isnan(found.parts[indices, 0])).sum())
-        self.date_order = self.date_order or found.order
-        self.doubtful_dates.add(chunk, self.name, found.doubtful[indices])
-        self.has_times |= bool((found.parts[:, -1] > 0).any())
-
-    def _add_lists(self, chunk: Chunk) -> None:
-        try:
-            found = sequences.read(chunk, self.name, self.channels)
-        except DataError as fault:  # which matters only if the column turns out to be an input
-            self.list_fault = self.list_fault or fault
-            self.lists += 1
-            return
-        lengths = found.lengths[found.lengths > 0]
-        if len(lengths):
-            self.lists += len(lengths)
-            self.channels = found.steps.shape[1]
-            seen = self.lengths | {int(lengths.min()), int(lengths.max())}
-            self.lengths = {min(seen), max(seen)}
-            self.too_large.add_too_large(chunk, found)
-
-
-def kind_of(column: ColumnProfile) -> str:
-    """number, category, text, sequence, date, empty or unreadable."""
-    if column.unreadable:
-        return "unreadable"
-    if column.lists:
-        return "sequence"
-    words = column.words.count
-    if not column.categories:
-        return "empty"
-    if column.dates > 0.9 * (words + column.numbers):
-        return "date"
-    if column.numbers > words:
-        if column.codes.count and column.whole:
-            return "category"
-        # A few words among numbers are slips; many, beside few numbers, are levels such as "3+".
-        share = words / (words + column.numbers)
-        if words <= 2 or share <= 0.01 or (share <= 0.2 and column.distinct_numbers.found > 20):
-            return "number"
-        return "category"
-    return "text" if column.mean_words >= 3 and column.distinct_share > 0.5 else "category"

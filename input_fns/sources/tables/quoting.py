@@ -64,7 +64,8 @@ def split(text: str, start: int, delimiter: str, width: int | None = None) -> Re
 def spans_rows(text: str, delimiter: str) -> bool:
     """Whether each line of a record would be a row of the same width, were its quotes strays."""
     widths = {line.count(delimiter) for line in text.split("\n") if line}
-    return len(widths) == 1 and widths != {0}
+    is_array = re.search(r"[\d.\]],\r?\n +[-\d\[]", text)  # as NumPy indents one
+    return len(widths) == 1 and widths != {0} and not is_array
 
 
 def _split_quoted(text: str, start: int, delimiter: str, quoted: str) -> Record:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from input_fns.errors import DataError
 from input_fns.sources.names import counted, shown
-from input_fns.sources.tables import cells, limits, numbers
+from input_fns.sources.tables import cells, limits, number_lists, numbers
 from input_fns.sources.tables.chunk import Chunk
 
 _FAULTY = pa.struct({"cell": pa.string()})  # no real column is a struct: those are flattened
@@ -44,6 +44,8 @@ def read(chunk: Chunk, name: str, channels: int | None) -> Sequences:
             f"{chunk.where(at)}: {shown(name)} is {shown(array[at]['cell'])}, but it must be the "
             "same kind of list in every row, of numbers or of lists of numbers"
         )
+    if array.type in (pa.string(), pa.large_string(), pa.binary()):
+        array = number_lists.parse(chunk, name, has_channels=(channels or 1) > 1)
     if holds_sequences(array.type):
         lengths = cells.to_numpy(pc.list_value_length(array).fill_null(0))
         flat = pc.list_flatten(array)
@@ -56,7 +58,8 @@ def read(chunk: Chunk, name: str, channels: int | None) -> Sequences:
         # A TFRecord does not tell one number from a list of one.
         parsed = numbers.read(array, chunk.decimal)
         for row in np.flatnonzero(parsed.stray)[:1]:
-            cause = f"{shown(name)} must be a list of numbers, not {shown(array[row].as_py())}"
+            cell = shown(cells.text_at(array, row))
+            cause = f"{shown(name)} must be a list of numbers, not {cell}"
             raise DataError(f"{chunk.where(row)}: {cause}")
         lengths = (~np.isnan(parsed.values)).astype(int)
         values = parsed.values[lengths > 0]

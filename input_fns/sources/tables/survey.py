@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from input_fns.errors import DataError
-from input_fns.sources.names import LABEL_NAMES, NameIndex, flag, listed, shown
+from input_fns.sources.names import (
+    LABEL_NAMES,
+    NameIndex,
+    flag,
+    listed,
+    match_names,
+    normalise,
+    shown,
+)
 from input_fns.sources.source import TASKS, ColumnSpec, Layout, ReaderOptions
 from input_fns.sources.stream import Warn
 from input_fns.sources.tables import label_survey, labels
@@ -64,11 +72,14 @@ class _TableSurvey:
         return [one.finish() for one in self._labels.values()]
 
     def _begin(self, chunk: Chunk) -> None:
+        declared = chunk.names.resolve(self._options.column_types)
         for name in labels.find(chunk, self._options):
+            own_type = {name: declared[name]} if name in declared else {}
+            options = dataclasses.replace(self._options, column_types=own_type)
             self._labels[name] = (
                 SetSurvey(self._source, self._sets[name], self._options)
                 if name in self._sets
-                else label_survey.start(self._source, name, self._options, self._wanted)
+                else label_survey.start(self._source, name, options, self._wanted)
             )
         if not chunk.sparse:
             self._resolve(chunk.names)  # a mistyped flag should not cost a whole pass
@@ -90,9 +101,10 @@ class _TableSurvey:
         probability = max(50, _SAMPLED_ROWS * scale) / (seen + 1 + np.arange(len(chunk)))
         sampled = np.flatnonzero(self._random.random(len(chunk)) < probability)
         ignored = {chunk.names.find(name) for name in self._options.ignore_columns}
+        declared, cap = chunk.names.resolve(self._options.column_types), _DISTINCT_VALUES * scale
         for name in chunk.columns:
             if name not in self._profiles:
-                self._profiles[name] = ColumnProfile(name, int(_DISTINCT_VALUES * scale))
+                self._profiles[name] = ColumnProfile(name, int(cap), declared.get(name, ""))
             if name not in self._labels and name not in ignored and len(chunk):
                 self._profiles[name].add(chunk, sampled, len(self._sampled_labels))
         check_width(chunk.file, len(self._profiles))
@@ -102,11 +114,8 @@ class _TableSurvey:
         """The chunk with its columns spelt as they were first seen."""
         if chunk.columns.keys() == first.columns.keys():
             return chunk
-        known = NameIndex(self._profiles)
-        columns = {}
-        for name, array in chunk.columns.items():
-            match = known.find(name)
-            columns[name if match is None or match in chunk.columns else match] = array
+        known = {given: name for name, given in match_names(self._profiles, chunk.columns).items()}
+        columns = {known.get(name, name): array for name, array in chunk.columns.items()}
         odd = [n for n in columns.keys() ^ first.columns.keys() if not n.startswith("unnamed_")]
         if odd and not (chunk.sparse and first.sparse):
             raise DataError(
@@ -171,6 +180,8 @@ class _TableSurvey:
             skip_rows=self._options.skip_rows,
         )
         rows = surveyed if found[1:] else found[0].answers
+        used = {*(one.name for one in inputs), *table.split_columns, *self._labels}
+        forms = set(map(normalise, used))
         return Layout(
             inputs=tuple(inputs),
             rows=rows,
@@ -178,5 +189,6 @@ class _TableSurvey:
             warnings=tuple(dict.fromkeys(warnings)),
             style=style,
             split_columns=table.split_columns,
+            namesakes=tuple(n for n in self._profiles if n not in used and normalise(n) in forms),
             task_notes=tuple(one.note for one in found),
         ).with_labels([dataclasses.replace(f.column, missing=rows - f.answers) for f in found])

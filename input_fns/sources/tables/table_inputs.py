@@ -1,26 +1,19 @@
 """The inputs of a model that learns from numbers and categories."""
 
 import dataclasses
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
 
 from input_fns.errors import DataError, NoInputsError
 from input_fns.sources.names import counted, flag, shown, type_flag
 from input_fns.sources.source import Column, ColumnSpec, SplitColumn
-from input_fns.sources.tables import dates, numbers
+from input_fns.sources.tables import codes, dates, kinds, leaks, numbers
+from input_fns.sources.tables.category_inputs import CategoryInputs
 from input_fns.sources.tables.chunk import check_width
-from input_fns.sources.tables.profile import TOO_LARGE, ColumnProfile, kind_of, read_as_missing
-
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid|key)|id[\W_].*|index|idx|row_?(number|num|no)?"
-    r"|unnamed\W*_?\d+|__index_level_\d+__)|.*[a-z](Id|ID)"
-)
-_FEWEST_ROWS_FOR_AN_ID = 20
-_LEAK_ROWS = 30  # the fewest that can show a leak of the label
-_LEAK_TOLERANCE = 0.02  # of the mistakes made by always guessing the commonest label
+from input_fns.sources.tables.profile import ColumnProfile
+from input_fns.sources.tables.tallies import TOO_LARGE, CellCount, read_as_missing
 
 
 @dataclasses.dataclass
@@ -35,28 +28,36 @@ class Candidates:
     wanted: ColumnSpec
 
     def kind(self, name: str) -> str:
-        return self.declared.get(name) or kind_of(self.profiles[name])
+        return self.declared.get(name) or kinds.kind_of(self.profiles[name])
 
-    def warn_of_large_numbers(self, profile: ColumnProfile) -> None:
-        if profile.too_large.count:
-            self.warnings.append(read_as_missing(profile.name, profile.too_large, TOO_LARGE))
+    def advice_on_lists(self, name: str) -> str:
+        models = self.wanted.models_for("sequence")
+        return f"{models} reads them as quantities, with {type_flag(name, 'sequence')}"
+
+    def warn_of_large_numbers(self, name: str, too_large: CellCount) -> None:
+        if too_large.count:
+            self.warnings.append(read_as_missing(name, too_large, TOO_LARGE))
 
 
 @dataclasses.dataclass
 class TableInputs(Candidates):
     split_columns: dict[str, SplitColumn] = dataclasses.field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._categories = CategoryInputs(self.rows, self.warnings)
+
     def choose(self, sampled_labels: np.ndarray) -> list[Column]:
         inputs: list[Column] = []
-        reasons = []
-        for name, profile in self.profiles.items():
-            if reason := self._reason_to_leave_out(profile):
+        reasons, is_index = [], False
+        for place, (name, profile) in enumerate(self.profiles.items()):
+            is_index = kinds.is_index(profile, place, follows_index=is_index)
+            if reason := self._reason_to_leave_out(profile, is_index):
                 reasons.append(f"column {shown(name)} {reason}")
                 continue
             if self.kind(name) == "empty":
                 continue
             inputs += self._table_inputs(profile)
-            if _gives_away(profile.sample, sampled_labels):
+            if leaks.gives_away(profile.sample, sampled_labels):
                 self.warnings.append(
                     f"column {shown(name)} alone gives the label away; unless it will be known "
                     f"when predicting, pass {flag('ignore_columns', name)}"
@@ -68,24 +69,26 @@ class TableInputs(Candidates):
         self.warnings += reasons
         return inputs
 
-    def _reason_to_leave_out(self, profile: ColumnProfile) -> str | None:
+    def _reason_to_leave_out(self, profile: ColumnProfile, is_index: bool) -> str | None:
         name, kind = profile.name, self.kind(profile.name)
         if profile.unreadable:
             return f"holds {shown(profile.unreadable)} values, and is left out"
         if kind == "empty":
             return None if name.startswith("unnamed_") else "has no values, and is left out"
+        if kind == "text" and name not in self.declared and kinds.may_be_series(profile):
+            return f"holds lists of unequal length, and is left out; {self.advice_on_lists(name)}"
         if kind == "text":
             return (
                 f"is free text, and is left out; {self.wanted.models_for('text')} reads text, "
                 f"and {type_flag(name, 'category')} keeps it here"
             )
-        if kind == "sequence" and profile.list_fault:
-            return f"is left out ({profile.list_fault})"
-        if kind == "sequence" and len(profile.lengths) != 1:
+        if kind == "sequence" and profile.lists.fault:
+            return f"is left out ({profile.lists.fault})"
+        if kind == "sequence" and len(profile.lists.lengths) != 1:
             models = self.wanted.models_for("sequence")
             return f"holds lists of unequal length, and is left out; {models} reads those"
-        if kind == "date" and profile.doubtful_dates.count and not profile.date_order:
-            return f"is left out, as {dates.doubt(name, profile.doubtful_dates.cell)}"
+        if kind == "date" and profile.dates.doubtful.count and not profile.dates.order:
+            return f"is left out, as {dates.doubt(name, profile.dates.doubtful.cell)}"
         if name in self.declared or kind not in ("number", "category"):
             return None
         if kind == "category" and profile.has_units and profile.distinct_share > 0.5:
@@ -93,7 +96,10 @@ class TableInputs(Candidates):
                 f"holds numbers with units, such as {shown(profile.words.cell)}, and is left out; "
                 f"remove the units, or pass {type_flag(name, 'category')}"
             )
-        if _is_id(profile) and (kind != "number" or len(self.profiles) > 1):
+        has_others = len(self.profiles) > 1
+        if is_index and has_others:
+            return f"looks like a table's index, and is left out; {type_flag(name, kind)} keeps it"
+        if kinds.is_id(profile) and (kind != "number" or has_others):
             return (
                 f"looks like an id, and is left out; {type_flag(name, kind)} keeps it, "
                 f"and {flag('id_column', name)} copies it into predictions"
@@ -105,22 +111,30 @@ class TableInputs(Candidates):
         if kind == "number":
             return [self._number(profile)]
         if kind in self.wanted.kinds:
-            self._warn_if_nearly_numeric(profile)
-            return [Column(name, kind, self.rows - profile.categories, profile.distinct)]
+            return [self._categories.column(profile, kind, is_declared=name in self.declared)]
         if kind == "sequence":
-            self.warn_of_large_numbers(profile)
-            size = max(profile.lengths) * (profile.channels or 1)
+            lists = profile.lists
+            self.warn_of_large_numbers(name, lists.too_large)
+            size = max(lists.lengths) * (lists.channels or 1)
             check_width(self.source, size)
-            return self._split(name, "list", list(map(str, range(size))), profile.lists)
-        if not profile.dates:
+            return self._split(name, "list", list(map(str, range(size))), lists.count)
+        return self._dates(profile, kind.partition("_")[2])
+
+    def _dates(self, profile: ColumnProfile, declared_order: str) -> list[Column]:
+        name, found = profile.name, profile.dates
+        if not found.count:
             raise DataError(f"{self.source}: column {shown(name)} holds no dates like 2024-01-31")
-        order = kind.partition("_")[2] or profile.date_order
-        parts = dates.PARTS if profile.has_times else dates.PARTS[:-1]
+        order, parts = found.order or declared_order or None, dates.PARTS[: found.parts]
         note = f"column {shown(name)} holds dates, so the model takes their {', '.join(parts)}"
-        if others := profile.words.count + profile.numbers - profile.dates:
+        if found.short.count or declared_order not in ("", order):
+            example = found.short.cell or profile.words.cell
+            read = dates.parse(pa.array([example]), order).parts[0, :3]
+            date = "-".join(f"{part:02.0f}" for part in read[~np.isnan(read)])
+            note += f"; {shown(example)} is read as {date or 'missing'}"
+        if others := profile.words.count + profile.numbers - found.count - found.zeros:
             note += f"; {counted(others, 'other cell')} will be read as missing"
         self.warnings.append(note)
-        return self._split(name, "date", list(parts), profile.dates, order)
+        return self._split(name, "date", list(parts), found.count, order)
 
     def _split(
         self, name: str, kind: str, parts: list[str], present: int, order: str | None = None
@@ -147,78 +161,17 @@ class TableInputs(Candidates):
                 f"{read_as_missing(name, profile.words, 'is not a number')}; "
                 f"if the column holds categories, pass {type_flag(name, 'category')}"
             )
-        self.warn_of_large_numbers(profile)
+        self.warn_of_large_numbers(name, profile.too_large)
+        self.warnings += numbers.mixed_currencies(name, profile.spellings.values)
+        is_long = profile.whole and profile.high > codes.FLOAT32_EXACT and name not in self.declared
+        if is_long and codes.lost_in_float32(name, profile.spellings.filled().to_pylist()):
+            self.warnings.append(
+                f"column {shown(name)} has numbers that differ only past the 7 digits that float32 "
+                f"keeps; if they are codes, pass {type_flag(name, 'category')}"
+            )
         distinct = None if profile.distinct_numbers.capped else profile.distinct_numbers.found
         missing = self.rows - profile.numbers + profile.too_large.count
-        return Column(name, "number", missing, distinct, has_words=bool(profile.words.count))
-
-    def _warn_if_nearly_numeric(self, profile: ColumnProfile) -> None:
-        name, words = profile.name, profile.words
-        if name in self.declared:
-            return
-        if words.count and profile.numbers >= words.count:
-            self.warnings.append(
-                f"{words.where}: {shown(words.cell)} is not a number, so column {shown(name)} is "
-                f"read as categories; {type_flag(name, 'number')} reads such cells as missing"
-            )
-        elif profile.has_units and (profile.distinct is None or profile.distinct > 20):
-            self.warnings.append(
-                f"column {shown(name)} is read as categories, since cells such as "
-                f"{shown(words.cell)} have units; remove those to have it read as numbers"
-            )
-        elif profile.codes.count and not words.count:
-            self.warnings.append(
-                f"column {shown(name)} is read as categories, since {shown(profile.codes.cell)} "
-                f"has a leading zero; {type_flag(name, 'number')} reads it as numbers"
-            )
-
-
-def _is_id(column: ColumnProfile) -> bool:
-    """Whether a column only tells rows apart."""
-    count = column.categories
-    if column.lists or (kind_of(column) == "number" and not column.whole):
-        return False
-    if _ID_NAME.fullmatch(column.name):
-        return count > 2 and column.distinct_share > 0.9
-    if count < _FEWEST_ROWS_FOR_AN_ID or column.distinct_share < 0.99:
-        return False
-    if kind_of(column) == "number":
-        return bool(column.high - column.low < 1.05 * count)
-    return kind_of(column) == "category"
-
-
-def _gives_away(sample: Mapping[int, Any], labels: np.ndarray) -> bool:
-    """Whether a column alone tells the label. `sample` has its values by index into `labels`."""
-    labels = labels[list(sample)]
-    if len(labels) < _LEAK_ROWS:
-        return False
-    sizes = np.bincount(labels)
-    guessing = len(labels) - sizes.max()
-    if guessing < 10 or np.count_nonzero(sizes) > len(labels) / 5:
-        return False
-    values = list(sample.values())
-    mistakes = _mistakes_by_value(values, labels)
-    if not any(isinstance(value, str) for value in values):
-        mistakes = min(mistakes, _mistakes_by_range(np.array(values), labels))
-    return bool(mistakes <= _LEAK_TOLERANCE * guessing)
-
-
-def _mistakes_by_value(values: Sequence[Any], labels: np.ndarray) -> int:
-    """Of guessing the commonest label of each value, where a value seen once is a mistake."""
-    ids: dict[Any, int] = {}
-    groups = np.array([ids.setdefault(v if v == v else None, len(ids)) for v in values])
-    classes = labels.max() + 1
-    pairs, counts = np.unique(groups * classes + labels, return_counts=True)
-    right = np.zeros(len(ids), int)
-    np.maximum.at(right, pairs // classes, counts)
-    return len(labels) - int(right[right > 1].sum())
-
-
-def _mistakes_by_range(values: np.ndarray, labels: np.ndarray) -> int:
-    """How many more times the label changes along the sorted values than it has to."""
-    order = np.argsort(values, kind="stable")
-    values, labels = values[order], labels[order]
-    changes = labels[1:] != labels[:-1]
-    if (changes & ~(values[1:] > values[:-1])).any():
-        return len(labels)  # equal or missing values with different labels
-    return int(changes.sum()) - (len(set(labels.tolist())) - 1)
+        has_words = bool(profile.words.count)
+        is_binary = profile.whole and 0 <= profile.low <= profile.high <= 1 and not has_words
+        known = ("0", "1") if is_binary else ()
+        return Column(name, "number", missing, distinct, has_words=has_words, categories=known)

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from input_fns.sources.names import counted, normalise, shown
-from input_fns.sources.tables import cells, label_sets, numbers
+from input_fns.sources.tables import cells, codes, label_sets, numbers
+from input_fns.sources.tables.label_checks import is_continuous
 from input_fns.sources.tables.label_sets import Cell
-from input_fns.sources.tables.labels import MANY_CLASSES, as_numbers, is_continuous
+from input_fns.sources.tables.labels import MANY_CLASSES, as_numbers
 
 _NAMES_IDS = re.compile(r"(.*_)?(id|ids|class|code|zip|zipcode|postcode|category|cluster|type)")
 _NUMBERS_AMONG_SLIPS = 0.9  # of the different cells
@@ -50,6 +51,8 @@ def infer(
     if any(re.fullmatch(r"0\d+", text) for text in texts):
         return Inference("classes", "codes with leading zeros")
     rows = np.array([counts[text] for text in texts])[is_number]
+    if why := codes.evidence(name, texts, len(rows) / rows.sum()):
+        return Inference("classes", f"codes ({why})", "regression")
     order = np.argsort(values[is_number])
     return _from_numbers(name, values[is_number][order], rows[order])
 

@@ -1,8 +1,9 @@
 """The inputs of a model that learns from a text, a pair of texts or a sequence."""
 
 from input_fns.errors import DataError
-from input_fns.sources.names import NameIndex, flag, listed, shown
+from input_fns.sources.names import NameIndex, flag, listed, normalise, shown, type_flag
 from input_fns.sources.source import Column
+from input_fns.sources.tables import kinds
 from input_fns.sources.tables.table_inputs import Candidates
 
 
@@ -61,7 +62,8 @@ class TextInputs(Candidates):
         # Long names of a few categories are not texts, where there is a real one.
         varied = [n for n in prose if n == named or not self._repeats(n)]
         clear = (varied or prose) + (lists if "sequence" in self.wanted.kinds else [])
-        found = declared or clear or words
+        written = [name for name in lists if not self.profiles[name].lists.is_typed]
+        found = declared or clear or words or written
         if not found:
             kind = "sequence" if lists else "category"
             data = "sequences of numbers" if lists else "tables of numbers and categories"
@@ -72,17 +74,34 @@ class TextInputs(Candidates):
 
     def _text_input(self, name: str) -> Column:
         profile = self.profiles[name]
-        kind = "sequence" if self.kind(name) == "sequence" else "text"
+        lists, takes_lists = profile.lists, "sequence" in self.wanted.kinds
+        is_sequence = self.kind(name) == "sequence" and (takes_lists or lists.is_typed)
+        kind = "sequence" if is_sequence else "text"
         if profile.unreadable or kind not in self.wanted.kinds:
             raise DataError(f"{self.source}: column {shown(name)} does not hold text")
+        self._note_written_lists(name, kind)
         if kind == "text":
             if not profile.filled:
                 raise DataError(f"{self.source}: column {shown(name)} is blank in every row")
-            return Column(name, kind, self.rows - profile.filled, profile.distinct)
-        if profile.list_fault:
-            raise profile.list_fault
-        if not profile.channels:
+            missing, holds_lists = self.rows - profile.filled, bool(profile.holds_tokens)
+            return Column(name, kind, missing, profile.distinct, holds_lists=holds_lists)
+        if lists.fault:
+            raise lists.fault
+        if not lists.channels or not (lists.is_typed or max(lists.lengths) * lists.channels > 1):
             raise DataError(f"{self.source}: column {shown(name)} holds no lists of numbers")
-        self.warn_of_large_numbers(profile)
-        missing = self.rows - profile.lists - profile.numbers
-        return Column(name, kind, missing, shape=(profile.channels,))
+        self.warn_of_large_numbers(name, lists.too_large)
+        missing = self.rows - lists.count - profile.numbers * lists.is_typed
+        return Column(name, kind, missing, shape=(lists.channels,))
+
+    def _note_written_lists(self, name: str, kind: str) -> None:
+        """Where lists of numbers might be meant in another way than they are read."""
+        profile = self.profiles[name]
+        if name in self.declared or normalise(name) in (kind, "tokens", "words"):
+            return
+        lists = profile.lists
+        holds = f"column {shown(name)} holds lists of numbers such as {shown(profile.words.cell)}"
+        if kind == "text" and kinds.may_be_series(profile):
+            self.warnings.append(f"{holds}, which are read as words; {self.advice_on_lists(name)}")
+        elif kind == "sequence" and lists.written and lists.are_digits and not lists.is_bracketed:
+            as_words = f"{type_flag(name, 'text')} reads them as words"
+            self.warnings.append(f"{holds}, which are read as quantities; {as_words}")

@@ -1,13 +1,14 @@
 import datetime
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from input_fns.errors import DataError
 from input_fns.sources import open_source
 from input_fns.sources.memory import InMemory
 from input_fns.sources.source import ReaderOptions
-from tests.input_fns.sources.tables.reading import TABLE
+from tests.input_fns.sources.tables.reading import TABLE, collect
 from tests.optional import Optional
 
 pd = Optional("pandas")
@@ -79,6 +80,21 @@ def test_lists_dicts_and_durations_are_read_as_parquet_has_them(tmp_path):
     assert InMemory(frame, {}).survey(TABLE).inputs == layout.inputs
     for rows in (frame, frame.astype({"wait": "timedelta64[s]"}), frame.to_dict("records")):
         assert_same_rows(InMemory(rows, {}), file, layout, labelled=True)
+
+
+@pytest.mark.parametrize(
+    ("unit", "count", "year"), [("ns", 1_700_000_000_123_456_789, 2023), ("s", 2**38, 10680)]
+)
+def test_times_that_python_cannot_hold_are_read_from_arrow(unit, count, year):
+    times = pa.array([count, 1], pa.timestamp(unit))
+    waits = pa.array([1001, 2002], pa.duration("ns"))
+    table = pa.table({"on": times, "wait": waits, "label": ["a", "b"]})
+    layout = InMemory.to_learn_from(table, ReaderOptions(), "data").survey(TABLE)
+    nested = pa.StructArray.from_arrays([pa.ListArray.from_arrays([0, 1, 2], times)], ["all"])
+    renamed = table.rename_columns(["ON", "WAIT", "label"]).append_column("other", nested)
+    for rows in (table, renamed):
+        columns = collect(InMemory(rows, {}).read(layout, labelled=False))
+        assert (columns["on.year"], columns["wait"]) == ([year, 1970], [1, 2])
 
 
 def test_two_columns_of_one_name_are_refused():

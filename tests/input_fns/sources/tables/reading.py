@@ -1,5 +1,9 @@
 """Writing a small file and reading it back, for the tests of every format."""
 
+import csv
+import dataclasses
+import io
+
 import numpy as np
 
 from input_fns import typed_json
@@ -17,6 +21,20 @@ def save(folder, content, name="data.csv"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def table(folder, delimiter=",", **columns):
+    """A file of these columns; unless given, labels are a, b, a, ..."""
+    rows = len(next(iter(columns.values())))
+    columns.setdefault("label", ["ab"[n % 2] for n in range(rows)])
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    writer.writerows([columns, *zip(*columns.values(), strict=True)])
+    return save(folder, text.getvalue())
+
+
+def as_edition_1(layout):
+    return dataclasses.replace(layout, edition=1)
 
 
 def plain(value):

@@ -1,4 +1,3 @@
-import datetime
 import random
 
 import pytest
@@ -13,18 +12,11 @@ from tests.input_fns.sources.tables.reading import (
     kinds,
     later,
     save,
+    table,
     train,
 )
 
 ONLY_CLASSES = ColumnSpec(("number", "category"), infers_task=False)
-
-
-def table(folder, delimiter=",", **columns):
-    """A file of these columns; unless given, labels are a, b, a, ..."""
-    rows = len(next(iter(columns.values())))
-    columns.setdefault("label", ["ab"[n % 2] for n in range(rows)])
-    lines = [columns, *zip(*columns.values(), strict=True)]
-    return save(folder, "".join(delimiter.join(map(str, line)) + "\n" for line in lines))
 
 
 def noise(rows):
@@ -85,23 +77,23 @@ def test_a_number_beyond_float32_is_named_and_read_as_missing(tmp_path, caplog, 
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d %Y"]
+    "names",
+    [[""], ["Unnamed: 0.1", "Unnamed: 0"], ["index"], ["level_0", "index"], ["", ""], ["...1"]],
 )
-def test_dates_become_their_parts(tmp_path, form):
-    days = [datetime.date(1960, 1, 2) + datetime.timedelta(997 * n) for n in range(25)]
-    layout, columns = train(table(tmp_path, on=[day.strftime(form) for day in days]))
-    parts = zip(*(columns[f"on.{p}"] for p in ("year", "month", "day", "weekday")), strict=True)
-    assert list(parts) == [(day.year, day.month, day.day, day.weekday()) for day in days]
-    assert later(table(tmp_path, on=[days[0].strftime(form)]), layout)["on.day"] == [2]
-
-
-def test_an_ambiguous_date_is_never_guessed(tmp_path):
-    path = table(tmp_path, x=[1, 2], on=["01/02/2024 1:30 PM", "03/04/2024 12:00 AM"])
+def test_an_index_is_left_out_even_if_it_repeats(tmp_path, names):
+    rows = [[*names, "x", "label"]] + [[n % 3] * len(names) + [n / 4, n % 2] for n in range(9)]
+    path = save(tmp_path, "".join(",".join(map(str, row)) + "\n" for row in rows))
     layout, _ = train(path)
-    assert kinds(layout) == {"x": "number"}
-    assert "--column_types=on=date_dmy" in layout.warnings[0]
-    columns = train(path, column_types={"on": "date_mdy"})[1]
-    assert (columns["on.month"], columns["on.hour"]) == ([1, 3], [13, 0])
+    assert list(kinds(layout)) == ["x"]
+    assert [("a table's index" in line) for line in layout.warnings] == [True] * len(names)
+    kept = names[0] or "unnamed_1"
+    assert f"{kept}=number" in layout.warnings[0]
+    assert kept in kinds(train(path, column_types={kept: "number"})[0])
+
+
+def test_a_quantity_named_index_is_kept(tmp_path):
+    layout, _ = train(table(tmp_path, x=noise(9), index=[3, 7, 5] * 3, level_1=[1, 2, 2] * 3))
+    assert (list(kinds(layout)), layout.warnings) == (["x", "index", "level_1"], ())
 
 
 def test_ids_and_free_text_are_left_out_unless_declared(tmp_path):
