@@ -1,6 +1,7 @@
 """Records as JSON Lines. A value that is not finite is written as null, as JSON demands."""
 
 import json
+import logging
 import math
 import os
 from collections.abc import Callable, Iterable
@@ -9,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from hooks.files import Appender, write_text
+from hooks.json_shapes import NUMBER, fits
 
 METRICS = "metrics.jsonl"
 LAYERS = "layers.jsonl"
@@ -16,6 +18,22 @@ FINDINGS = "findings.jsonl"
 PARAMETERS = "parameters.jsonl"
 
 Record = dict[str, Any]
+
+_VARIABLE = {"shape": [int], "gradient_magnitudes?": [NUMBER], "*": NUMBER}
+_RECTIFIED = dict.fromkeys(("zero_share", "units", "dead_units", "batches", "rows"), NUMBER)
+_SHAPES = {
+    METRICS: {"kind": str, "step": int, "*": NUMBER},
+    LAYERS: {
+        "step": int,
+        "variables": {"*": _VARIABLE},
+        "activations": {"*": (_RECTIFIED, {"zero_share": NUMBER, "*": ()})},
+        "*": NUMBER,
+    },
+    FINDINGS: {"step": int, **dict.fromkeys(("kind", "title", "layer", "evidence", "advice"), str)},
+    PARAMETERS: {"name": str, "shape": [int], "count": int, "frozen": bool},
+}
+
+_log = logging.getLogger(__name__)
 
 
 def read(model_dir: str, name: str) -> list[Record]:
@@ -25,15 +43,18 @@ def read(model_dir: str, name: str) -> list[Record]:
         return []
     with tf.io.gfile.GFile(path, "rb") as file:
         lines = file.read().splitlines()
-    records = []
-    for line in lines:
-        try:
-            record = json.loads(line, object_hook=_nan_for_null)
-        except ValueError:
-            continue
-        if isinstance(record, dict):
-            records.append(record)
-    return records
+    records = [_record(line, _SHAPES.get(name, dict)) for line in lines]
+    if None in records[:-1]:
+        _log.warning("%s: line %d is damaged; leaving it out", path, records.index(None) + 1)
+    return [record for record in records if record is not None]
+
+
+def _record(line: bytes, shape: Any) -> Record | None:
+    try:
+        record = json.loads(line, object_hook=_nan_for_null)
+    except ValueError:
+        return None
+    return record if fits(record, shape) else None
 
 
 def write(model_dir: str, name: str, records: Iterable[Record]) -> None:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import contextvars
+import errno
 import os
 import sys
 import time
@@ -31,8 +32,16 @@ def silenced() -> Iterator[None]:
 
 
 def _write(text: str) -> None:
-    if not _is_silent.get():
+    if _is_silent.get():
+        return
+    try:
         print(text, end="", file=sys.stderr, flush=True)
+    except OSError as error:
+        if error.errno not in (errno.EIO, errno.EPIPE):
+            raise
+        # The terminal or pipe has closed, and the run must still be able to save.
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
 def _in_notebook() -> bool:

@@ -1,6 +1,7 @@
 """What the launchers share: their command line, a cluster's tasks, and running another program."""
 
 import argparse
+import contextlib
 import json
 import re
 import shlex
@@ -30,7 +31,8 @@ def fail(cause: str, status: int = 2) -> NoReturn:
 
 
 def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # the terminal may have closed
+        print(line, file=sys.stderr, flush=True)
 
 
 def count(most: int) -> Callable[[str], int]:

@@ -54,7 +54,12 @@ class LocalCluster:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             is_under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
             if not is_under_nohup:
-                signal.signal(number, lambda received, _: self._signals.append(received))
+                signal.signal(number, self._note)
+
+    def _note(self, number: int, frame: object) -> None:
+        # A second signal ends the wait for a checkpoint, but a closing terminal may send two.
+        if number != signal.SIGHUP or not self._signals:
+            self._signals.append(number)
 
     def train(self) -> int:
         restarts = self._options.restarts

@@ -3,7 +3,6 @@
 
 import argparse
 import configparser
-import contextlib
 import re
 import secrets
 import shlex
@@ -81,8 +80,7 @@ class Tpu:
     def delete(self) -> None:
         """It costs money until it is gone, so neither a signal nor a lost terminal stops this."""
         before = {number: signal.signal(number, signal.SIG_IGN) for number in _SIGNALS}
-        with contextlib.suppress(OSError):
-            job.say(f"Deleting {self.name}.")
+        job.say(f"Deleting {self.name}.")
         result = subprocess.run(self.deletion(), capture_output=True, start_new_session=True)
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -161,13 +161,14 @@ def _request(
 
 
 def _train(values: flags.FlagValues, arguments: list[str]) -> int:
+    from hooks.progress import write_line
     from zoo.run.stopping import Left, Stopped
 
     request = _request(values, arguments, {})
     try:
         outcome = api.train(request, _devices(values)) if request else None
     except (Stopped, Left) as stopped:
-        print(stopped, file=sys.stderr)
+        write_line(str(stopped))
         return stopped.exit_status
     if outcome is None:
         return 0

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 _CHUNK_BYTES = 1 << 20
-_SEAL = re.compile(rb',\n "checksum": "([0-9a-f]{8})"\n\}\n\Z')
+_SEAL = re.compile(rb'\{\n "checksum": "([0-9a-f]{8})",')
 
 
 def of_bytes(content: bytes) -> str:
@@ -34,9 +34,9 @@ def of_folder(folder: str) -> dict[str, str]:
 
 
 def sealed(content: Mapping[str, Any]) -> str:
-    """JSON whose last key is a checksum of the text before it. `content` must not be empty."""
-    text = json.dumps(content, indent=1, allow_nan=False).removesuffix("\n}")
-    return f'{text},\n "checksum": "{of_bytes(text.encode())}"\n}}\n'
+    """JSON whose first key is a checksum of the text after it. `content` must not be empty."""
+    text = json.dumps(content, indent=1, allow_nan=False).removeprefix("{") + "\n"
+    return f'{{\n "checksum": "{of_bytes(text.encode())}",{text}'
 
 
 def unsealed(text: bytes) -> Any:
@@ -45,8 +45,8 @@ def unsealed(text: bytes) -> Any:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError("it is not JSON" if text else "it is empty") from error
-    if (seal := _SEAL.search(text)) and seal[1].decode() != of_bytes(text[: seal.start()]):
-        raise ValueError("it does not match the checksum on its last line")
+    if (seal := _SEAL.match(text)) and seal[1].decode() != of_bytes(text[seal.end() :]):
+        raise ValueError("it does not match its checksum line, which an edit must remove")
     if isinstance(content, dict):
         content.pop("checksum", None)
     return content

@@ -168,16 +168,18 @@ def export_of(path: str, which: "Which", weights: "Weights") -> Iterator[str]:
                 f"{path}: is an export, which has one set of weights; name the run folder to "
                 "choose a checkpoint or its raw weights"
             )
+        versions.check(version)
         yield version
         return
     from zoo.run.run import Run  # only a run folder needs Estimator
 
     run = Run(path)
-    if found := run.find_export(run.step_of(which), weights):
+    step = run.step_of(which)
+    if found := run.find_export(step, weights):
         yield found
         return
     with run.snapshot(which) as checkpoint, scratch.folder() as base:
-        found = run.find_export(checkpoint.step, weights)
+        found = run.find_export(checkpoint.step, weights) if checkpoint.step != step else None
         yield found or run.export(checkpoint, weights, base)
 
 

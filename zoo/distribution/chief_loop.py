@@ -31,8 +31,8 @@ class ChiefLoop(Loop):
         self._team = team
         self._awaited: int | None = None
         self._is_training = False
-        folder = self._run.folder
-        self._work = folder.read_json(WORKERS) if folder.has(WORKERS) else {}
+        self._run.folder.set_aside_if_damaged(WORKERS)
+        self._work = self._run.folder.read_record(WORKERS)
         self._earlier_steps = dict(self._work.get("steps", {}))
 
     def steps_in_this_job(self) -> Sequence[int]:

@@ -1,7 +1,6 @@
 """Replicas that share each batch and apply the same update: on one machine, or on several."""
 
 import logging
-import signal
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,10 +15,10 @@ from zoo.run import training
 from zoo.run.preparation import Prepared
 from zoo.run.run import Run
 from zoo.run.step_hook import StepHook
-from zoo.run.stopping import StopRequest
+from zoo.run.stopping import SIGNALS, StopRequest
 
 _CHIEF_HAS_STOPPED = -1
-_REASONS = (_CHIEF_HAS_STOPPED, signal.SIGTERM.value, signal.SIGINT.value)
+_REASONS = (_CHIEF_HAS_STOPPED, *map(int, SIGNALS))
 
 _log = logging.getLogger(__name__)
 

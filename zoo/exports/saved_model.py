@@ -1,7 +1,6 @@
 """Writes a checkpoint as a SavedModel, in a numbered folder as TF Serving expects."""
 
 import errno
-import json
 import math
 import os
 from collections.abc import Callable, Mapping
@@ -13,7 +12,7 @@ from hooks.files import write_text
 from input_fns import fitted_files
 from input_fns.schema import Schema
 from input_fns.serving import serving_inputs
-from input_fns.store import scratch
+from input_fns.store import checksums, scratch
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, ServingInputReceiver
 from zoo.exports import warmup
@@ -47,7 +46,7 @@ def export(
             checkpoint_path=prefix,
         )
         written = os.fsdecode(written)
-        described = json.dumps(_description(schema, origin, written), indent=1) + "\n"
+        described = checksums.sealed(_description(schema, origin, written))
         write_text(os.path.join(written, versions.DESCRIPTION), described)
         inputs = schema.joined(lambda feature: feature.example_request())
         inputs = {one.name: inputs[one.name] for one in schema.inputs()}
@@ -84,6 +83,8 @@ def _description(schema: Schema, origin: Mapping[str, Any], version: str) -> dic
     for feature in stored["features"].values():
         del feature["fitted"]  # the graph has all that it needs of that
     del stored["checksums"]
+    # The requests are not there yet, and a user may put in better ones.
+    files = checksums.of_folder(version).items()
     return {
         "format_version": FORMAT_VERSION,
         **origin,
@@ -91,6 +92,7 @@ def _description(schema: Schema, origin: Mapping[str, Any], version: str) -> dic
         "schema": stored,
         "unknown_shares": {lookup.column: lookup.usual_share for lookup in schema.lookups()},
         repair.ASSETS: fitted_files.checksums(os.path.join(version, repair.ASSETS)),
+        "checksums": {name: one for name, one in files if os.path.dirname(name) != repair.ASSETS},
     }
 
 

@@ -9,10 +9,9 @@ import os
 import platform
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
-from input_fns.store import cache
+from input_fns.store import cache, checksums, scratch
 
 _SOURCES = Path(__file__).with_name("cc")
 _FLAGS = (
@@ -48,7 +47,9 @@ def _library() -> Path | None:
     identity = (command, processor, platform.libc_ver(), framework.stat().st_size, texts)
     library = _folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.so"
     try:
-        if not library.exists():
+        scratch.sweep(str(_folder()))
+        if not _is_whole(library):
+            library.unlink(missing_ok=True)
             _compile(command, framework, library)
     except OSError as error:
         advice = "set XDG_CACHE_HOME to a folder that you can write"
@@ -56,6 +57,12 @@ def _library() -> Path | None:
             f"{error.filename or _folder()}: {error.strerror}; {advice}"
         ) from error
     return library
+
+
+def _is_whole(library: Path) -> bool:
+    """Loading a damaged library would crash. It ends in its checksum, which the loader ignores."""
+    content = library.read_bytes() if library.exists() else b""
+    return content[-8:] == checksums.of_bytes(content[:-8]).encode()
 
 
 def _processor() -> str:
@@ -79,15 +86,15 @@ def _compile(command: list[str], framework: Path, library: Path) -> None:
     library.parent.mkdir(parents=True, exist_ok=True)
     # As one unit, the headers are read once.
     unit = "".join(f'#include "{path.name}"\n' for path in sorted(_SOURCES.glob("*.cc")))
-    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
-        stub, draft = Path(scratch, framework.name), Path(scratch, library.name)
+    with scratch.folder(str(library.parent)) as private:
+        stub, draft = Path(private, framework.name), Path(private, library.name)
         # Linking to TensorFlow's library takes ten seconds. An empty one of its name does as well,
         # since the real one is loaded before ours.
         _run(command, "", stub, f"-Wl,-soname,{framework.name}")
         folders = (f"-I{_SOURCES}", f"-I{framework.with_name('include')}")
         _run(command, unit, draft, *folders, "-Wl,--no-as-needed", str(stub))
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())  # loading a library that was cut short would crash
+        content = draft.read_bytes()
+        draft.write_bytes(content + checksums.of_bytes(content).encode())
         try:
             os.link(draft, library)
         except FileExistsError:
@@ -98,7 +105,8 @@ def _compile(command: list[str], framework: Path, library: Path) -> None:
 
 def _run(command: list[str], source: str, output: Path, *more: str) -> None:
     arguments = [*command, "-shared", "-o", str(output), "-xc++", "-", "-xnone", *more]
-    done = subprocess.run(arguments, input=source.encode(), capture_output=True)
+    environment = {**os.environ, "TMPDIR": str(output.parent)}  # for what a killed compiler leaves
+    done = subprocess.run(arguments, input=source.encode(), capture_output=True, env=environment)
     if done.returncode:
         lines = done.stderr.decode(errors="replace").splitlines() or ["it gave no reason"]
         reason = next((line for line in lines if "error" in line), lines[-1])

@@ -42,8 +42,7 @@ def _page(run: Records) -> str:
         tag("title", title),
         tag("style", Markup(css)),
     )
-    answers = run.head.report_sections(run.best or {}, run.mistakes) if run.head else []
-    parts = [_findings(run), curves(run), layers(run), *answers, _settings(run)]
+    parts = [_findings(run), curves(run), layers(run), *run.answers, _settings(run)]
     body = tag("body", _header(run, title), parts, _reproduce(run))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 

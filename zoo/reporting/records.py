@@ -1,13 +1,21 @@
 """Reads what a run folder holds so far."""
 
+import contextlib
 import dataclasses
+import json
+import logging
 from typing import Any
 
 from hooks import journal
 from input_fns.errors import DataError
+from input_fns.files import read_bytes
 from input_fns.schema import Schema
+from zoo.display.markup import Markup
 from zoo.heads.head import Head
+from zoo.storage.documents import SHAPE_ERRORS, Document
 from zoo.storage.folder import METRICS, MISTAKES, RunFolder, stored_schema
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,7 +24,7 @@ class Records:
     best: dict[str, Any] | None
     best_metric: str | None
     evaluations: list[journal.Record]
-    mistakes: Any  # None until the run finishes
+    answers: list[Markup | None]  # the head's sections
     summaries: list[journal.Record]
     inspections: list[journal.Record]
     findings: list[journal.Record]
@@ -27,10 +35,12 @@ class Records:
 
 def read_records(folder: RunFolder) -> Records:
     config, model_dir = folder.read_config(), folder.root
-    metrics = folder.read_json(METRICS) if folder.has(METRICS) else {}
+    folder.refuse_lost_metrics()
+    metrics = folder.read_record(METRICS)
     schema = stored_schema(config)
     try:
-        head = Head.of(Schema.from_json({**schema, "features": {}}))
+        with config.blamed_for("schema"):
+            head = Head.of(Schema.from_json({**schema, "features": {}}))
     except DataError:  # a report needs no module of the user's; it then lacks that head's sections
         head = None
     return Records(
@@ -38,7 +48,7 @@ def read_records(folder: RunFolder) -> Records:
         best=metrics.get("best"),
         best_metric=metrics.get("best_metric"),
         evaluations=metrics.get("evaluations") or [],
-        mistakes=folder.read_json(MISTAKES) if folder.has(MISTAKES) else None,
+        answers=_answers(folder, head, metrics) if head else [],
         summaries=[r for r in journal.read(model_dir, journal.METRICS) if r["kind"] == "train"],
         inspections=journal.read(model_dir, journal.LAYERS),
         findings=journal.read(model_dir, journal.FINDINGS),
@@ -46,3 +56,16 @@ def read_records(folder: RunFolder) -> Records:
         examples=schema["examples"],
         head=head,
     )
+
+
+def _answers(folder: RunFolder, head: Head, metrics: Document) -> list[Markup | None]:
+    """There are no mistakes until the run finishes. Only the head knows what form they have."""
+    best, path = metrics.get("best") or {}, folder.path(MISTAKES)
+    if has_mistakes := folder.has(MISTAKES):
+        with contextlib.suppress(*SHAPE_ERRORS):
+            return head.report_sections(best, json.loads(read_bytes(path)))
+    with metrics.blamed_for("best"):
+        sections = head.report_sections(best, None)
+    if has_mistakes:
+        _log.warning("%s: is damaged, so the report lacks it; training again makes it anew", path)
+    return sections

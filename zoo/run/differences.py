@@ -9,6 +9,7 @@ import tensorflow as tf
 from input_fns import typed_json
 from input_fns.sources.source import TASKS, Layout
 from zoo.base.errors import ZooError
+from zoo.storage.documents import Document
 from zoo.storage.folder import BEST, EXPORTS, METRICS, MISTAKES, WORKERS, RunFolder, stored_schema
 
 # They decide only the length, which may change.
@@ -22,9 +23,7 @@ _OUR_NAMES = (
 )
 
 
-def refuse_another_run(
-    folder: RunFolder, stored: Mapping[str, Any], wanted: Mapping[str, Any]
-) -> None:
+def refuse_another_run(folder: RunFolder, stored: Document, wanted: Mapping[str, Any]) -> None:
     if differences := list(_differences(stored, wanted)):
         raise ZooError(
             f"{folder.root}: holds another run: {'; '.join(differences)}. Repeat its settings to "
@@ -37,12 +36,12 @@ def refuse_foreign_files(folder: RunFolder) -> None:
     for name in sorted(tf.io.gfile.listdir(folder.root)):
         if f"{name}/".startswith(_OUR_NAMES):
             raise ZooError(
-                f"{folder.root}: is not a run folder, and holds {name}, which training could "
+                f"{folder.root}: has no config.json, and holds {name}, which training could "
                 "overwrite; name a new --model_dir"
             )
 
 
-def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+def _differences(stored: Document, wanted: Mapping[str, Any]) -> Iterator[str]:
     if stored["model"] != wanted["model"]:
         yield _phrase("the model", stored["model"], wanted["model"])
         return
@@ -63,7 +62,7 @@ def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterat
     yield from _reader_differences(stored, wanted["reader_options"])
 
 
-def _reader_differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+def _reader_differences(stored: Document, wanted: Mapping[str, Any]) -> Iterator[str]:
     """A run keeps the task that it inferred, and the flags for that may be given or left out."""
     targets = typed_json.load(Layout, stored_schema(stored)["layout"]).label_columns()
     tasks = [task for task, kind in TASKS.items() if all(one.kind == kind for one in targets)]

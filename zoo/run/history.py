@@ -23,7 +23,7 @@ def check_metric(name: str, known: list[str], per_class: list[str]) -> None:
 
 class History:
     def __init__(self, folder: RunFolder, metric: str, direction: Direction) -> None:
-        stored = folder.read_json(METRICS) if folder.has(METRICS) else {}
+        stored = folder.read_record(METRICS)
         self._folder = folder
         self.metric = metric
         self._sign = 1 if direction == "max" else -1

@@ -16,6 +16,8 @@ from zoo.run.preparation import Prepared
 from zoo.run.scorer import Scorer
 from zoo.run.step_hook import StepHook
 from zoo.run.stopping import StopRequest
+from zoo.storage import litter
+from zoo.storage.folder import METRICS
 
 _LONGEST_UNSAVED_SECONDS = 600
 
@@ -32,6 +34,7 @@ class Loop(StepHook):
         self.scorer = Scorer(self._run, self._validation)
         self._on_evaluation = on_evaluation
         self._stop = stop
+        self._run.folder.set_aside_if_damaged(METRICS)
         self.history = self._run.history()
         self._step_before = 0
         self._has_given_up = False
@@ -52,9 +55,11 @@ class Loop(StepHook):
         self._step_before = self.step - 1
         checkpoints.set_aside_after(self.step)
         checkpoints.point_to(step)
+        litter.clear(self._run.folder)
         self.history.forget_after(self.step)
         self._recover_best()
-        has_lost_best = self.history.best is None and self.history.evaluations
+        had_best = self.history.evaluations or step in best_checkpoints.steps()
+        has_lost_best = had_best and self.history.best is None
         is_owed = self._is_due() and not self.is_out_of_patience
         if step and (has_lost_best or (is_owed and not self.history.has_evaluated(step))):
             self.history.forget_after(step - 1)

@@ -27,7 +27,15 @@ from zoo.kernels import library
 from zoo.run.history import History
 from zoo.storage import repair, versions
 from zoo.storage.checkpoints import Checkpoint, Checkpoints, Weights, Which
-from zoo.storage.folder import BEST, EXPORTS, FORMAT_VERSION, SCHEMA, RunFolder, stored_schema
+from zoo.storage.folder import (
+    BEST,
+    EXPORTS,
+    FORMAT_VERSION,
+    SCHEMA,
+    RunFolder,
+    open_schema,
+    stored_schema,
+)
 
 _TRIES = 5
 _NOT_FOR_ANSWERS = (overlap.FILE, f"{WEIGHTS}.index")  # only a warning or training reads these
@@ -52,7 +60,7 @@ class Run:
 
     @functools.cached_property
     def unchecked_schema(self) -> Schema:
-        return Schema.from_json(stored_schema(self.config), self.folder.path(SCHEMA))
+        return open_schema(self.config, self.folder.path(SCHEMA))
 
     @functools.cached_property
     def schema(self) -> Schema:
@@ -92,6 +100,7 @@ class Run:
         step = self.checkpoints.newest_whole()
         if step is None:
             raise ZooError(f"{self.folder.root}: has no checkpoint yet; train the model first")
+        self.folder.refuse_lost_metrics()
         if which == "best":
             _log.warning("%s has no evaluation yet; using its latest checkpoint", self.folder.root)
         return Checkpoint(self.checkpoints.prefix(step), step)

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a request to stop at the next step."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into a request to stop at the next step."""
 
 import contextlib
 import signal
@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from types import FrameType
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Stopped(Exception):
@@ -36,9 +36,7 @@ class StopRequest:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        # A handler that was set outside Python could not be put back.
-        ours = [number for number in _SIGNALS if signal.getsignal(number) is not None]
-        before = {number: signal.signal(number, self._note) for number in ours}
+        before = {number: signal.signal(number, self._note) for number in filter(_is_ours, SIGNALS)}
         try:
             yield
         finally:
@@ -49,3 +47,10 @@ class StopRequest:
         if self.signal_number == number == signal.SIGINT:
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
         self.signal_number = number
+
+
+def _is_ours(number: int) -> bool:
+    handler = signal.getsignal(number)
+    if number == signal.SIGHUP:  # nohup ignores it, and to a server it may mean something else
+        return handler == signal.SIG_DFL
+    return handler is not None  # one that was set outside Python could not be put back

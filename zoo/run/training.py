@@ -58,12 +58,9 @@ def train(request: TrainRequest, trainer: Trainer | None = None) -> Outcome:
         best = _optimise(request, prepared, trainer or Trainer())
         run = prepared.run
         checkpoint = run.checkpoint("best")
-        export = run.find_export(checkpoint.step)
-        if export is None or not folder.has(MISTAKES):
-            found = run.mistakes(prepared.feed.validation, checkpoint.prefix)
-            if found is not None:
-                folder.write_json(MISTAKES, found)
-        export = export or run.export(checkpoint)
+        if (found := run.mistakes(prepared.feed.validation, checkpoint.prefix)) is not None:
+            folder.write_json(MISTAKES, found)
+        export = run.find_export(checkpoint.step) or run.export(checkpoint)
         return Outcome(folder.root, data.spec, best, export, reporting.write_report(folder.root))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from input_fns.features.feature import Arrays
 from input_fns.features.unknown_values import UnknownValues
-from input_fns.schema import Schema
 from input_fns.sources.memory import InMemory
 from input_fns.sources.source import Rows, Source
 from zoo import models
@@ -19,7 +18,7 @@ from zoo.heads.head import DEFAULT_SIGNATURE, EMBED, Head, Json
 from zoo.heads.sampling import GENERATE, Sampling
 from zoo.serving.servable import Servable
 from zoo.storage import repair, versions
-from zoo.storage.folder import stored_schema
+from zoo.storage.folder import open_schema
 
 _MOST_ROWS = 256
 
@@ -32,7 +31,7 @@ class Predictor:
     def __init__(self, version: str) -> None:
         self.description = versions.read_description(version)
         assets = os.path.join(version, repair.ASSETS)
-        self._schema = Schema.from_json(stored_schema(self.description), assets)
+        self._schema = open_schema(self.description, assets)
         self._head, self._servable = Head.of(self._schema), Servable(version)
         self._aliases = {one.name: one.column for one in self._schema.inputs() if one.column}
         shares = self.description.get("unknown_shares", {})

@@ -2,17 +2,22 @@
 
 import contextlib
 import json
+import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
 
 from hooks.files import write_text
-from input_fns import format1
-from input_fns.files import read_bytes, suggest_path
-from input_fns.store import scratch
+from hooks.json_shapes import NUMBER, fits
+from input_fns import format1, typed_json
+from input_fns.files import suggest_path
+from input_fns.schema import Schema
+from input_fns.sources.source import Layout
+from input_fns.store import checksums, scratch
 from zoo.base.errors import ZooError
+from zoo.storage.documents import DamageError, Document
 
 FORMAT_VERSION = 4
 
@@ -23,6 +28,42 @@ WORKERS = "workers.json"
 SCHEMA = "schema"
 BEST = "best"
 EXPORTS = "export"
+
+READER_OPTIONS_SHAPE = {"label_map": dict, "tfds_data_dir": str | None}
+_CONFIG_SHAPES = {
+    "model": str,
+    **dict.fromkeys(("hparams?", "versions?"), dict),
+    **dict.fromkeys(("best_metric?", "best_direction?"), str),
+    **dict.fromkeys(("user_module?", "warm_start_from?"), str | None),
+    "seed?": int,
+    "data?": {"name": str, "source": str},
+    "eval_data?": (None, {"source": str}),
+    "eval_fraction?": NUMBER,
+    "reader_options?": READER_OPTIONS_SHAPE,
+    "plan?": {
+        **dict.fromkeys(("train_steps", "eval_every", "keep_checkpoints", "patience"), int),
+        "save_every": int | None,
+        "*": (),
+    },
+    "command?": [str],
+}
+_SHAPES: dict[str, dict[str, Any]] = {
+    METRICS: {
+        "best": (None, {"step": int, "loss": NUMBER, "examples": int, "calibration?": dict}),
+        "evaluations": [{"step": int, "loss": NUMBER | None}],
+        "newest?": {"step": int, "calibration": dict},
+    },
+    WORKERS: {"steps": {"*": int}, "evaluations?": {"*": int}},
+}
+_SCHEMA_SHAPE = {
+    "checksums?": {"*": str},
+    "layout": {"inputs?": [{"name": str}]},
+    "target": {"name": str},
+    "examples": int,
+}
+_TRAIN_AGAIN = "give the same zoo train command again, which makes it anew"
+
+_log = logging.getLogger(__name__)
 
 
 class RunFolder:
@@ -36,32 +77,44 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return bool(tf.io.gfile.exists(self.path(name)))
 
-    def read_json(self, name: str) -> Any:
+    def read_record(self, name: str) -> Document:
+        """metrics.json or workers.json. It is empty until training writes it."""
+        record = Document(self.path(name), _TRAIN_AGAIN)
+        return record.read().check(_SHAPES[name]) if self.has(name) else record
+
+    def set_aside_if_damaged(self, name: str) -> None:
         try:
-            return json.loads(read_bytes(self.path(name)))
-        except ValueError as error:
-            raise ZooError(
-                f"{self.path(name)}: is damaged ({error}); restore it from a copy"
-            ) from error
+            self.read_record(name)
+        except DamageError as error:
+            _log.warning("%s; making it anew", error.fault)
+            tf.io.gfile.rename(self.path(name), self.path(f"{name}.damaged"), overwrite=True)
+
+    def refuse_lost_metrics(self) -> None:
+        if self.has(EXPORTS) and self.has(BEST) and not self.has(METRICS):
+            raise ZooError(f"{self.path(METRICS)}: is missing; {_TRAIN_AGAIN}")
 
     def write_json(self, name: str, content: Any) -> None:
-        text = json.dumps(content, indent=1, allow_nan=False) + "\n"
+        # An older release could rewrite a config of its own format, and leave our checksum in it.
+        if name in _SHAPES or (name == CONFIG and content["format_version"] == FORMAT_VERSION):
+            text = checksums.sealed(content)
+        else:
+            text = json.dumps(content, indent=1, allow_nan=False) + "\n"
         write_text(self.path(name), text, self.path(f"{name}.tmp"))
 
-    def read_config(self) -> dict[str, Any]:
+    def read_config(self) -> Document:
         if not tf.io.gfile.exists(self.root):
             raise ZooError(f"{self.root}: no such run folder; {suggest_path(self.root)}")
         if not self.has(CONFIG):
             inner = sorted(tf.io.gfile.glob(self.path("*", CONFIG)))
             advice = f"did you mean {os.path.dirname(inner[0])}?" if inner else "train one first"
             raise ZooError(f"{self.root}: is not a run folder (it has no {CONFIG}); {advice}")
-        config = self.read_json(CONFIG)
-        if not isinstance(config, dict) or not isinstance(config.get("format_version"), int):
+        config = Document(self.path(CONFIG), "restore it, or name another --model_dir").read()
+        if not isinstance(config.get("format_version"), int):
             raise ZooError(
                 f"{self.path(CONFIG)}: was not written by Estimator Zoo; name another --model_dir"
             )
         check_format(self.root, config["format_version"])
-        return config
+        return config.check(_CONFIG_SHAPES)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -87,10 +140,20 @@ class RunFolder:
                         os.rmdir(self.root)
 
 
-def stored_schema(stored: Mapping[str, Any]) -> dict[str, Any]:
+def stored_schema(stored: Document) -> dict[str, Any]:
     """The schema of a config.json or a zoo.json in today's format. The file stays as it is."""
-    schema: dict[str, Any] = stored["schema"]
-    return format1.upgrade(schema) if stored["format_version"] == 1 else schema
+    with stored.blamed_for("schema"):
+        schema: dict[str, Any] = stored["schema"]
+        schema = format1.upgrade(schema) if stored["format_version"] == 1 else schema
+        if not fits(schema, _SCHEMA_SHAPE):
+            raise TypeError
+        typed_json.load(Layout, schema["layout"])
+    return schema
+
+
+def open_schema(stored: Document, directory: str = "") -> Schema:
+    with stored.blamed_for("schema"):
+        return Schema.from_json(stored_schema(stored), directory)
 
 
 def check_format(place: str, version: int) -> None:

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import tensorflow as tf
 
@@ -13,6 +12,7 @@ from input_fns.files import read_bytes
 from input_fns.fitted_files import Expected
 from zoo.base.errors import ZooError
 from zoo.storage import versions
+from zoo.storage.documents import Document
 from zoo.storage.folder import EXPORTS, SCHEMA, stored_schema
 
 ASSETS = "assets"
@@ -67,7 +67,7 @@ def check_export(version: str) -> None:
 
 
 def _expected_assets(
-    version: str, description: Mapping[str, Any], others: Sequence[str]
+    version: str, description: Document, others: Sequence[str]
 ) -> dict[str, Expected]:
     if ASSETS in description:
         return {name: Expected(checksum) for name, checksum in description[ASSETS].items()}

@@ -1,22 +1,35 @@
 """Where things are in an export, and which version a path means."""
 
-import json
+import logging
 import os
 import re
 import shlex
-from typing import Any
 
 import tensorflow as tf
 
-from input_fns.files import read_bytes
-from zoo.base.errors import ZooError
-from zoo.storage.folder import CONFIG, check_format, is_local
+from input_fns.files import open_raw
+from input_fns.store import checksums
+from zoo.storage.documents import DamageError, Document
+from zoo.storage.folder import CONFIG, READER_OPTIONS_SHAPE, check_format, is_local
 
 # TF Serving loads a version once this file is there, so an object store gets it last.
 GRAPH = "saved_model.pb"
 DESCRIPTION = os.path.join("assets.extra", "zoo.json")
 EXAMPLE_REQUEST = os.path.join("assets.extra", "example_request.json")
 WARMUP = os.path.join("assets.extra", "tf_serving_warmup_requests")
+
+_REMEDY = "copy the whole export again, or make another with zoo export"
+_DESCRIPTION_SHAPES = {
+    "model": str,
+    "user_module?": str | None,
+    "step": int,
+    "weights": str,
+    "reader_options": READER_OPTIONS_SHAPE,
+    **dict.fromkeys(("checksums?", "assets?"), {"*": str}),
+    "unknown_shares?": dict,
+}
+
+_log = logging.getLogger(__name__)
 
 
 def number_of(folder: str) -> int | None:
@@ -42,32 +55,46 @@ def named_by(path: str) -> str | None:
         return os.path.dirname(path) or "."
     if has(path, CONFIG) and not has(path, GRAPH):
         return None
-    return next((one for one in (path, *numbered(path).values()) if has(one, GRAPH)), None)
+    versions = (path, *numbered(path).values())
+    # One that has lost its graph comes last, so that `check` can say so.
+    return next((one for name in (GRAPH, DESCRIPTION) for one in versions if has(one, name)), None)
 
 
-def read_description(version: str) -> dict[str, Any]:
+def read_description(version: str) -> Document:
     path = os.path.join(version, DESCRIPTION)
     if not tf.io.gfile.exists(path):
-        raise ZooError(
-            f"{version}: has no {DESCRIPTION}, which says how to read its inputs; copy the whole "
-            "export, or make one with zoo export"
+        raise DamageError(
+            f"{version}: has no {DESCRIPTION}, which says how to read its inputs; {_REMEDY}"
         )
-    try:
-        description = dict(json.loads(read_bytes(path)))
-        found = int(description["format_version"])
-    except (ValueError, TypeError, KeyError) as error:
-        raise ZooError(f"{path}: is damaged; copy the export again, or make another") from error
-    check_format(version, found)
-    return description
+    description = Document(path, _REMEDY).read().check({"format_version": int})
+    check_format(version, description["format_version"])
+    return description.check(_DESCRIPTION_SHAPES)
+
+
+def check(version: str) -> None:
+    """Compares its graph and weights with their checksums, which older exports and other people's lack."""
+    if not has(version, DESCRIPTION):
+        return
+    for name, checksum in {GRAPH: None, **read_description(version).get("checksums", {})}.items():
+        path = os.path.join(version, name)
+        if not has(version, name):
+            raise DamageError(f"{path}: is missing; {_REMEDY}")
+        with open_raw(path) as file:
+            if checksum and checksums.of_file(file) != checksum:
+                raise DamageError(f"{path}: is damaged (its checksum has changed); {_REMEDY}")
 
 
 def find(base: str, step: int | None, weights: str) -> str | None:
-    """The newest version that has these weights."""
+    """The newest whole version that has these weights."""
     for version in numbered(base).values():
         if has(version, GRAPH) and has(version, DESCRIPTION):
-            description = read_description(version)
-            if (description["step"], description["weights"]) == (step, weights):
-                return version
+            try:
+                description = read_description(version)
+                if (description["step"], description["weights"]) == (step, weights):
+                    check(version)
+                    return version
+            except DamageError as error:
+                _log.warning("%s; passing over that export", error.fault)
     return None
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests import damage
 from tests.commands import assert_identical, checkpoint, finish, start, zoo
 from zoo.kernels import build, library
 
@@ -70,6 +71,18 @@ def test_a_build_that_fails_is_one_warning(variable, value, reason, first_use, m
     assert first_use() is None
     (message,) = caplog.messages
     assert reason in message and "\n" not in message
+
+
+@pytest.mark.parametrize("harm", [damage.flip, damage.cut, damage.empty])
+def test_a_damaged_library_is_compiled_again_and_never_loaded(harm, first_use, monkeypatch):
+    monkeypatch.setenv("CXX", "true")
+    monkeypatch.setattr(build, "_run", lambda _, __, output, *___: output.write_bytes(b"ELF" * 99))
+    path = build.start().result()
+    whole = path.read_bytes()
+    harm(path)
+    assert build.start().result().read_bytes() == whole
+    monkeypatch.delattr(build, "_run")
+    assert build.start().result() == path
 
 
 def test_turned_off_they_are_neither_built_nor_loaded(first_use, monkeypatch, tmp_path):

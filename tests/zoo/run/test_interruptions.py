@@ -1,15 +1,18 @@
 """Real processes, and real signals. ZOO_KILLS=20 makes the kill test as long as its guarantee."""
 
+import fcntl
 import os
 import random
 import resource
 import signal
+import termios
 import time
 
 import pytest
 
 from tests import commands
 from tests.commands import assert_identical, checkpoint, read_json, refusal, zoo
+from zoo.run.stopping import StopRequest
 from zoo.storage.checkpoints import Checkpoints
 
 
@@ -41,6 +44,37 @@ def test_a_signal_saves_between_updates_and_the_run_goes_on_exactly(flags, tmp_p
     zoo("train", **flags)
     zoo("train", **{**flags, "model_dir": tmp_path / "unbroken"})
     assert_identical(checkpoint(run, step + 10), checkpoint(tmp_path / "unbroken", step + 10))
+
+
+def test_a_closed_terminal_saves_as_sigterm_does(flags):
+    def own_the_terminal():
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may be under nohup
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+        os.dup2(terminal, 1), os.dup2(terminal, 2)
+
+    window, terminal = os.openpty()
+    flags |= {"train_steps": 10**6, "eval_every": 10**6}
+    popen = {"start_new_session": True, "preexec_fn": own_the_terminal}
+    process, shown = commands.start("train", popen=popen, **flags), b""
+    os.close(terminal)
+    try:
+        while b"loss" not in shown:
+            shown += os.read(window, 4096)
+    finally:
+        os.close(window)
+    assert commands.finish(process).status == 128 + signal.SIGHUP
+    assert Checkpoints(str(flags["model_dir"])).newest_whole()
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_IGN, print])
+def test_a_hangup_that_is_ignored_or_handled_stops_nothing(handler):
+    before, stop = signal.signal(signal.SIGHUP, handler), StopRequest()
+    try:
+        with stop.listening():
+            signal.raise_signal(signal.SIGHUP)
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert stop.signal_number is None
 
 
 def test_a_run_that_is_killed_at_random_moments_ends_as_an_unbroken_one(flags, tmp_path):

@@ -1,0 +1,35 @@
+"""Clears a run folder of what a killed process was writing."""
+
+import os
+import re
+
+import tensorflow as tf
+
+from input_fns.store import scratch
+from zoo.storage.checkpoints import Checkpoints
+from zoo.storage.folder import BEST, EXPORTS, RunFolder
+
+_TRAINERS = re.compile(
+    r"((config|metrics|mistakes|workers)\.json|checkpoint)\.tmp|model\.ckpt-unfinished\..*"
+)
+_ANYONES = re.compile(r"\.rewriting-(\d{1,9})\.tmp")  # with the writer's process id
+
+
+def clear(folder: RunFolder) -> None:
+    """Only the run's trainer may call this."""
+    scratch.sweep(folder.path(EXPORTS))
+    for checkpoints in map(Checkpoints, (folder.root, folder.path(BEST))):
+        checkpoints.keep_only(checkpoints.steps())
+    for inner in filter(folder.has, ("", "eval", "profile")):
+        for name in tf.io.gfile.listdir(folder.path(inner)):
+            written = _ANYONES.fullmatch(name)
+            if _TRAINERS.fullmatch(name) or (written and not _is_alive(int(written[1]))):
+                tf.io.gfile.remove(folder.path(inner, name))
+
+
+def _is_alive(process_id: int) -> bool:
+    try:
+        os.kill(process_id, 0)
+    except OSError as error:
+        return not isinstance(error, ProcessLookupError)
+    return True
