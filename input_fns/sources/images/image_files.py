@@ -9,7 +9,7 @@ from input_fns.sources.images.layout import INPUT, image_layout, log, renamed, r
 from input_fns.sources.images.listing import Entry
 from input_fns.sources.images.loader import Loader
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
-from input_fns.sources.tables.labels import spelling_warnings
+from input_fns.sources.tables.label_checks import spelling_warnings
 
 
 @dataclasses.dataclass(eq=False)
