@@ -3,8 +3,10 @@
 import contextlib
 import contextvars
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
+from input_fns import scratch
 from input_fns.errors import DataError
 
 _watch: contextvars.ContextVar["FileWatch | None"] = contextvars.ContextVar("watch", default=None)
@@ -30,6 +32,20 @@ class FileWatch:
             _watch.reset(token)
         self.check()
 
+    def guarding(
+        self, build: Callable[[str], Any], name: str, has_same_content: Callable[[], bool]
+    ) -> Callable[[str], Any]:
+        """For `cache.entry`: only the data that gave a key may be stored under it."""
+
+        def guarded(directory: str) -> Any:
+            with self.unchanged():
+                facts = build(directory)
+                if not has_same_content():  # some disks keep times too coarsely
+                    raise _change_in(name)
+            return facts
+
+        return guarded
+
     def add(self, path: str) -> None:
         stamp = _stamp(path)
         if self._stamps.setdefault(path, stamp) != stamp:
@@ -39,16 +55,16 @@ class FileWatch:
         for path in list(self._stamps):
             self.add(path)
         if self._changed is not None:
-            raise changed(self._changed)
+            raise _change_in(self._changed)
 
 
 def note(path: str) -> None:
-    """Call this before opening a file."""
-    if watch := _watch.get():
+    """Call this before opening a file. Our own temporary copies may come and go."""
+    if (watch := _watch.get()) and not scratch.holds(path):
         watch.add(path)
 
 
-def changed(name: str) -> DataError:
+def _change_in(name: str) -> DataError:
     return DataError(
         f"{name}: changed while it was being read; try again once nothing is writing to it"
     )

@@ -6,12 +6,11 @@ import gzip
 import io
 import lzma
 import re
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from input_fns import files
+from input_fns import files, scratch
 from input_fns.errors import DataError
 
 # Whatever is larger must also stay within `MOST_GROWTH` times its packed size.
@@ -68,7 +67,11 @@ def plain_path(path: str) -> Iterator[str]:
     if not grows_freely(path):
         yield path
         return
-    with open_plain(path) as file, tempfile.NamedTemporaryFile(prefix="input_fns-") as copy:
+    with (
+        open_plain(path) as file,
+        scratch.folder() as private,
+        open(f"{private}/copy", "wb") as copy,
+    ):
         while piece := file.read(1 << 20):
             copy.write(piece)
             check_size(path, copy.tell(), files.size(path))

@@ -2,12 +2,12 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import os
 from collections.abc import Collection
 
 import tensorflow as tf
 
+from input_fns.checksums import of_bytes
 from input_fns.files import read_bytes
 
 # Large first values of weights. Once a run has a checkpoint, nothing reads them again.
@@ -26,7 +26,7 @@ class Expected:
         with contextlib.suppress(tf.errors.NotFoundError, UnicodeDecodeError):
             content = read_bytes(path)
             if self.checksum:
-                return _checksum(content) == self.checksum
+                return of_bytes(content) == self.checksum
             if self.record_bytes:
                 return bool(content) and len(content) % self.record_bytes == 0
             *lines, rest = content.decode().split("\n")
@@ -43,8 +43,4 @@ def names_in(directory: str) -> list[str]:
 
 def checksums(directory: str) -> dict[str, str]:
     names = (name for name in names_in(directory) if not name.endswith(_FIRST_WEIGHTS))
-    return {name: _checksum(read_bytes(os.path.join(directory, name))) for name in names}
-
-
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    return {name: of_bytes(read_bytes(os.path.join(directory, name))) for name in names}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns import changes, typed_json
+from input_fns import typed_json
 from input_fns.errors import DataError, NothingHeldOutError
 from input_fns.features.unknown_values import UnknownValues
 from input_fns.schema import Schema
@@ -137,16 +137,10 @@ def cache_evaluation(data: LabelledData, schema: Schema) -> Evaluation:
 
 
 def _entry(data: LabelledData, key: Any, build: Callable[[str], Any]) -> tuple[str, Any]:
-    """Only the data that gave the fingerprint may be stored under it."""
+    def has_same_content() -> bool:
+        return data.source.fingerprint() == data.fingerprint
 
-    def checked(directory: str) -> Any:
-        with data.watch.unchanged():
-            facts = build(directory)
-            if data.source.fingerprint() != data.fingerprint:  # some disks keep times too coarsely
-                raise changes.changed(data.spec)
-        return facts
-
-    return cache.entry(key, checked)
+    return cache.entry(key, data.watch.guarding(build, data.spec, has_same_content))
 
 
 def _write(batches: Iterator[Tensors], directory: str) -> None:

@@ -12,11 +12,11 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from input_fns import scratch
 from input_fns.errors import NothingHeldOutError
 from input_fns.sources import frames
 from input_fns.sources.names import NameIndex
 from input_fns.sources.tables import cells
-from input_fns.store import scratch
 from zoo import api, train
 from zoo.base.errors import ZooError
 

@@ -14,11 +14,11 @@ from typing import IO
 
 import tensorflow as tf
 
-from input_fns import changes, compression, files
+from input_fns import compression, files
 from input_fns.errors import DataError
 from input_fns.sources.forms import ARCHIVE_NAME
 from input_fns.sources.names import shown
-from input_fns.store import cache
+from input_fns.store.conversion import converted
 
 MOST_MEMBERS = 2_000_000
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -44,17 +44,11 @@ def unpacked(path: str, name: str | None = None) -> str | None:
     try:
         if (members := _lister(path)) is None:
             return None
-        watch = changes.FileWatch()
-        with watch.unchanged():
-            digest = files.digest([path])
 
         def build(directory: str) -> None:
-            with watch.unchanged():
-                _unpack(name, members(path), os.path.join(directory, "files"), files.size(path))
-            if files.digest([path]) != digest:
-                raise changes.changed(name)
+            _unpack(name, members(path), os.path.join(directory, "files"), files.size(path))
 
-        return os.path.join(cache.entry(["archive", digest], build)[0], "files")
+        return os.path.join(converted(path, name, "archive", build)[0], "files")
     except DataError:
         raise
     except _FAULTS as error:

@@ -11,8 +11,9 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from input_fns import scratch
 from input_fns.errors import DataError
-from input_fns.store import eviction, manifest, scratch
+from input_fns.store import eviction, manifest
 
 _VERSION = 4  # raise it when a source or a feature stores something else for the same input
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -7,8 +7,9 @@ import stat
 import time
 from pathlib import Path
 
+from input_fns import scratch
 from input_fns.errors import DataError
-from input_fns.store import manifest, scratch
+from input_fns.store import manifest
 
 ENTRY_PREFIX = "zoo-entry-"
 

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from input_fns.store import checksums
+from input_fns import checksums
 
 NAME = "manifest.json"
 _BLOCK_BYTES = 4096  # what a disk gives the smallest file

@@ -1,7 +1,10 @@
+import bz2
 import contextlib
 import os
 import shutil
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 from PIL import Image
@@ -13,6 +16,7 @@ from input_fns.sources import open_labelled
 from input_fns.sources.own_dataset import OwnDataset
 from input_fns.sources.source import ColumnSpec, ReaderOptions
 from input_fns.store import cache
+from input_fns.store.conversion import converted
 
 pytestmark = pytest.mark.usefixtures("small_shards")
 
@@ -84,6 +88,25 @@ def test_a_change_is_named_and_not_the_fault_that_it_causes(tmp_path, harm):
     harm(path)
     with pytest.raises(**REFUSED):
         data.survey(ColumnSpec(("number",)))
+
+
+def test_what_is_made_from_a_changing_file_is_not_kept(tmp_path):
+    path, _, other = table(tmp_path)
+
+    def build(folder):
+        with holding(path, other):
+            shutil.copy(path, folder)
+
+    with pytest.raises(**REFUSED), cache.in_use():
+        converted(str(path), "rows.csv", "copy", build)
+    assert not os.listdir(cache.root())
+
+
+def test_the_removal_of_a_readers_own_copy_is_no_change(tmp_path):
+    rows = pa.table({"x": [0.5, 1.5, 2.5], "label": list("aba")})
+    with bz2.open(tmp_path / "rows.parquet.bz2", "wb") as file:
+        pq.write_table(rows, file)
+    assert train_on(*opened(tmp_path / "rows.parquet.bz2", "table"))[0].examples == 3
 
 
 def test_a_users_own_pipeline_is_refused_only_if_its_examples_changed(tmp_path):

@@ -11,9 +11,10 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from input_fns import scratch
 from input_fns.sources import STDIN, open_source
 from input_fns.sources.source import ReaderOptions
-from input_fns.store import cache, scratch
+from input_fns.store import cache
 from zoo import models
 from zoo.api import process
 from zoo.base.errors import ZooError

@@ -9,10 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from hooks.files import write_text
-from input_fns import fitted_files
+from input_fns import checksums, fitted_files, scratch
 from input_fns.schema import Schema
 from input_fns.serving import serving_inputs
-from input_fns.store import checksums, scratch
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, ServingInputReceiver
 from zoo.exports import warmup

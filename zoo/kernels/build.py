@@ -11,7 +11,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from input_fns.store import cache, checksums, scratch
+from input_fns import checksums, scratch
+from input_fns.store import cache
 
 _SOURCES = Path(__file__).with_name("cc")
 _FLAGS = (

@@ -3,10 +3,10 @@
 import contextlib
 import os
 
-from input_fns import prepare
+from input_fns import prepare, scratch
 from input_fns.errors import DataError
 from input_fns.sources import LabelledData
-from input_fns.store import overlap, scratch
+from input_fns.store import overlap
 from zoo.base.errors import ZooError
 from zoo.run import feed, inheritance
 from zoo.run.request import TrainRequest

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns import batches, format1
+from input_fns import batches, format1, scratch
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
-from input_fns.store import overlap, scratch
+from input_fns.store import overlap
 from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
 from zoo import models
 from zoo.base.errors import ZooError

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hooks.json_shapes import fits
+from input_fns import checksums
 from input_fns.errors import DataError
 from input_fns.files import read_bytes
-from input_fns.store import checksums
 from zoo.base.errors import ZooError
 
 # What code raises when it is given JSON of another shape than it expects.

@@ -11,11 +11,10 @@ import tensorflow as tf
 
 from hooks.files import write_text
 from hooks.json_shapes import NUMBER, fits
-from input_fns import format1, typed_json
+from input_fns import checksums, format1, scratch, typed_json
 from input_fns.files import suggest_path
 from input_fns.schema import Schema
 from input_fns.sources.source import Layout
-from input_fns.store import checksums, scratch
 from zoo.base.errors import ZooError
 from zoo.storage.documents import DamageError, Document
 

@@ -5,7 +5,7 @@ import re
 
 import tensorflow as tf
 
-from input_fns.store import scratch
+from input_fns import scratch
 from zoo.storage.checkpoints import Checkpoints
 from zoo.storage.folder import BEST, EXPORTS, RunFolder
 

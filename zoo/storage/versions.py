@@ -7,8 +7,8 @@ import shlex
 
 import tensorflow as tf
 
+from input_fns import checksums
 from input_fns.files import open_raw
-from input_fns.store import checksums
 from zoo.storage.documents import DamageError, Document
 from zoo.storage.folder import CONFIG, READER_OPTIONS_SHAPE, check_format, is_local
 
@@ -25,7 +25,8 @@ _DESCRIPTION_SHAPES = {
     "step": int,
     "weights": str,
     "reader_options": READER_OPTIONS_SHAPE,
-    **dict.fromkeys(("checksums?", "assets?"), {"*": str}),
+    "checksums?": {"*": str},
+    "assets?": {"*": str},
     "unknown_shares?": dict,
 }
 
@@ -72,7 +73,7 @@ def read_description(version: str) -> Document:
 
 
 def check(version: str) -> None:
-    """Compares its graph and weights with their checksums, which older exports and other people's lack."""
+    """Compares its graph and weights with their checksums, which older exports lack."""
     if not has(version, DESCRIPTION):
         return
     for name, checksum in {GRAPH: None, **read_description(version).get("checksums", {})}.items():

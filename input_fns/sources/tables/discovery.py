@@ -1,5 +1,6 @@
 """The files that a path, a folder, a glob or an archive stands for."""
 
+import contextlib
 import dataclasses
 import logging
 import os
@@ -10,12 +11,13 @@ import sys
 import tempfile
 import time
 import urllib.parse
+import weakref
 from collections.abc import Iterator
 from typing import IO
 
 import tensorflow as tf
 
-from input_fns import compression, files
+from input_fns import compression, files, scratch
 from input_fns.errors import DataError
 from input_fns.sources import STDIN, archives, splits
 from input_fns.sources.forms import ARCHIVE_NAME
@@ -169,7 +171,10 @@ def _walk(
 
 def _spool(pipe: IO[bytes], name: str) -> File:
     """Telling a format, and reading Parquet at all, takes more than one pass."""
-    copy = tempfile.NamedTemporaryFile(prefix="input_fns-")  # noqa: SIM115
+    stack = contextlib.ExitStack()
+    private = stack.enter_context(scratch.folder())
+    copy = tempfile.NamedTemporaryFile(dir=private, delete=False)  # noqa: SIM115
+    weakref.finalize(copy, stack.close)
     shutil.copyfileobj(pipe, copy)
     copy.flush()
     return File(copy.name, name, spool=copy)

@@ -15,7 +15,7 @@ from input_fns.sources.names import NameIndex, flag, listed, shown
 from input_fns.sources.source import Part
 from input_fns.sources.tables import decoding, dialect, header, limits
 from input_fns.sources.tables.chunk import CELL_BREAK, ReadRequest
-from input_fns.store import cache
+from input_fns.store.conversion import converted
 
 _ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _LINE_BREAK = re.compile(r"\r\n|[\r\n]")
@@ -31,8 +31,8 @@ def sheet(request: ReadRequest, part: Part) -> ReadRequest:
     options = dataclasses.replace(
         request.options, delimiter=",", encoding="utf-8", decimal=request.options.decimal or "."
     )
-    key = ["workbook", files.digest([request.path]), options.sheet, options.decimal]
-    folder, names = cache.entry(key, lambda directory: _save_sheets(request, directory))
+    key = ["workbook", options.sheet, options.decimal]
+    folder, names = converted(request.path, request.name, key, lambda to: _save_sheets(request, to))
     sheets = {}
     for index, name in enumerate(names):
         path = os.path.join(folder, f"{index}.csv")

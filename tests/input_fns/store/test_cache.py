@@ -10,14 +10,16 @@ from pathlib import Path
 import pytest
 import tensorflow as tf
 
+from input_fns import scratch
 from input_fns.errors import DataError
-from input_fns.store import cache, scratch
+from input_fns.store import cache
 from tests import damage
 from tests.commands import ROOT
 
 _BUSY = """
 import sys
-from input_fns.store import cache, scratch
+from input_fns import scratch
+from input_fns.store import cache
 
 def build(folder):
     with scratch.folder(sys.argv[1]):

@@ -34,6 +34,10 @@ def folder(parent: str | None = None) -> Iterator[str]:
                 return
 
 
+def holds(path: str) -> bool:
+    return f"{os.sep}{_PREFIX}" in path
+
+
 def is_intact(path: str) -> bool:
     """False once it has been deleted, even if a write has made the folder again."""
     return os.path.exists(os.path.join(path, _LOCK))
