@@ -4,7 +4,9 @@ Column `i` gives id `i` to a value that it does not know; a missing value is a c
 other.
 """
 
+import collections
 import dataclasses
+import functools
 import re
 
 import tensorflow as tf
@@ -12,7 +14,9 @@ import tensorflow as tf
 from input_fns.features.feature import TableFeature, Tables
 from input_fns.features.unknown_values import Lookup
 from input_fns.sources.source import Column
+from input_fns.sources.tables.category_inputs import MOST_LISTED
 from input_fns.sources.tables.cells import MISSING_CATEGORY, WHOLE_NUMBER
+from input_fns.sources.tables.respelling import Respelling
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary
 
@@ -46,6 +50,30 @@ class Categories(TableFeature, name="category"):
 
     def vocabularies(self) -> dict[str, int]:
         return {_VOCABULARY: self.fitted.vocab_size}
+
+    def continued(self, column: Column, new: Column) -> Column:
+        """Another spelling of a known category is read as that, unless the new data has both."""
+        known = column.categories or self._values[self.columns.index(column)]
+        meanings = list(map(Respelling(known), new.categories))
+        counts = collections.Counter(meanings)
+        pairs = zip(new.categories, meanings, strict=True)
+        added = [cell for cell, meaning in pairs if meaning == cell or counts[meaning] > 1]
+        can_list = new.categories and len(known) <= MOST_LISTED
+        return dataclasses.replace(
+            new,
+            is_verbatim=new.is_verbatim or column.is_verbatim,
+            categories=tuple(sorted({*known, *added})) if can_list else (),
+            code_width=column.code_width or new.code_width,
+        )
+
+    @functools.cached_property
+    def _values(self) -> list[tuple[str, ...]]:
+        """Those of each column in the vocabulary."""
+        values: list[list[str]] = [[] for _ in self.columns]
+        for entry in vocabulary.read(self.path(_VOCABULARY))[len(values) :]:
+            index, _, value = entry.decode().partition(":")
+            values[int(index)].append(value)
+        return list(map(tuple, values))
 
     def lookups(self) -> list[Lookup]:
         shares = self.fitted.unknown_shares if self.fitted else ()

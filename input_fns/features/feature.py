@@ -92,6 +92,10 @@ class Feature(Registered, abc.ABC):
         """The number of lines in each file that `fit` wrote for `tables`."""
         return {}
 
+    def continued(self, column: Column, new: Column) -> Column:
+        """How a warm start from this feature reads `new`, which takes the place of `column`."""
+        return dataclasses.replace(new, shape=column.shape)
+
     def donor_entries(self, file: str) -> list[bytes]:
         if self.donor is None or file not in self.donor.vocabularies():
             return []

@@ -76,7 +76,8 @@ def _in_the_donors_form(draft: Schema, donor: Run, spec: str) -> Layout:
         by_name = {column.name: column for column in columns}
         columns = tuple(by_name[column.name] for column in wanted)
     pairs = zip(columns, wanted, strict=True)
-    inputs = tuple(dataclasses.replace(ours, shape=other.shape) for ours, other in pairs)
+    features = {feature.kind: feature for feature in donor.schema.features}
+    inputs = tuple(features[other.kind].continued(other, ours) for ours, other in pairs)
     return dataclasses.replace(draft.layout, inputs=inputs)
 
 

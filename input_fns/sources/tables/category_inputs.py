@@ -9,7 +9,7 @@ from input_fns.sources.source import Column
 from input_fns.sources.tables import cells, codes, kinds
 from input_fns.sources.tables.profile import ColumnProfile
 
-_LISTED = 2_000  # the most categories of one column that a layout lists
+MOST_LISTED = 2_000  # the most categories of one column that a layout lists
 _LISTED_BYTES = 256 << 10  # of all its columns
 
 
@@ -36,7 +36,7 @@ class CategoryInputs:
         column = Column(
             name, kind, missing, distinct, is_verbatim=bool(twins), holds_lists=holds_lists
         )
-        if not spellings.capped and len(found) <= _LISTED and found.nbytes <= self._room:
+        if not spellings.capped and len(found) <= MOST_LISTED and found.nbytes <= self._room:
             self._room -= found.nbytes
             known = sorted(found.to_pylist() + [""] * bool(missing))
             return dataclasses.replace(column, categories=tuple(known))

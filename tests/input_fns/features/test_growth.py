@@ -3,21 +3,23 @@
 import dataclasses
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 
+from input_fns.sources.tables.respelling import as_trained
 from input_fns.tokenizers import vocabulary
 from tests.input_fns.prepared import prepared
 
 
+def labelled(rows):
+    return [{**row, "label": "ab"[index % 2]} for index, row in enumerate(rows)]
+
+
 def grown(folder, old_rows, new_rows, kind, between=lambda: None, **encoding):
     """The donor's first feature, and the same after it has met the new rows."""
-    labelled = (
-        [{**row, "label": "ab"[i % 2]} for i, row in enumerate(rows)]
-        for rows in (old_rows, new_rows)
-    )
-    donor = prepared(folder / "old", next(labelled), kind, **encoding)[0].features[0]
-    schema, training, _ = prepared(folder / "new", next(labelled), kind, **encoding)
+    donor = prepared(folder / "old", labelled(old_rows), kind, **encoding)[0].features[0]
+    schema, training, _ = prepared(folder / "new", labelled(new_rows), kind, **encoding)
     between()
     feature = dataclasses.replace(schema.features[0], donor=donor)
     return donor, dataclasses.replace(feature, fitted=feature.fit(training))
@@ -60,3 +62,24 @@ def test_a_tagger_gains_words_and_characters(tmp_path):
         entries = vocabulary.read(feature.path(file))
         assert entries == [*vocabulary.read(donor.path(file)), added.encode()]
         assert feature.vocabularies()[file] == len(entries)
+
+
+@pytest.mark.parametrize("lists_categories", [True, False])  # runs of edition 1 do not
+@pytest.mark.parametrize(
+    "cells, expected",
+    [
+        (["plus", "promo"], ["Plus", "promo"]),
+        (["plus", "Plus"], ["plus", "Plus"]),
+        (["4101", "promo"], ["04101", "promo"]),
+    ],
+)
+def test_new_data_is_spelt_as_the_donors_was(tmp_path, cells, expected, lists_categories):
+    donor, new = (
+        prepared(tmp_path / name, labelled([{"plan": cell} for cell in plans * 3]))[0].features[0]
+        for name, plans in (("old", ["Plus", "04101", "Gold"]), ("new", cells))
+    )
+    if not lists_categories:
+        inputs = (dataclasses.replace(donor.columns[0], categories=()),)
+        donor = dataclasses.replace(donor, layout=dataclasses.replace(donor.layout, inputs=inputs))
+    column = donor.continued(donor.columns[0], new.columns[0])
+    assert as_trained(pa.array([*cells, "GOLD"]), column).to_pylist() == [*expected, "Gold"]
