@@ -11,6 +11,7 @@ from input_fns.sources.tables import delimited, documents, formats
 from input_fns.sources.tables.chunk import ReadRequest
 from input_fns.sources.tables.discovery import DataFiles
 from input_fns.sources.tables.source import TableSource, checked, open_table
+from input_fns.sources.tagged import spacy_examples
 from input_fns.sources.tagged.detection import has_tagged_lines
 from input_fns.sources.tagged.source import TaggedSource
 
@@ -46,6 +47,8 @@ def _of_files(spec: str, options: ReaderOptions) -> FormFinding:
     requests = (found.request(file, None, True, lambda _: None) for file in found.all)
     first = next(requests)
     request = first if first.start else next((one for one in requests if one.start), first)
+    if spacy_examples.are_in(request):
+        return TAGGED
     if formats.detect(request) == "csv":
         if has_tagged_lines(request):
             return TAGGED

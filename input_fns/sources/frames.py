@@ -124,6 +124,8 @@ def plain(value: Any, where: str, depth: int = 0) -> Any:
         return value
     if isinstance(value, list | tuple) and depth < records.MAX_DEPTH:
         return [plain(one, where, depth + 1) for one in value]
+    if isinstance(value, dict) and 0 < depth < records.MAX_DEPTH:  # such as a span in a list
+        return {str(key): plain(one, where, depth + 1) for key, one in value.items()}
     if isinstance(value, datetime.timedelta):
         return value // datetime.timedelta(microseconds=1)
     if isinstance(value, datetime.date | datetime.time):

@@ -28,7 +28,9 @@ from input_fns.sources.stream import Warn, batched, digest_of
 from input_fns.sources.tables import limits, numbers, records
 from input_fns.sources.tables.chunk import Chunk, typed_chunks
 from input_fns.sources.tables.source import TableSource, checked
-from input_fns.sources.tagged.sentence import Sentence, from_row
+from input_fns.sources.tagged import rows as tagged_rows
+from input_fns.sources.tagged.raw_text import tokens_as_trained
+from input_fns.sources.tagged.sentence import Sentence
 from input_fns.sources.tagged.source import TaggedSource
 
 _TENSOR_ROWS = 256
@@ -171,20 +173,21 @@ class InMemory(Source):
                 raise chunk.names.error(self.name, typed or corpus.TEXT, "text_column")
             yield corpus.as_rows(chunk.strings(name).to_pylist())
 
-    def _sentences(self, *_: object) -> Iterator[Sentence]:
+    def _sentences(self, trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Sentence]:
+        request = tagged_rows.in_memory(self.name, self._options, trained, labelled, warn)
+        return tagged_rows.sentences(request, self._tagged_rows(trained))
+
+    def _tagged_rows(self, trained: Layout | None) -> Iterator[tagged_rows.Row]:
         """A row is a list of tokens, a string with spaces between them, or a dict of columns."""
         words = others = 0
         for index, given in enumerate(self._each()):
             where = self._where(index)
-            if hasattr(given, "items"):
-                row = {str(key): plain(value, where) for key, value in given.items()}
-            else:
-                row = plain(given, where)
+            row = frames.record(where, given) if hasattr(given, "items") else plain(given, where)
             is_word = isinstance(row, str) and len(row.split()) == 1
             words, others = words + is_word, others + (not is_word)
-            named = row if isinstance(row, dict) else {"tokens": _tokens(where, row)}
+            named = row if isinstance(row, dict) else {"tokens": _tokens(where, row, trained)}
             named = {self._aliases.get(name, name): value for name, value in named.items()}
-            yield from_row(named, self.name, f"row {index}")
+            yield tagged_rows.Row(f"row {index}", named)
         if words > 1 and not others:
             raise DataError(
                 f"{self.name} takes a list of sentences, and got single words; for one sentence, "
@@ -208,8 +211,8 @@ def _iterable(rows: Any, name: str) -> Iterable[Any]:
     return rows
 
 
-def _tokens(where: str, row: Any) -> list[str]:
-    tokens = row.split() if isinstance(row, str) else [] if row is None else row
+def _tokens(where: str, row: Any, trained: Layout | None) -> list[str]:
+    tokens = tokens_as_trained(row, trained) if isinstance(row, str) else [] if row is None else row
     if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
         cause = "must be a list of strings, or a dict with 'tokens'"
         raise DataError(f"{where}: is {shown(row)}, but {cause}")

@@ -139,6 +139,10 @@ class Tagging:
     separator: str  # between a prefix and a type
     types: tuple[str, ...]
     types_of_long_spans: tuple[str, ...]
+    is_lower: bool = False  # as b-PER is
+    is_suffix: bool = False  # as PER-B is
+    outside: str = "O"
+    has_offsets: bool = False  # if so, a raw text is cut at punctuation as well as at spaces
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from input_fns.features.token_columns import TOKENS, unpacked
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
 from input_fns.sources.source import Rows
-from input_fns.sources.tagged import schemes
+from input_fns.sources.tagged import raw_text
 from input_fns.sources.tagged.schemes import Span
 from input_fns.sources.tagged.tag_set import TagSet
 from input_fns.targets.tags import TAGS
@@ -129,10 +129,10 @@ class Tagger(Head, name="tags"):
         spans = [
             {
                 **span._asdict(),
-                "text": " ".join(tokens[span.start : span.end]),
+                **raw_text.passage(tokens, span.start, span.end),
                 "confidence": confidences[span.start],
             }
-            for span in (schemes.spans(tags) if self._tag_set.has_spans else ())
+            for span in (self._tag_set.spans(tags) if self._tag_set.has_spans else ())
         ]
         return {"tokens": tokens, "tags": tags, "confidences": confidences, "spans": spans}
 
@@ -156,7 +156,7 @@ class Tagger(Head, name="tags"):
     def _mistakes(self, said: Json, true: Sequence[str]) -> Iterator[Json]:
         """A span that was found and is wrong, or that was wanted where nothing was found."""
         tokens, confidences = said["tokens"], said["confidences"]
-        found, wanted = self._spans(said["tags"]), self._spans(true)
+        found, wanted = self._tag_set.spans(said["tags"]), self._tag_set.spans(true)
         missed = [span for span in wanted if not _overlapping(span, found)]
         for span in [span for span in found if span not in wanted] + missed:
             start, end = span.start, span.end
@@ -170,11 +170,6 @@ class Tagger(Head, name="tags"):
                     " ".join(tokens[end : end + _CONTEXT_TOKENS]),
                 ],
             }
-
-    def _spans(self, tags: Sequence[str]) -> list[Span]:
-        if self._tag_set.has_spans:
-            return list(schemes.spans(tags))
-        return [Span(tag, index, index + 1) for index, tag in enumerate(tags)]
 
     def tables(self, metrics: Json) -> str:
         return terminal.per_class_tables(metrics, "type" if "f1" in metrics else "tag")

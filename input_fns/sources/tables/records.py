@@ -50,7 +50,8 @@ def _to_array(values: list[Any]) -> pa.Array:
     try:
         return pa.array(lists)
     except _REFUSED:
-        if not _holds_numbers(next(value for value in values if isinstance(value, list))):
+        given = [value for value in values if isinstance(value, list)]
+        if not _holds_numbers(given[0]) or all(_is_span(value[0]) for value in given if value):
             return pa.array([_as_text(value) for value in values], pa.string())
     low, high = 0, len(lists) - 1  # finds the shortest run of rows that Arrow refuses
     while low < high:
@@ -67,6 +68,12 @@ def _holds_numbers(value: Any) -> bool:
     while isinstance(value, list) and value:
         value = value[0]
     return not isinstance(value, str | dict)
+
+
+def _is_span(item: Any) -> bool:
+    """Such as [0, 5, "PER"], which is no list of numbers with a fault in it."""
+    is_triple = isinstance(item, list) and len(item) > 2 and str in map(type, item)
+    return is_triple or isinstance(item, dict)
 
 
 def _as_text(value: Any) -> str | None:

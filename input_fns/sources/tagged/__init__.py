@@ -1,1 +1,1 @@
-"""Sentences whose tokens each have a tag: CoNLL columns, CoNLL-U, JSON Lines and Parquet."""
+"""Sentences whose tokens each have a tag, from a token in each row or a sentence in each row."""

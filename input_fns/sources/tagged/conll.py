@@ -1,169 +1,111 @@
 """CoNLL and CoNLL-U: one token a line with its columns, and a blank line after each sentence."""
 
-import collections
-import csv
-import dataclasses
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 
 from input_fns.errors import DataError
 from input_fns.sources.names import NameIndex, counted, listed, shown
 from input_fns.sources.source import Layout
-from input_fns.sources.tables import decoding
 from input_fns.sources.tables.chunk import ReadRequest
-from input_fns.sources.tagged import roles, schemes
-from input_fns.sources.tagged.sentence import MOST_TOKENS, TOO_LONG, Sentence
+from input_fns.sources.tagged import conll_dialect, roles, token_rows
+from input_fns.sources.tagged.conll_dialect import (
+    DOCUMENT,
+    FACT,
+    ConllDialect,
+    is_filled,
+    numbered_lines,
+)
+from input_fns.sources.tagged.sentence import Sentence
 
-_DOCUMENT = re.compile(r"-DOCSTART-([\s,;]|$)|#(begin|end) document")
-_BLANKS = re.compile(r"[ \t]+")
-_BY_NAME = {"\\t": "\t", "tab": "\t", " ": None, "space": None}
-_FACT = re.compile(r"#\s*([\w. -]+?)\s*=\s*(.*)")  # such as "# sent_id = 7"
-SENTENCE_NAMES = ("sentence_id", "sentence #", "sentence_idx", "sent_id")
-_UD_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-_UD_ID = re.compile(r"[0-9]+([-.][0-9]+)?")
-
-
-@dataclasses.dataclass(frozen=True)
-class ConllDialect:
-    """How lines are cut into cells, and which of them are comments."""
-
-    delimiter: str | None  # None: spaces and tabs
-    is_quoted: bool = False  # as a spreadsheet does; in most files a quote is a token
-    width: int = 0
-    span_column: int | None = None  # where a line that is no comment has a tag such as B-PER
-
-    def cells(self, line: str) -> list[str]:
-        if self.delimiter and self.delimiter in line:
-            cells = line.split(self.delimiter)
-            if self.is_quoted and '"' in line and len(line) < csv.field_size_limit():
-                unquoted = next(csv.reader([line.replace("\0", " ")], delimiter=self.delimiter))
-                cells = unquoted if len(unquoted) >= max(2, self.width) else cells
-            cells = [cell.strip(" ") for cell in cells]
-            while len(cells) > max(1, self.width) and not cells[-1]:
-                cells.pop()
-            if self.width in (0, len(cells)) or self.delimiter != "\t":
-                return cells
-        # Hand-edited files mix tabs and spaces. Other white space, such as U+00A0, is text.
-        cells = _BLANKS.split(line.strip(" \t"))
-        is_space = len(cells) == self.width - 1 and line.startswith("  ")  # as a token
-        return [" ", *cells] if is_space else cells
-
-    def is_comment(self, line: str, cells: Sequence[str], starts_sentence: bool) -> bool:
-        """`#` and `#hashtag` are also tokens."""
-        if not line.startswith("#"):
-            return False
-        if len(cells) != self.width:
-            return len(cells) > 1 or not line.strip("# \t")
-        if not starts_sentence or self.width == 1:
-            return False
-        if self.span_column is not None and not _FACT.match(line):
-            return not schemes.fits(cells[self.span_column])
-        return self.delimiter not in line if self.delimiter else bool(_FACT.match(line))
+_HEAD_LINES = 1000
 
 
-def sample(request: ReadRequest, head: Sequence[str]) -> tuple[ConllDialect, list[list[str]]]:
-    """How the first filled lines are laid out, and the cells of those that are surely tokens."""
-    filled = [line for line in head if not _DOCUMENT.match(line)]
-    filled = [line for line in filled if not line.startswith("#")] or filled
-    delimiter = _delimiter(request, filled)
-    filled = [line for line in filled if line.strip(f" {delimiter or ''}")]
-    is_quoted = delimiter != "\t" or all(line.endswith('"') for line in filled)
-    split = [ConllDialect(delimiter, is_quoted).cells(line) for line in filled]
-    ((width, _),) = collections.Counter(map(len, split)).most_common(1) or [(1, 0)]
-    rows = [row for row in split if len(row) == width]
-    columns = list(zip(*rows, strict=True)) if width > 1 else []
-    marked = [at for at, cells in enumerate(columns) if _marks_spans(cells)]
-    return ConllDialect(delimiter, is_quoted, width, marked[-1] if marked else None), rows
+def first_lines(request: ReadRequest) -> tuple[list[str], bool]:
+    """Those that are filled, and whether blank ones stand between them."""
+    head: list[str] = []
+    runs = 0
+    for has_tokens, run in itertools.groupby(
+        numbered_lines(request), lambda one: is_filled(one[1])
+    ):
+        lines = (line for _, line in run if line.strip())
+        head += itertools.islice(lines, _HEAD_LINES - len(head))
+        runs += has_tokens
+        if len(head) == _HEAD_LINES:
+            break
+    return head, runs > 1
 
 
-def _delimiter(request: ReadRequest, filled: Sequence[str]) -> str | None:
-    if given := request.options.delimiter:
-        if len(_BY_NAME.get(given, given) or " ") != 1:
-            raise DataError(f"--delimiter is {shown(given)}, but must be one character, or tab")
-        return _BY_NAME.get(given, given)
-    if 2 * sum("\t" in line.strip() for line in filled) > len(filled):
-        return "\t"
-    unspaced = [line for line in filled if " " not in line.strip()]
-    for mark in ";," if request.labelled or request.suffix == ".csv" else ():
-        if 2 * sum(mark in line for line in unspaced) > len(filled):
-            return mark
-    return None
-
-
-def _marks_spans(cells: Sequence[str]) -> bool:
-    """Single letters alone, such as U and L for a word's case, are no evidence."""
-    fitting = [cell for cell in cells if schemes.fits(cell)]
-    is_telling = any(cell == schemes.OUTSIDE or len(cell) > 1 for cell in fitting)
-    return is_telling and len(fitting) > 0.8 * len(cells)
-
-
-def numbered_lines(request: ReadRequest) -> Iterator[tuple[int, str]]:
-    """Files that were joined with `cat` have a byte-order mark where each began."""
-    for block in decoding.blocks(request):
-        for number, line in enumerate(block.data.decode().split("\n")[:-1], block.first_line):
-            is_marked = line.startswith("\ufeff") and line[1:2] not in (" ", "\t")
-            yield number, line[1:] if is_marked else line
-
-
-def read(request: ReadRequest, head: Sequence[str]) -> Iterator[Sentence]:
-    dialect, first_rows = sample(request, head)
-    if not first_rows:
+def read(request: ReadRequest) -> Iterator[Sentence]:
+    request = _below_title(request)
+    head, has_gaps = first_lines(request)
+    dialect, rows = conll_dialect.sample(request, head)
+    if not rows:
         return
-    header = first_rows[0] if _is_header(first_rows[0], request) else None
-    names = _names(request, dialect, first_rows, header)
-    # A table saved from a data frame has no blank lines, but a column that numbers the sentences.
-    counter = NameIndex(names).find(*SENTENCE_NAMES)
-    counter_at = names.index(counter) if counter else 0
-    rows: list[list[str]] = []
-    facts: dict[str, str] = {}
-    start = 1
-
-    def finished() -> Iterator[Sentence]:
-        nonlocal rows, facts
-        if rows:
-            columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-            if counter:
-                facts[counter] = columns.pop(counter)[0]
-            yield Sentence(request.name, f"line {start}", "conll", columns, facts)
-            rows, facts = [], {}
-
+    header = rows.pop(0) if is_header(rows[0], request, dialect) else None
+    names = _names(request, dialect, rows, header, has_gaps)
+    gatherer = token_rows.Gatherer(request, names, rows, has_gaps)
     for number, line in itertools.chain(numbered_lines(request), [(0, "")]):
-        if not line.strip(f" \t\x0c\x1a{dialect.delimiter or ''}") or _DOCUMENT.match(line):
-            yield from finished()
-            continue
-        cells = dialect.cells(line)
-        if dialect.is_comment(line, cells, not rows):
-            if fact := _FACT.fullmatch(line.strip()):
-                facts[fact[1]] = fact[2]
+        ended = None
+        if not line.strip(f" \t\x0c\x1a{dialect.delimiter or ''}") or DOCUMENT.match(line):
+            ended = gatherer.end()
+        elif dialect.is_comment(line, cells := dialect.cells(line), gatherer.is_empty()):
+            if fact := FACT.fullmatch(line.strip()):
+                gatherer.facts[fact[1]] = fact[2]
         elif len(cells) != dialect.width:
             raise request.error(
                 number,
                 f"has {counted(len(cells), 'column')} where other lines have {dialect.width}: "
-                f"{shown(line)}; correct it (a token may hold a space only between tabs)",
+                f"{shown(line)}; correct it (a token, or a tag that marks no span, may hold a "
+                "space only between tabs)",
             )
         elif cells == header:
-            header = None
+            header = None if request.edition == 1 else header  # `cat` repeats it
         else:
-            if counter and rows and cells[counter_at] not in ("", rows[0][counter_at]):
-                yield from finished()
-            start = start if rows else number
-            rows.append(cells)
-            if len(rows) > MOST_TOKENS:
-                raise request.error(start, f"{TOO_LONG}; end each with a blank line")
+            ended = gatherer.add(f"line {number}", cells)
+        if ended:
+            yield ended
 
 
-def _is_header(cells: Sequence[str], request: ReadRequest) -> bool:
+def _below_title(request: ReadRequest) -> ReadRequest:
+    """A spreadsheet may have a title above its header."""
+    top = list(itertools.islice(numbered_lines(request), conll_dialect.TITLE_LINES))
+    for (number, line), mark in itertools.product(top, "\t;,"):
+        cut = ConllDialect(mark, True).cells
+        if mark in line and conll_dialect.names_columns(names := cut(line)):
+            above = [one for at, one in top if at < number and is_filled(one) and one[0] != "#"]
+            if not above or any(
+                len(cut(one)) == len(names) and mark in one.rstrip(mark) for one in above
+            ):
+                break
+            if not above[0].startswith("sep="):
+                request.warn(f"{request.name}: skipped {shown(above[0])} above the table")
+            return request.with_options(skip_rows=number - 1)
+    return request
+
+
+def is_header(cells: Sequence[str], request: ReadRequest, dialect: ConllDialect) -> bool:
     names, options = NameIndex(cells), request.options
     tokens = [*roles.TOKEN_NAMES, *filter(None, [options.text_column])]
     tags = [*roles.TAG_NAMES, *filter(None, [options.label_column])]
-    if request.trained and tuple(cells) == request.trained_style.header:
+    trained = request.trained_style.header
+    if tuple(cells) == trained:
         return True
-    return bool(names.find(*tokens) and names.find(*(t for t in tags if roles.position(t) is None)))
+    if names.find(*tokens) and names.find(*(t for t in tags if roles.position(t) is None)):
+        return True
+    if request.edition == 1 and request.labelled:
+        return False
+    if dialect.span_column is not None:
+        return bool(names.find(*tokens)) and not dialect.notation.fits(cells[dialect.span_column])
+    is_part = len(cells) > 1 and set(cells) <= set(trained)
+    return is_part or conll_dialect.names_columns(cells)
 
 
 def _names(
-    request: ReadRequest, dialect: ConllDialect, rows: list[list[str]], header: list[str] | None
+    request: ReadRequest,
+    dialect: ConllDialect,
+    rows: list[list[str]],
+    header: list[str] | None,
+    has_gaps: bool,
 ) -> Sequence[str]:
     width, options = dialect.width, request.options
     if names := options.column_names or header:
@@ -175,7 +117,8 @@ def _names(
         return names
     tokens, tags = roles.position(options.text_column), roles.position(options.label_column)
     if request.trained and tokens is None and tags is None:
-        if inherited := names_as_trained(request.trained, width, request.labelled):
+        inherited = names_as_trained(request.trained, width, request.labelled)
+        if inherited and (request.edition == 1 or _numbers_sentences(inherited, rows)):
             return inherited
         if len(request.trained.inputs) > 1:
             inputs = [column.name for column in request.trained.inputs]
@@ -191,12 +134,36 @@ def _names(
         )
     if tags is None and width > 1:
         tags = width - 1 if dialect.span_column is None else dialect.span_column
-    # GermEval and others number the tokens of a sentence.
-    is_numbered = width > 2 and all(row[0].isdecimal() for row in rows)
+    leading = _leading(list(zip(*rows, strict=True))[:-2], has_gaps, request.edition == 1)
     if tokens is None:
-        tokens = 1 if is_numbered or (tags == 0 and width > 1) else 0
-    special = {0: "position" if is_numbered else "column1", tags: "tags", tokens: "tokens"}
+        tokens = len(leading) or int(tags == 0 and width > 1)
+    special = dict([*enumerate(leading), (tags, "tags"), (tokens, "tokens")])
     return [special.get(at, f"column{at + 1}") for at in range(width)]
+
+
+def _numbers_sentences(names: Sequence[str], rows: Sequence[list[str]]) -> bool:
+    """Whether the columns that would be sentence columns can be, and are not the tokens."""
+    columns = (
+        [row[names.index(name)] for row in rows] for name in token_rows.sentence_columns(names)
+    )
+    return all(
+        len(set(one) - {""}) < 2 or token_rows.comes_in_runs(one) or "".join(one).isdecimal()
+        for one in columns
+    )
+
+
+def _leading(columns: Sequence[Sequence[str]], has_gaps: bool, is_old: bool) -> list[str]:
+    """Names for the columns before the tokens, which number the tokens or the sentences."""
+    names: list[str] = []
+    for cells in columns[:1] if is_old else columns:
+        if not (is_old or has_gaps) and token_rows.comes_in_runs(cells):
+            name = "sentence_id"
+        elif all(map(str.isdecimal, cells)):
+            name = "position"
+        else:
+            break
+        names.append(f"column{len(names) + 1}" if name in names else name)
+    return names
 
 
 def names_as_trained(layout: Layout, width: int, labelled: bool) -> Sequence[str] | None:
@@ -207,47 +174,3 @@ def names_as_trained(layout: Layout, width: int, labelled: bool) -> Sequence[str
     if not labelled:
         choices[1:1] = [[name for name in whole if name != label], inputs, inputs[:1]]
     return next((names for names in choices if len(names) == width), None)
-
-
-def is_conllu(head: Sequence[str]) -> bool:
-    """As in Universal Dependencies, or CoNLL-X before it."""
-    if any(line.startswith("# global.columns") for line in head):
-        return True
-    rows = [_conllu_cells(line) for line in head if not line.startswith("#")][:1]
-    return any(len(row) == len(_UD_COLUMNS) and _UD_ID.fullmatch(row[0]) for row in rows)
-
-
-def read_conllu(request: ReadRequest) -> Iterator[Sentence]:
-    """The syntactic words: neither the ranges that group them (1-2) nor empty nodes (1.1)."""
-    names: Sequence[str] = request.options.column_names or _UD_COLUMNS
-    rows: list[list[str]] = []
-    facts: dict[str, str] = {}
-    start = 1
-    for number, line in itertools.chain(numbered_lines(request), [(0, "")]):
-        if not line.strip():
-            if rows:
-                columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-                yield Sentence(request.name, f"line {start}", "conllu", columns, facts)
-            rows, facts = [], {}
-        elif line.startswith("#") and (names[0].lower() == "id" or "\t" not in line):
-            if fact := _FACT.fullmatch(line.strip()):
-                facts[fact[1]] = fact[2]
-                if fact[1] == "global.columns" and not request.options.column_names:
-                    names = fact[2].lower().split() or names
-        else:
-            cells = _conllu_cells(line)
-            if len(cells) != len(names):
-                raise request.error(
-                    number,
-                    f"has {counted(len(cells), 'column')} where CoNLL-U has {len(names)}: "
-                    f"{shown(line)}; correct the line",
-                )
-            start = start if rows else number
-            if names[0].lower() != "id" or cells[0].isdecimal():
-                rows.append(cells)
-            if len(rows) > MOST_TOKENS:
-                raise request.error(start, f"{TOO_LONG}; end each with a blank line")
-
-
-def _conllu_cells(line: str) -> list[str]:
-    return line.strip(" \t").split("\t") if "\t" in line else line.split()

@@ -9,11 +9,13 @@ from input_fns.sources.names import NameIndex, listed, shown
 from input_fns.sources.source import Layout, ReaderOptions
 from input_fns.sources.tagged.sentence import Sentence
 
-TOKEN_NAMES = ("tokens", "words", "token", "word", "form", "text", "sentence")
-TAG_NAMES = (
-    *("tags", "ner_tags", "labels", "ner", "tag", "label", "ne", "target", "class"),
-    *("chunk_tags", "chunks", "chunk", "upos", "pos_tags", "pos"),
-)
+WORD_NAMES = ("tokens", "words", "token", "word", "form")
+TOKEN_NAMES = (*WORD_NAMES, "text", "sentence")
+SURE_TAG_NAMES = ("tags", "ner_tags", "labels", "ner", "tag", "label", "ne", "target", "class")
+# These are as often inputs beside the tokens.
+_OTHER_TAG_NAMES = ("chunk_tags", "chunks", "chunk", "upos", "pos_tags", "pos")
+TAG_NAMES = (*SURE_TAG_NAMES, *_OTHER_TAG_NAMES)
+HOW_TO_END = "end each sentence with a blank line, or number them in a column sentence_id"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +30,12 @@ def position(name: str | None) -> int | None:
     """The place from 0 of the column that a flag calls `2` or `column2`."""
     number = re.fullmatch(r"(?:column)?([1-9][0-9]{0,3})", name or "")
     return int(number[1]) - 1 if number else None
+
+
+def find(names: Sequence[str], name: str) -> str | None:
+    """The column that a flag means by a name or a number."""
+    found, place = NameIndex(names).find(name), position(name)
+    return names[place] if found is None and place is not None and place < len(names) else found
 
 
 def in_training(sentence: Sentence, options: ReaderOptions) -> Roles:
@@ -58,11 +66,12 @@ def _tokens(sentence: Sentence, options: ReaderOptions, trained: Sequence[str]) 
     if options.text_column:
         return _named(sentence, "text_column", options.text_column)
     names = NameIndex(sentence.columns)
-    alone = names.all if len(names.all) == 1 or sentence.format == "conll" else []
-    if (found := names.find(*trained, *TOKEN_NAMES, *alone)) is None:
+    likely = [sentence.likely_tokens] if sentence.likely_tokens else []
+    alone = names.all if len(names.all) == 1 else []
+    if (found := names.find(*trained, *TOKEN_NAMES, *likely, *alone)) is None:
         raise sentence.error(
-            f'has no list of tokens, as in {{"tokens": ["Ada", "ran"]}}{_lists(sentence)}; '
-            "name it with --text_column"
+            f'has no tokens, as in {{"tokens": ["Ada", "ran"]}}{_what_it_has(sentence)}; '
+            "name their column with --text_column"
         )
     return found
 
@@ -74,26 +83,26 @@ def _tags(sentence: Sentence, options: ReaderOptions, trained: Sequence[str], to
             raise DataError(f"--label_column: {shown(found)} holds the tokens; name another")
         return found
     names = NameIndex(name for name in sentence.columns if name != tokens)
+    likely = [sentence.likely_tags] if sentence.likely_tags else []
     last = names.all[-1:] if len(names.all) == 1 or sentence.format == "conll" else []
-    usual = (*TAG_NAMES[:9], *last, *TAG_NAMES[9:])
-    if (tags := names.find(*trained, *usual)) is None:
+    if (tags := names.find(*trained, *SURE_TAG_NAMES, *likely, *last, *_OTHER_TAG_NAMES)) is None:
         raise sentence.error(
-            f"has no tags{_lists(sentence)}; give each token a tag, and name their column with "
-            "--label_column"
+            f"has no tags{_what_it_has(sentence)}; give each token a tag, and name their column "
+            "with --label_column"
         )
     return tags
 
 
 def _named(sentence: Sentence, flag: str, name: str) -> str:
-    names, place = NameIndex(sentence.columns), position(name)
-    if (found := names.find(name)) is not None:
-        return found
-    if place is not None and place < len(names.all):
-        return names.all[place]
-    if flag == "ignore_columns" and NameIndex(sentence.facts).find(name):
+    found = NameIndex(sentence.columns).find(name) or find(sentence.numbered, name)
+    if found in sentence.columns:
+        return str(found)
+    if found is None and not NameIndex(sentence.facts).find(name):
+        raise NameIndex(sentence.numbered or sentence.facts).error(sentence.file, name, flag)
+    if flag == "ignore_columns":
         return name
-    raise names.error(sentence.file, name, flag)
+    raise sentence.error(f"{shown(name)} has no value for each token; name another in --{flag}")
 
 
-def _lists(sentence: Sentence) -> str:
-    return f" (it has {listed(sentence.columns, 8)})" if sentence.columns else ""
+def _what_it_has(sentence: Sentence) -> str:
+    return f" (it has {listed(sentence.numbered, 8)})" if sentence.numbered else ""

@@ -1,13 +1,12 @@
-"""What the reader of every format yields, and how rows of lists, as in JSON, become that."""
+"""What the reader of every layout yields."""
 
-import contextlib
 import dataclasses
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from input_fns.errors import DataError
-from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.names import counted
+from input_fns.sources.stream import Warn
 
 MOST_TOKENS = 10_000
 TOO_LONG = f"has more than the limit of {MOST_TOKENS:,} tokens in one sentence"
@@ -17,44 +16,50 @@ TOO_LONG = f"has more than the limit of {MOST_TOKENS:,} tokens in one sentence"
 class Sentence:
     file: str
     place: str  # such as "line 7"
-    format: str
+    format: str  # "conll" for any token in each row, "conllu", "lists", "offsets" or "text"
     columns: Mapping[str, list[str]]  # in the file's order, with a value for each token
     facts: Mapping[str, str] = dataclasses.field(default_factory=dict)  # such as its id
+    header: tuple[str, ...] = ()  # all of the file's columns, if there are more than those above
+    # The columns that look like the tokens and the tags, for when their names do not say.
+    likely_tokens: str | None = None
+    likely_tags: str | None = None
+
+    @property
+    def numbered(self) -> tuple[str, ...]:
+        """The columns, as flags and messages count them."""
+        return self.header or tuple(self.columns)
 
     def error(self, cause: str) -> DataError:
         return DataError(f"{self.file}, {self.place}: {cause}")
 
 
-def from_chunks(chunks: Iterable[Chunk]) -> Iterator[Sentence]:
-    for chunk in chunks:
-        columns = {
-            name: list(map(_parsed, values.to_pylist())) for name, values in chunk.columns.items()
-        }
-        for index, place in enumerate(chunk.places):
-            row = {name: values[index] for name, values in columns.items()}
-            yield from_row(row, chunk.file, f"{chunk.unit} {place}")
+class Flaws:
+    """What a pass over the data has put up with: the first case of each kind, and their number."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, tuple[str, int]] = {}
+
+    def add(self, kind: str, message: str) -> None:
+        first, later = self._found.get(kind, (message, -1))
+        self._found[kind] = first, later + 1
+
+    def report(self, warn: Warn) -> None:
+        for first, later in self._found.values():
+            warn(f"{first} (and {counted(later, 'later case')})" if later else first)
 
 
 def from_row(row: Mapping[str, Any], file: str, place: str) -> Sentence:
     """From a row that holds a list of tokens, and lists of as many tags."""
-    columns, facts = {}, {}
-    for name, value in row.items():
-        if not isinstance(value, list):
-            facts[name] = _text(value)
-        elif not any(isinstance(one, list | dict) for one in value):
-            columns[name] = [_text(one) for one in value]
+    columns = {name: list(map(as_text, value)) for name, value in row.items() if is_flat(value)}
+    facts = {name: as_text(value) for name, value in row.items() if not isinstance(value, list)}
     return Sentence(file, place, "lists", columns, facts)
 
 
-def _parsed(value: Any) -> Any:
-    """The table reader writes a column out as JSON if one of its lists mixes types."""
-    if isinstance(value, str) and value.startswith("["):
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
+def is_flat(value: Any) -> bool:
+    return isinstance(value, list) and {list, tuple, dict}.isdisjoint(map(type, value))
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     # JSON and Python allow half of a surrogate pair, and UTF-8 does not.

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import itertools
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from input_fns.errors import DataError
 from input_fns.sources import unseen_labels
@@ -19,12 +19,11 @@ from input_fns.sources.source import (
 )
 from input_fns.sources.stream import StreamSource, Warn, warn_once
 from input_fns.sources.tables import formats
-from input_fns.sources.tables.chunk import ReadRequest
 from input_fns.sources.tables.discovery import DataFiles
 from input_fns.sources.tables.source import checked
-from input_fns.sources.tagged import conll, roles, schemes
+from input_fns.sources.tagged import conllu, readers, roles, schemes
 from input_fns.sources.tagged.roles import Roles
-from input_fns.sources.tagged.sentence import MOST_TOKENS, TOO_LONG, Sentence, from_chunks
+from input_fns.sources.tagged.sentence import MOST_TOKENS, TOO_LONG, Flaws, Sentence
 from input_fns.sources.tagged.survey import TagSurvey
 from input_fns.sources.tagged.tag_set import TagSet
 
@@ -32,8 +31,6 @@ _Example = tuple[list[list[str]], list[str], str | None]  # inputs, tags and id
 
 # A block is padded to its longest sentence for a request, and this bounds that.
 _MOST_PADDED_TOKENS = 1 << 14
-_FORMATS = ("conll", "conllu", "jsonl", "parquet", "text")
-_HEAD_LINES = 1000
 
 
 class TaggedSource(StreamSource[Sentence]):
@@ -47,12 +44,15 @@ class TaggedSource(StreamSource[Sentence]):
             raise DataError(f"{self._where}: has no sentences; check that it is the right file")
         found = roles.in_training(first, self.options)
         survey = TagSurvey(self._where, first, found, self.options)
-        for sentence in itertools.chain([first], sentences):
-            survey.add(sentence, *self._example(sentence, found, self.options.id_column)[:2])
+        every = ((one, found) for one in itertools.chain([first], sentences))
+        for sentence, (inputs, tags, _) in self._examples(every, None, warnings.append):
+            survey.add(sentence, inputs, tags)
         return survey.layout(warnings)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
-        examples = self._examples(layout, labelled)
+        warn = warn_once(layout)
+        sentences = self._with_roles(layout, labelled, warn)
+        examples: Iterable[_Example] = (one for _, one in self._examples(sentences, layout, warn))
         if labelled:
             examples = self._checked(examples, layout)
         block: list[_Example] = []
@@ -67,8 +67,9 @@ class TaggedSource(StreamSource[Sentence]):
         if block:
             yield _rows(block, layout, labelled)
 
-    def _examples(self, layout: Layout, labelled: bool) -> Iterator[_Example]:
-        warn = warn_once(layout)
+    def _with_roles(
+        self, layout: Layout, labelled: bool, warn: Warn
+    ) -> Iterator[tuple[Sentence, Roles]]:
         known: dict[tuple[str, ...], Roles] = {}
         for sentence in self._stream(layout, labelled, warn):
             if (names := tuple(sentence.columns)) not in known:
@@ -79,9 +80,35 @@ class TaggedSource(StreamSource[Sentence]):
                         f"{self._where}: lacks {listed(absent)}, which the model learnt from "
                         "beside the tokens, so it will tag less well"
                     )
-            yield self._example(sentence, known[names], self.options.id_column or layout.id_column)
+            yield sentence, known[names]
 
-    def _example(self, sentence: Sentence, found: Roles, id_column: str | None) -> _Example:
+    def _examples(
+        self, sentences: Iterable[tuple[Sentence, Roles]], trained: Layout | None, warn: Warn
+    ) -> Iterator[tuple[Sentence, _Example]]:
+        """Without those that CoNLL-U leaves partly untagged."""
+        id_column = self.options.id_column or (trained.id_column if trained else None)
+        is_old = trained is not None and trained.edition == 1
+        flaws, kept, untagged = Flaws(), 0, None
+        for sentence, found in sentences:
+            inputs, tags, _ = example = self._example(sentence, found, id_column, is_old)
+            if not is_old and conllu.lacks_a_tag(sentence, found.tags, tags):
+                token = inputs[0][tags.index("_")]
+                cause = f"the token {shown(token)} has `_` in {shown(found.tags)}, which is no tag"
+                untagged = untagged or sentence.error(
+                    f"{cause}, and every sentence has such a token; name another --label_column, "
+                    "or make a tag of it with --label_map=_=X"
+                )
+                flaws.add("_", str(sentence.error(f"{cause}, so its sentence is left out")))
+            else:
+                kept += 1
+                yield sentence, example
+        if untagged and not kept:
+            raise untagged
+        flaws.report(warn)
+
+    def _example(
+        self, sentence: Sentence, found: Roles, id_column: str | None, is_old: bool
+    ) -> _Example:
         columns = sentence.columns
         for name in (found.inputs[0], found.tags):
             if name is not None and name not in columns:
@@ -101,29 +128,24 @@ class TaggedSource(StreamSource[Sentence]):
         if "" in tags:
             token = inputs[0][tags.index("")]
             raise sentence.error(f"the sentence's token {shown(token)} has no tag; give it one")
-        if self.options.label_map:
-            tags = [self._renamed(tag) for tag in tags]
+        if names := self.options.label_map:
+            tags = [schemes.renamed(tag, names, in_any_notation=not is_old) for tag in tags]
         key = NameIndex(sentence.facts).find(id_column) if id_column else None
         if key is None and self.options.id_column:
             raise sentence.error(f"has no {shown(id_column)} for --id_column; add it")
         return inputs, tags, None if key is None else sentence.facts[key]
 
-    def _renamed(self, tag: str) -> str:
-        """A renaming is of a whole tag, or of a type whatever its prefix."""
-        names = self.options.label_map
-        prefix, separator, kind = schemes.parts(tag) or ("", "", "")
-        if tag in names or kind not in names:
-            return names.get(tag, tag)
-        return names[kind] if names[kind] == schemes.OUTSIDE else prefix + separator + names[kind]
-
     def _checked(self, examples: Iterable[_Example], layout: Layout) -> Iterator[_Example]:
         """Ends by warning of the tags that the model cannot give."""
         tag_set = TagSet(layout)
         unseen: collections.Counter[str] = collections.Counter()
-        marked = 0
+        marked, outside = (
+            0,
+            {schemes.OUTSIDE, tag_set.notation.outside} if tag_set.has_spans else (),
+        )
         for example in examples:
             tags = example[1]
-            marked += len(tags) - (tags.count(schemes.OUTSIDE) if tag_set.has_spans else 0)
+            marked += len(tags) - sum(map(tags.count, outside))
             if not all(tag in layout.label_counts for tag in tags):
                 possible = tag_set.possible[tag_set.states(tags)]
                 unseen.update(
@@ -147,58 +169,15 @@ def _rows(block: list[_Example], layout: Layout, labelled: bool) -> Rows:
 
 def open_tagged(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
     format_ = options.format and options.format.lower()
-    if format_ and format_ not in _FORMATS:
-        known = ", ".join(_FORMATS)
+    if format_ not in (None, "", *readers.FORMATS, *formats.READERS):
+        known = ", ".join([*readers.FORMATS, *formats.READERS])
         raise DataError(f"--format is {shown(format_)}, but a tagger reads {known}")
-    found = DataFiles(spec, checked(dataclasses.replace(options, format=None)), wanted, part)
+    if format_ in readers.FORMATS:
+        options = dataclasses.replace(options, format=None)
+    found = DataFiles(spec, checked(options), wanted, part)
 
     def sentences(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Sentence]:
         for request in found.requests(trained, labelled, warn):
-            yield from _read(request, format_)
+            yield from readers.read(request, format_)
 
     return TaggedSource(found.name, found.where, sentences, found.digest, found.options)
-
-
-def _read(request: ReadRequest, format_: str | None) -> Iterator[Sentence]:
-    as_table = formats.detect(request)  # which refuses archives, images and the like
-    format_ = format_ or (as_table if as_table in _FORMATS and as_table != "text" else None)
-    if format_ in ("jsonl", "parquet"):
-        return from_chunks(formats.read(request, format_))
-    filled = (line for _, line in conll.numbered_lines(request) if line.strip())
-    head = list(itertools.islice(filled, _HEAD_LINES))
-    if head and head[0].startswith("#FORMAT=WebAnno"):
-        raise DataError(f"{request.name}: is WebAnno TSV, which is not read; export it as CoNLL")
-    if format_ == "conllu" or (not format_ and conll.is_conllu(head)):
-        return conll.read_conllu(request)
-    if format_ == "text" or not (format_ or request.labelled or _has_columns(request, head)):
-        if request.labelled:
-            raise DataError(f"{request.name}: plain text has no tags; leave out --format=text")
-        return (  # one sentence a line, blank lines included
-            Sentence(request.name, f"line {number}", "text", {"tokens": line.split()})
-            for number, line in conll.numbered_lines(request)
-        )
-    return conll.read(request, head)
-
-
-def _has_columns(request: ReadRequest, head: Sequence[str]) -> bool:
-    """Whether lines to be tagged are tokens with their columns, and not whole sentences."""
-    dialect, rows = conll.sample(request, head)
-    filled = [line for line in head if not line.startswith(("#", "-DOCSTART-"))]
-    if dialect.delimiter or request.options.column_names:
-        return True
-    if len(rows) < 0.9 * len(filled) or not rows:
-        return False
-    layout = request.trained
-    assert layout is not None
-    names = conll.names_as_trained(layout, dialect.width, labelled=False)
-    if dialect.width == 1 or names is None:
-        return dialect.width == 1 or dialect.span_column is not None
-    usual = {one.name: one.usual_values for one in layout.inputs if one.usual_values}
-    usual[layout.label_column] = tuple(layout.label_counts)
-    known = [
-        cell in usual[name] or (name == layout.label_column and schemes.fits(cell))
-        for row in rows
-        for name, cell in zip(names, row, strict=True)
-        if name in usual
-    ]
-    return 2 * sum(known) > len(known) if known else len(rows) > 20

@@ -19,7 +19,10 @@ class TagSet:
     def __init__(self, layout: Layout) -> None:
         tagging = layout.tagging
         assert tagging is not None
-        self.scheme, self.types, self._separator = tagging.scheme, tagging.types, tagging.separator
+        self.scheme, self.types = tagging.scheme, tagging.types
+        self.notation = schemes.Notation(
+            tagging.separator, tagging.is_lower, tagging.is_suffix, tagging.outside
+        )
         self.has_spans = self.scheme != schemes.PLAIN
         self._numbers = {name: number for number, name in enumerate(self.types)}
         numbers = np.arange(len(self.types) + 1, dtype=np.int32)
@@ -37,13 +40,19 @@ class TagSet:
         is_known = self.type_of < len(self.types)
         self.possible = is_known & ((self._role == ONLY) | np.isin(self.type_of, longer))
 
+    def spans(self, tags: Sequence[str]) -> list[schemes.Span]:
+        """A plain tag is a span of one token."""
+        if self.has_spans:
+            return list(schemes.spans(list(map(self.notation.standard, tags))))
+        return [schemes.Span(tag, index, index + 1) for index, tag in enumerate(tags)]
+
     def states(self, tags: Sequence[str]) -> np.ndarray:
         unseen = len(self.types)
         if not self.has_spans:
             return np.array([self._numbers.get(tag, unseen) for tag in tags], np.int32)
         stray = 1 + 4 * unseen + ONLY
-        states = np.array([0 if schemes.fits(tag) else stray for tag in tags], np.int32)
-        for kind, start, end in schemes.spans(tags):
+        states = np.array([0 if self.notation.fits(tag) else stray for tag in tags], np.int32)
+        for kind, start, end in self.spans(tags):
             base = 1 + 4 * self._numbers.get(kind, unseen)
             states[start:end] = base + INNER
             states[start] = base + FIRST
@@ -64,5 +73,5 @@ class TagSet:
         if not self.has_spans:
             return [*self.types, ""]
         prefixes = schemes.PREFIXES["IOB2" if touching and self.scheme == "IOB1" else self.scheme]
-        suffixes = [name and self._separator + name for name in self.types]
-        return [schemes.OUTSIDE, *(p + s for s in suffixes for p in prefixes), *[""] * 4]
+        tags = [self.notation.spelled(prefix, name) for name in self.types for prefix in prefixes]
+        return [self.notation.outside, *tags, *[""] * 4]

@@ -48,8 +48,31 @@ def test_every_scheme_is_detected_has_the_same_states_and_is_spelled_back(scheme
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "b-a i-a i-a b-a b-b o b-a i-a",
+        "A-B A-I A-E A-S B-S O A-B A-E",
+        "a_b a_i a_i a_b b_b - a_b a_i",
+        "B.A I.A I.A B.A B.B 0 B.A I.A",
+    ],
+)
+def test_every_notation_has_the_same_states_and_is_spelled_back(text):
+    tags = text.split()
+    tag_set = TagSet(layout_of([tags]))
+    assert list(tag_set.states(tags)) == [1, 2, 3, 4, 8, 0, 1, 3]
+    assert [tag.decode() for tag in spelled(states_of([tags], tag_set), tag_set)[0].numpy()] == tags
+
+
+@pytest.mark.parametrize(
     ("tags", "scheme"),
-    [("B I O", "IOB2"), ("B M E S", "BMES"), ("N V O S L", "plain"), ("PER O", "plain")],
+    [
+        ("b i o", "IOB2"),
+        ("size_s size_m", "plain"),
+        ("B I O", "IOB2"),
+        ("B M E S", "BMES"),
+        ("N V O S L", "plain"),
+        ("PER O", "plain"),
+    ],
 )
 def test_tags_without_types_mark_spans_only_if_all_of_them_do(tags, scheme):
     assert layout_of([tags.split()]).tagging.scheme == scheme

@@ -93,7 +93,7 @@ def test_every_sentence_gets_its_prediction_whatever_stands_beside_it(predictor)
     [
         (["Ada", "flew"], r"write predict\(\[tokens\]\)"),
         ([["Ada"], [3]], "row 1: .* must be a list of strings"),
-        ([{"text": "Ada flew"}], "row 0: has no list of tokens"),
+        ([{"a": 1, "b": "Ada flew"}], "row 0: has no tokens"),
         ([{"tokens": ["Ada"], "column2": []}], "row 0: has 1 token but 0 of 'column2'"),
     ],
 )

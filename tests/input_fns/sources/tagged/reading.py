@@ -1,5 +1,15 @@
 """Tagged files, written and read."""
 
+import csv
+import dataclasses
+import io
+import json
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from input_fns.sources import detection
+from input_fns.sources.forms import TAGGED
 from input_fns.sources.source import ColumnSpec, ReaderOptions
 from input_fns.sources.tagged.sentence import Sentence
 from input_fns.sources.tagged.source import TaggedSource, open_tagged
@@ -27,3 +37,28 @@ def layout_of(tags):
     return TaggedSource("made-up", "made up", lambda *_: sentences, str, ReaderOptions()).survey(
         WANTED
     )
+
+
+def of_first_edition(layout, **changes):
+    return dataclasses.replace(layout, edition=1, **changes)
+
+
+def is_for_the_tagger(folder, content, name="data.txt"):
+    opened(folder, content, name)
+    return detection.detect(str(folder / name), ReaderOptions()) == TAGGED
+
+
+def as_csv(rows, delimiter=",", **style):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter, **style).writerows(rows)
+    return file.getvalue()
+
+
+def as_json_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def as_parquet(rows):
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pa.Table.from_pylist(list(rows)), file)
+    return file.getvalue()

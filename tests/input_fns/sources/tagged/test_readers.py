@@ -1,7 +1,7 @@
 import csv
 import gzip
-import io
 import json
+import re
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -11,7 +11,14 @@ from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tagged.sentence import MOST_TOKENS
 from input_fns.sources.tagged.source import open_tagged
-from tests.input_fns.sources.tagged.reading import WANTED, contents, opened
+from tests.input_fns.sources.tagged.reading import (
+    WANTED,
+    as_csv,
+    contents,
+    is_for_the_tagger,
+    of_first_edition,
+    opened,
+)
 
 TOKENS = [["#", "1", "Zoë", "Berg"], ["#tag", '"', "in", "Köln", "#"]]
 POS = [["#", "CD", "NNP", "NNP"], ["NN", '"', "IN", "NNP", "#"]]
@@ -30,9 +37,7 @@ def json_lines(**lists):
 
 
 def saved(rows, delimiter):
-    file = io.StringIO()
-    csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerows(rows)
-    return file.getvalue()
+    return as_csv(rows, delimiter, quoting=csv.QUOTE_ALL)
 
 
 CLEAN, TABBED = columns(), columns(between="\t")
@@ -149,6 +154,83 @@ def test_conllu_gives_its_syntactic_words_and_their_parts_of_speech(tmp_path):
     assert contents(opened(tmp_path, plus)) == [[["Ada", "ran"]], [["B-PER", "O"]]]
 
 
+def test_in_conllu_a_sentence_with_an_underscore_for_a_tag_is_left_out(tmp_path):
+    content = CONLLU + "\n" + CONLLU.replace("PRON", "_")
+    source = opened(tmp_path, content)
+    layout = source.survey(WANTED)
+    assert (layout.rows, len(contents(source)[0]), "_" in layout.label_counts) == (1, 1, False)
+    assert "line 13: the token 'nos' has `_` in 'upos'" in layout.warnings[0]
+    assert len(contents(source, layout, labelled=False)[0]) == 2
+    assert contents(source, of_first_edition(layout))[1][1][1] == "_"
+    assert contents(opened(tmp_path, content, label_map={"_": "X"}))[1][1][1] == "X"
+
+
+def respelt(spell, outside="O"):
+    return [[spell(*tag.split("-")) if "-" in tag else outside for tag in tags] for tags in TAGS]
+
+
+@pytest.mark.parametrize("between", [" ", "\t"])
+@pytest.mark.parametrize(
+    "tags",
+    [
+        respelt(lambda prefix, kind: f"{prefix}-{kind}".lower(), "o"),
+        respelt("{1}_{0}".format, "-"),
+        respelt("{}-{}".format, "0"),
+        respelt("{}-{} Name".format),
+        respelt("{} {}".format),
+    ],
+    ids=lambda tags: tags[0][2],
+)
+def test_the_column_of_spans_is_found_in_any_notation(tmp_path, tags, between):
+    content = columns(TOKENS, POS, tags, between=between)
+    assert contents(opened(tmp_path, content)) == [TOKENS, POS, tags]
+    layout = opened(tmp_path, content).survey(WANTED)
+    assert (layout.tagging.scheme, len(layout.tagging.types), layout.warnings) == ("IOB2", 2, ())
+    assert is_for_the_tagger(tmp_path, content)
+
+
+def test_most_tags_may_hold_a_space(tmp_path):
+    content = "Ada -X- _ B-Full Name\nBerg -X- _ I-Full Name\nran -X- _ O\n"
+    assert contents(opened(tmp_path, content))[-1] == [["B-Full Name", "I-Full Name", "O"]]
+
+
+def test_a_type_is_renamed_in_any_notation_but_in_the_first_edition(tmp_path):
+    tags = respelt("{1}_{0}".format, "-")
+    source = opened(tmp_path, columns(TOKENS, tags), label_map={"PER": "P", "LOC": "-"})
+    assert contents(source)[-1] == [["-", "-", "P_B", "P_I"], ["-"] * 5]
+    old = of_first_edition(opened(tmp_path, columns(TOKENS, tags)).survey(WANTED))
+    assert contents(source, old)[-1] == tags
+
+
+CHUNKS = [["O", "B-NP", "I-NP", "I-NP"], ["B-NP", "O", "B-PP", "B-NP", "O"]]
+SHAPES = [list("sdww"), list("wswws")]
+
+
+@pytest.mark.parametrize(
+    ("content", "taken", "warning"),
+    [
+        (CLEAN, 3, None),
+        (columns(TOKENS, TAGS, POS), 2, None),
+        ("word entity pos\n" + columns(TOKENS, TAGS, POS), 2, None),
+        (columns(TOKENS, TAGS, CHUNKS), 3, "column 2, .* could be the tags too.* --label_column=2"),
+        (columns(TOKENS, POS, SHAPES), 3, "column 2, .* could be the tags too"),
+        (columns(TOKENS, [list("2566"), list("66606")]), 2, "its tags mark no spans"),
+        (
+            columns(TOKENS, TAGS).lower().replace("in o", "in x"),
+            2,
+            "mark no spans.* --label_map=x=o",
+        ),
+        (CLEAN.replace("B-LOC", "B-per"), 3, "--label_map=per=PER"),
+        (CLEAN.replace("B-LOC", "B-PER sic"), 3, "'PER sic' and 'PER' are learnt as two types"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_the_column_of_tags_is_announced_and_any_doubt_with_it(tmp_path, content, taken, warning):
+    layout = opened(tmp_path, content).survey(WANTED)
+    assert re.search(f"tokens in column 1.* tags, .* in column {taken}", layout.task_notes[0])
+    assert [bool(re.search(warning, line)) for line in layout.warnings] == [True] * bool(warning)
+
+
 BLANKS = [[""] * 4, [""] * 5]
 
 
@@ -189,7 +271,10 @@ def test_sentences_to_tag_may_come_in_any_form(tmp_path, content, wanted, caplog
         (CLEAN, {"format": "xml"}, "a tagger reads conll"),
         (CONLLU.replace("\tobj", ""), {}, "line 5: has 9 columns where CoNLL-U has 10"),
         (json_lines(tokens=TOKENS, tags=TAGS[::-1]), {}, "line 1: has 4 tokens but 5 of 'tags'"),
-        (json_lines(text=["Ada ran"], label=["x"]), {}, "line 1: has no list of tokens"),
+        (json_lines(text=["Ada ran"], label=["x"]), {}, "line 1: has 2 tokens but 1 of 'label'"),
+        (json_lines(x=[1], y=[2]), {}, "line 1: has no tokens, .* 'x', 'y'"),
+        (CLEAN.replace("B-PER\nBerg", "B-PER Berg"), {}, "line 3: has 6 columns"),
+        (CONLLU, {"label_column": "deprel", "label_map": {"obj": "_"}}, "--label_map=_=X"),
         (json_lines(tokens=TOKENS), {}, "line 1: has no tags"),
         ("#FORMAT=WebAnno TSV 3.3\n", {}, "export it as CoNLL"),
     ],
