@@ -11,7 +11,7 @@ from input_fns import typed_json
 from input_fns.features.feature import Feature
 from input_fns.features.wordpiece import PieceFeature
 from input_fns.schema import Schema
-from input_fns.sources.names import type_flag
+from input_fns.sources.names import flag
 from input_fns.sources.source import Layout
 from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
 from zoo.base.errors import ZooError
@@ -66,7 +66,8 @@ def _in_the_donors_form(draft: Schema, donor: Run, spec: str) -> Layout:
     if (here := _described(draft)) != (there := _described(donor.schema)):
         kinds = {column.name: column.kind for column in donor.schema.layout.inputs}
         other = [c.name for c in draft.layout.inputs if kinds.get(c.name, c.kind) != c.kind]
-        advice = f", so pass {type_flag(other[0], kinds[other[0]])}" if other else ""
+        types = ",".join(f"{name}={kinds[name]}" for name in other)
+        advice = f", so pass {flag('column_types', types)}" if types else ""
         raise ZooError(
             f"{donor.folder.root}: learnt from {there}, and {spec} has {here}; a warm start needs "
             f"the same inputs{advice}"

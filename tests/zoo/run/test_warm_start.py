@@ -66,6 +66,8 @@ def test_loading_nothing_is_an_error(flags, donor):
 def test_other_inputs_are_an_error(flags, donor):
     line = refusal("train", **flags, warm_start_from=donor, ignore_columns="colour")
     assert "needs the same inputs" in line
+    line = refusal("train", **flags, warm_start_from=donor, column_types="size=category")
+    assert line.endswith("so pass --column_types=size=number")
 
 
 @pytest.mark.parametrize(
