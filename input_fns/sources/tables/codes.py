@@ -74,7 +74,9 @@ def evidence(name: str, texts: Collection[str], distinct_share: float) -> str | 
     integers = _long_integers(name, texts)
     lengths = set(map(len, integers))
     is_serial = len(lengths) == 1 and min(lengths) >= 12 and not _are_round(integers)
-    is_too_long = max(lengths, default=0) > 20 and not _are_round(integers)
+    # Amounts that are so long, such as those of a cryptocurrency, differ in length.
+    is_too_long = min(lengths, default=0) > 20 and max(lengths) < min(lengths) + 4
+    is_too_long = is_too_long and not _are_round(integers)
     if is_too_long or (repeats and (is_serial or lost_in_float32(name, texts))):
         return f"{shown(max(integers, key=len))} has more digits than float32 keeps"
     return None

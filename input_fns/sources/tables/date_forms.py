@@ -26,7 +26,8 @@ _MONTH, _NAME = r"(?P<month>\d\d?)", r"(?P<name>[A-Za-zäéû]{3,10})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _ZONE = r"(?: ?[A-Z]{1,5})?(?: ?[+-][\d:]+)?(?: [A-Z]{3,4}| ?[(\[][\w /]+[)\]])?"
-_CLOCK = rf"(?P<hour>\d\d?)(?::\d\d[\d:.,]*)?(?:[ \x{{202f}}]?(?P<half>[AaPp])\.?[Mm]\.?)?{_ZONE}"
+_GAP = "[ \N{NARROW NO-BREAK SPACE}]?"
+_CLOCK = rf"(?P<hour>\d\d?)(?::\d\d[\d:.,]*)?(?:{_GAP}(?P<half>[AaPp])\.?[Mm]\.?)?{_ZONE}"
 _TIME = rf"(?:(?:[T ,]+| at ){_CLOCK})?"
 _COMPACT_TIME = r"[T _]?(?P<hour>[0-2]\d)(?::?\d\d){1,2}Z?"
 
@@ -49,7 +50,8 @@ FORMS = (
     rf"^{_NAME}(?:,? |[/-]){_NEAR_YEAR}$",
     rf"^{_NAME}(?:-| ')(?P<year>\d\d)$",  # as a spreadsheet shows a month
 )
-ANY = r"^.{0,40}(\d{4}|\d[/.-] ?\d+[/.-] ?\d|[A-Za-z]\.?[ /'-]*\d\d).{0,60}$"  # only a filter
+# For a few cells Python is faster, since Arrow compiles an expression for every call.
+ANY = "|".join(re.sub(r"\?P<\w+>", "?:", form) for form in FORMS)
 ALL_SHORT = re.compile(r"\d\d[/.-]\d\d?[/.-]\d\d\b")  # as the year may come first
 
 _OLD_TIME = (

@@ -1,6 +1,7 @@
 """Dates, as the numbers that a model can learn from."""
 
 import dataclasses
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -39,8 +40,8 @@ def doubt(column: str, cell: str) -> str:
 
 
 def may_hold_dates(tidied: pa.Array) -> bool:
-    first = tidied[:20].filter(cells.matches(tidied[:20], date_forms.ANY))
-    return bool(len(first)) and not np.isnan(parse(first).parts).all()
+    starts = pc.utf8_slice_codeunits(tidied[:20], 0, 80).to_pylist()
+    return any(re.match(date_forms.ANY, start) for start in starts)
 
 
 def are_missing(tidied: pa.Array) -> np.ndarray:
@@ -81,10 +82,12 @@ def _in_order(
     first, second, last = (_number(found, name) for name in ("first", "second", "year"))
     all_short = _has_two_digits(found, "first") & _has_two_digits(found, "year")
     shown_order = None
-    if order is None and (all_short & (second <= 12) & (last >= 1) & (last <= 31)).all():
-        if (first > 31).mean() > 0.1:
+    may_end_in_day = all_short & (second >= 1) & (last >= 1) & (last <= 31)
+    if order is None and may_end_in_day.mean() > 0.9 and (second <= 12).all():
+        if ((first > 31) | (first == 0)).mean() > 0.1:
             shown_order = order = "ymd"
-        elif len(np.unique(first)) <= len(np.unique(last)):  # days vary more than years do
+        # Days vary more than years do, unless every date is the first of a month.
+        elif len(np.unique(first)) <= len(np.unique(last)) or (last == 1).all():
             return np.stack([last, second, first]), None, all_short
     if order == "ymd" and all_short.mean() > 0.5 and (second > 12).mean() < 0.1:
         return np.where(all_short, [first, second, last], np.nan), shown_order, ~all_short

@@ -24,7 +24,7 @@ _TOKENS = rf"(?s){_OPEN}(?:(?:{_TOKEN})[\s,]*)*{_CLOSE}"
 _SHORTENED = rf"""(?s)^[^'"]*(?:(?:{_QUOTED})[^'".]*)+\.\.\."""
 # With no quotes, as Postgres and Spark write them.
 _BARE_TOKENS = r'(?s)^\[[^\[\]{}]*\]$|^\{(?:"(?:[^"\\]|\\.)*"|[^{}"])*\}$'
-_DICT = rf"^\{{\s*(?:{_QUOTED}|\w+)\s*[:=]"
+_DICT_OR_TUPLES = rf"^\{{\s*(?:{_QUOTED}|\w+)\s*[:=]|^\[\s*\(\S"
 _QUOTED_ITEM = r"""(?:(?:np\.str_\(|u)?(?:'([^']*)'|"([^"]*)")\)?|\w+)[\s,]*"""
 _BARE_ITEM = r'(?:"([^"]*)"|([^,]+)),?\s*'
 _ESCAPED_ITEM = re.compile(rf"({_QUOTED})|([^\s,'\"]+(?: [^\s,'\"]+)*)", re.DOTALL)
@@ -84,7 +84,7 @@ def _are_quoted(strings: pa.Array) -> np.ndarray:
 
 
 def _are_bare(strings: pa.Array) -> np.ndarray:
-    return cells.matches(strings, _BARE_TOKENS) & ~cells.matches(strings, _DICT)
+    return cells.matches(strings, _BARE_TOKENS) & ~cells.matches(strings, _DICT_OR_TUPLES)
 
 
 def _joined_with_escapes(inner: str, is_bare: bool) -> str:

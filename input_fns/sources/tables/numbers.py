@@ -25,7 +25,7 @@ _CANDIDATE = rf"^[^A-Za-z\[{{;]*[0-9０-９][^A-Za-z;]*{_EXPONENT}$|{_PLAIN}"
 _CURRENCIES = (
     "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|HKD|SGD|TWD|KRW|INR|PKR|BDT|LKR|IDR|MYR|THB|VND|PHP|"
     "SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BGN|RUB|UAH|TRY|ILS|AED|SAR|QAR|EGP|NGN|KES|ZAR|BRL|MXN|ARS|"
-    r"CLP|COP|(?:US|AU|CA|NZ|HK|[ACRS])\$|Rs\.?|Rp|kr\.?|zł|Kč"
+    r"CLP|COP|usd|eur|gbp|(?:US|AU|CA|NZ|HK|[ACRS])\$|Rs\.?|Rp|kr\.?|zł|Kč"
 )
 _CURRENCY_CODE = rf"^([+(-]?)(?:{_CURRENCIES}) ?| ?(?:{_CURRENCIES})$"
 _MAY_NAME_CURRENCY = r"^[+(-]?[A-Za-z][^ 0-9]{1,2} ?[^A-Za-z]+$|^[^A-Za-z]+[A-Za-z][^ 0-9]{1,2}$"

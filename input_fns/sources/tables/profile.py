@@ -120,7 +120,7 @@ class ColumnProfile:
         """Of numbers such as 20240131."""
         if self._declared.startswith("date"):
             return True
-        is_long = self.whole and self.low >= 1e7 and self.high < 1e15
+        is_long = self.whole and 1e7 <= self.low <= self.high < 1e15
         return is_long and dates.may_hold_dates(self.spellings.values)
 
     def _as_words(self, array: pa.Array, strings: pa.Array) -> pa.Array:

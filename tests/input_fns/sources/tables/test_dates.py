@@ -50,6 +50,7 @@ def test_the_first_and_last_possible_days_are_dates(tmp_path):
         (["01/02/2024 1:30 PM", "03/04/2024 12:00 AM"], "mdy", (2024, 1, 2, 1, 13)),
         (["1/2/24", "3/4/24"], "dmy", (2024, 2, 1, 3)),
         (["24-01-31", "24-02-15"], "ymd", (2024, 1, 31, 2)),
+        (["23-05-01", "24-02-01"], "ymd", (2023, 5, 1, 0)),
     ],
 )
 def test_an_ambiguous_date_is_never_guessed(tmp_path, on, order, first):
