@@ -11,6 +11,7 @@ from input_fns.sources.names import listed
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions, Rows, Source
 from input_fns.sources.tables import label_survey, labels
 from input_fns.sources.tables.chunk import Chunk
+from input_fns.sources.tables.set_survey import SetSurvey
 from input_fns.sources.tables.source import checked
 
 
@@ -42,7 +43,7 @@ class NamedLabels(Source):
         survey.add(chunk)
         found = survey.finish()
         if found.column.kind == "multilabel":
-            sets = label_survey.SetSurvey(self._spec, found, options)
+            sets = SetSurvey(self._spec, found, options)
             sets.add(chunk)
             found = sets.finish()
         warnings = (*layout.warnings, *found.warnings)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from input_fns.errors import DataError
-from input_fns.sources.names import NameIndex, counted, flag, listed, shown, type_flag
+from input_fns.sources.names import NameIndex, flag, listed, shown, type_flag
 from input_fns.sources.source import TASKS, ColumnSpec, LabelColumn, ReaderOptions
 from input_fns.sources.tables import (
     cells,
@@ -63,7 +63,7 @@ class LabelSurvey:
         self._counts: collections.Counter[Cell] = collections.Counter()  # as they are written
         self._files: dict[Cell, str] = {}  # the first that has each
         self._read_verbatim(False)
-        self._places: dict[Cell, str] = {}  # of the first of each missing cell
+        self._places: dict[Cell, str] = {}  # of the first of each cell
         self._rows, self._decimal = 0, self.options.decimal
         self._inference: tasks.Inference | None = None
         self._is_full = False  # only classes need every cell counted
@@ -86,12 +86,12 @@ class LabelSurvey:
         texts = list(map(self._as_text, found))
         firsts = np.unique(indices, return_index=True)[1]
         for index, (cell, size) in enumerate(zip(found, sizes, strict=True)):
-            is_missing = cells.is_missing(texts[index])
-            if is_missing and cell not in self._places:
-                self._places[cell] = chunk.where(firsts[index])
-            if is_missing or not self._is_full:
-                self._counts[cell] += size
-                self._files.setdefault(cell, chunk.file_of(firsts[index]))
+            if self._is_full and not cells.is_missing(texts[index]):
+                continue
+            self._counts[cell] += size
+            if cell not in self._places:
+                row = firsts[index]
+                self._places[cell], self._files[cell] = chunk.where(row), chunk.file_of(row)
         if self.kind == "classes":
             labels.refuse_sets(chunk, self.name, found, indices)
         if not self._is_full and len(self._counts) > limits.CLASSES:
@@ -213,45 +213,3 @@ class LabelSurvey:
         if kind == "regression":
             note += f"; if these are classes, pass {self._advice('classification')}"
         return note
-
-
-class SetSurvey:
-    """Counts the labels of a column once it is known how its cells hold them."""
-
-    def __init__(self, source: str, found: LabelFinding, options: ReaderOptions) -> None:
-        self.name, self._source, self._found = found.column.name, source, found
-        self._renamed = labels.renaming(options.label_map, found.column.is_verbatim)
-        self._counts: collections.Counter[str] = collections.Counter()
-        self._largest = 0
-
-    def add(self, chunk: Chunk) -> np.ndarray:
-        """Never "", since the empty set is an answer too."""
-        name = self.name if self.name in chunk.columns else None
-        found, indices = labels.read(chunk, name, self._found.column.is_verbatim)
-        sets = [label_sets.labels_in(cell, self._found.column, self._renamed) for cell in found]
-        for one, size in zip(sets, np.bincount(indices, minlength=len(sets)).tolist(), strict=True):
-            self._counts.update(dict.fromkeys(one, size))
-            self._largest = max(self._largest, len(one))
-        label_checks.check_count(self._source, self.name, self._counts)
-        return np.array([repr(sorted(one)) for one in sets], object)[indices]
-
-    def finish(self) -> LabelFinding:
-        column = f"{self._source}: the label column {shown(self.name)}"
-        if not self._counts:
-            raise DataError(f"{column} is blank in every row")
-        if set(self._counts.values()) == {self._found.answers}:
-            raise DataError(
-                f"{column} is {listed(self._counts)} in every row, so there is nothing to learn; "
-                "check --label_column"
-            )
-        warnings = label_checks.spelling_warnings(self._counts)
-        if self._largest == 1:
-            warnings.append(
-                f"no cell of {shown(self.name)} has two labels; if something else than "
-                f"{shown(self._found.column.separator)} joins them, name it with --label_separator"
-            )
-        counted_column = dataclasses.replace(
-            self._found.column, counts=dict(sorted(self._counts.items()))
-        )
-        note = f"{self._found.note} ({counted(len(self._counts), 'label')})"
-        return LabelFinding(counted_column, note, warnings, self._found.answers)

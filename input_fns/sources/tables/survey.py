@@ -19,8 +19,9 @@ from input_fns.sources.source import TASKS, ColumnSpec, Layout, ReaderOptions
 from input_fns.sources.stream import Warn
 from input_fns.sources.tables import label_survey, labels
 from input_fns.sources.tables.chunk import Chunk, check_width
-from input_fns.sources.tables.label_survey import LabelFinding, LabelSurvey, SetSurvey
+from input_fns.sources.tables.label_survey import LabelFinding, LabelSurvey
 from input_fns.sources.tables.profile import ColumnProfile
+from input_fns.sources.tables.set_survey import SetSurvey
 from input_fns.sources.tables.table_inputs import TableInputs
 from input_fns.sources.tables.text_inputs import TextInputs
 

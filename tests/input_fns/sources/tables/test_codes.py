@@ -36,6 +36,8 @@ def test_twin_codes_are_named_can_be_merged_and_stay_apart_in_sets(tmp_path):
     assert "--label_map=250.0=250,250.00=250" in train(path)[0].warnings[0]
     layout, _ = train(path, label_map={"250.0": "250"})
     assert layout.label_counts == {"008.45": 2, "250": 4, "250.00": 2, "250.01": 2}
+    layout, _ = train(path, label_map={"250.0": "", "250": "A"})
+    assert layout.label_counts == {"008.45": 2, "A": 2, "250.00": 2, "250.01": 2}
     path = table(tmp_path, x=[1, 2], label=["250;250.0", "250.01"])
     assert train(path, label_separator=";")[1]["y"] == [("250", "250.0"), ("250.01",)]
 
@@ -87,7 +89,7 @@ def test_a_new_spelling_is_read_as_the_one_category_it_can_mean(tmp_path, traine
 
 
 def test_codes_too_many_to_list_get_their_zeros_back(tmp_path, monkeypatch):
-    monkeypatch.setattr(category_inputs, "_LISTED", 1)
+    monkeypatch.setattr(category_inputs, "MOST_LISTED", 1)
     layout, _ = train(table(tmp_path, x=["04101", "10001"] * 2))
     assert layout.inputs[0].categories == ()
     assert later(table(tmp_path, x=["4101", "n"]), layout)["x"] == ["04101", "n"]
