@@ -15,6 +15,7 @@ from input_fns.sources.images.image_list import ImageList, texts_of
 from input_fns.sources.images.listing import Entry, left_out
 from input_fns.sources.images.named_labels import NamedLabels
 from input_fns.sources.images.table import ImageTable
+from input_fns.sources.names import flag
 from input_fns.sources.source import EDITION, ColumnSpec, Layout, Part, Rows, Source
 
 _ANSWERS = re.compile(r"submission|predictions?\b", re.I)
@@ -58,8 +59,13 @@ class ImageFolder(Source):
         if len(pairs) < len(classes) / 2:
             return self._by_folders("it lists few of the images in the class folders")
         distinct = set(pairs)
-        agrees = len(distinct) == len(dict(distinct)) == len({cell for _, cell in distinct})
-        return NamedLabels(files.spec, files, files.options) if agrees else table
+        cells = {cell for _, cell in distinct}
+        if len(distinct) == len(dict(distinct)) == len(cells):
+            return NamedLabels(files.spec, files, files.options)
+        if cells <= set(classes.values()):  # as in a file of predictions
+            advice = flag("label_column", table.lists[0].label)
+            return self._by_folders(f"it disagrees with the class folders; {advice} prefers it")
+        return table
 
     def _by_folders(self, why: str) -> Source:
         files = self._files
@@ -71,31 +77,37 @@ class ImageFolder(Source):
 
     def _table(self) -> ImageTable:
         files, lists = self._files, self._lists()
-        found = Arrangement([])
-        # Unless the folders are splits too, another table may list the other images.
-        if files.found.notes or len(self._tables) == 1 or _is_one_table(self._tables):
+        chosen, found = self._one_table(self._of_the_part(lists)), Arrangement([])
+        first = chosen[0]
+        more = f" and {len(chosen) - 1:,} more" if chosen[1:] else ""
+        found.notes.append(f"reading the images that are listed in {first.path}{more}")
+        has_splits = files.found.notes or len(lists) > len(chosen)
+        if has_splits and first.locator.split and (first.locator.split == "train") != (self._part == "train"):
+            found.warnings.append(f"there is no {self._part} table with labels, so {first.path} is read")
+        elif self._has_own_images(lists):
             found.images = files.found.images
-        by_split = {one.locator.split for one in lists}
-        if by_split != {None} and not (None in by_split and _is_one_table(lists)):
-            split = splits.best((one or "train" for one in by_split), self._part)
-            chosen = [one for one in lists if one.locator.split == split]
-            lists = chosen or [one for one in lists if not one.locator.split]
-            if (split == "train") != (self._part == "train") and (
-                by_split - {split} or files.found.notes
-            ):
-                found.images = []
-                found.warnings.append(
-                    f"there is no {self._part} table with labels, so {lists[0].path} is read"
-                )
-        if not _is_one_table(lists):
-            usual = [one for one in lists if _USUAL.match(os.path.basename(one.path))]
-            if not usual or not _is_one_table(usual):
-                names = ", ".join(one.path for one in lists[:5])
-                raise DataError(f"{files.spec}: several tables list images ({names}); name one")
-            lists = usual
-        more = f" and {len(lists) - 1:,} more" if lists[1:] else ""
-        found.notes.append(f"reading the images that are listed in {lists[0].path}{more}")
-        return ImageTable(self.name, files.spec, lists, files.options, self._part, EDITION, found)
+        return ImageTable(self.name, files.spec, chosen, files.options, self._part, EDITION, found)
+
+    def _has_own_images(self, lists: Sequence[ImageList]) -> bool:
+        """Whether no other split's table lists images from the same folder."""
+        if _is_one_table(self._tables):
+            return True
+        in_folders = lists[0].locator.folder_splits
+        return bool(in_folders) and {one.locator.split for one in lists} <= {None, *in_folders}
+
+    def _of_the_part(self, lists: list[ImageList]) -> list[ImageList]:
+        found = {one.locator.split for one in lists}
+        if None in found and _is_one_table(lists):  # one in each class folder, be it named train
+            return lists
+        split = splits.best((one or "train" for one in found), self._part)
+        return [one for one in lists if one.locator.split == (split if split in found else None)]
+
+    def _one_table(self, lists: list[ImageList]) -> list[ImageList]:
+        usual = [one for one in lists if _USUAL.match(os.path.basename(one.path))]
+        for candidates in filter(_is_one_table, filter(None, (lists, usual))):
+            return candidates
+        names = ", ".join(one.path for one in lists[:5])
+        raise DataError(f"{self._files.spec}: several tables list images ({names}); name one")
 
     def _lists(self) -> list[ImageList]:
         """The tables that list images. Those with labels, if there are such."""

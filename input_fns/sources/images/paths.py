@@ -82,11 +82,11 @@ class Locator:
 
     def _likeliest(self, found: Sequence[Entry], name: str) -> list[str]:
         own = "test" if self.is_submission else self.split
-        if own in self._splits:
+        if own in self.folder_splits:
             found = [image for image in found if self._split_of(image) in (own, None)]
         if len(found) < 2:
             return [image.path for image in found]
-        best = own if own in self._splits else splits.best(self._splits or ["train"], "train")
+        best = own if own in self.folder_splits else splits.best(self.folder_splits or ["train"], "train")
 
         def rank(image: Entry) -> tuple[bool, ...]:
             is_exact = name in (image.names[-1], os.path.splitext(image.names[-1])[0])
@@ -98,10 +98,10 @@ class Locator:
 
     def _split_of(self, image: Entry) -> str | None:
         found = filter(None, map(split_folders.split_of, reversed(image.names[:-1])))
-        return next(found, None) if self._splits else None
+        return next(found, None) if self.folder_splits else None
 
     @functools.cached_property
-    def _splits(self) -> set[str]:
+    def folder_splits(self) -> set[str]:
         """Those that the folders have, if there are several."""
         found = set(filter(None, map(split_folders.split_of, self._index.folder_names)))
         return found if len(found) > 1 else set()

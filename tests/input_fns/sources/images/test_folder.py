@@ -75,6 +75,12 @@ WITH_SPLITS = {
         "train_labels.csv": table("file,label", "{n}.png,{label}"),
         "val_labels.csv": table("file,label", "{n}.png,{label}", TEST),
     },
+    "validation among the training images": {
+        **images("train/{n}.png", range(8)),
+        **images("test/{n}.png"),
+        "train.csv": table("id,label", "{n},{label}"),
+        "val.csv": table("id,label", "{n},{label}", TEST),
+    },
     "one table for two folders": {
         **SPLIT,
         "metadata.csv": table("file_name,label", "train/{i}.png,{label}")
@@ -161,6 +167,10 @@ def test_predicting_reads_the_test_images_or_the_rows_of_a_named_table(tmp_path)
         (
             {**images("{label}/{n}.png"), "notes.csv": table("file,by", "{n}.png,me")},
             "the classes come from the folders",
+        ),
+        (
+            {**images("{label}/{n}.png"), "out.csv": table("id,label", "{n}.png,cat")},
+            "disagrees with the class folders",
         ),
     ],
 )
