@@ -82,8 +82,14 @@ class ImageFolder(Source):
         more = f" and {len(chosen) - 1:,} more" if chosen[1:] else ""
         found.notes.append(f"reading the images that are listed in {first.path}{more}")
         has_splits = files.found.notes or len(lists) > len(chosen)
-        if has_splits and first.locator.split and (first.locator.split == "train") != (self._part == "train"):
-            found.warnings.append(f"there is no {self._part} table with labels, so {first.path} is read")
+        if (
+            has_splits
+            and first.locator.split
+            and (first.locator.split == "train") != (self._part == "train")
+        ):
+            found.warnings.append(
+                f"there is no {self._part} table with labels, so {first.path} is read"
+            )
         elif self._has_own_images(lists):
             found.images = files.found.images
         return ImageTable(self.name, files.spec, chosen, files.options, self._part, EDITION, found)

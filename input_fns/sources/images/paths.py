@@ -86,7 +86,11 @@ class Locator:
             found = [image for image in found if self._split_of(image) in (own, None)]
         if len(found) < 2:
             return [image.path for image in found]
-        best = own if own in self.folder_splits else splits.best(self.folder_splits or ["train"], "train")
+        best = (
+            own
+            if own in self.folder_splits
+            else splits.best(self.folder_splits or ["train"], "train")
+        )
 
         def rank(image: Entry) -> tuple[bool, ...]:
             is_exact = name in (image.names[-1], os.path.splitext(image.names[-1])[0])

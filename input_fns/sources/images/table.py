@@ -86,13 +86,7 @@ class ImageTable(Source):
                 column = column or one.column_in(chunk, name)
                 chunk = self._of_split(chunk) if labelled else chunk
                 found = one.images(chunk, column, self._loader)
-                quoted = pa.array(list(map(urllib.parse.quote, found)), pa.string())
-                others = {
-                    n: array
-                    for n, array in chunk.columns.items()
-                    if n != column or not paths.is_binary(array)
-                }
-                chunk = chunk.with_columns({_FILE: quoted, **others})
+                chunk = _with_files(chunk, column, found)
                 if labelled:
                     chunk = chunk.filter(np.array([path in self._wanted for path in found], bool))
                 if len(chunk):
@@ -163,6 +157,15 @@ class ImageTable(Source):
             return chunk
         name, wanted = self._split_cell
         return chunk.filter(np.array([cell == wanted for cell in _cells(chunk, name)], bool))
+
+
+def _with_files(chunk: Chunk, column: str, found: list[str]) -> Chunk:
+    """Without the images' bytes, if the column holds those."""
+    others = dict(chunk.columns)
+    if column in others and paths.is_binary(others[column]):
+        del others[column]
+    quoted = pa.array(list(map(urllib.parse.quote, found)), pa.string())
+    return chunk.with_columns({_FILE: quoted, **others})
 
 
 def _cells(chunk: Chunk, name: str) -> list[str]:

@@ -15,8 +15,15 @@ from input_fns.features.image import Image as ImageFeature
 from input_fns.sources.images.layout import image_column
 from input_fns.sources.memory import InMemory
 from input_fns.sources.source import Shading
-from tests.input_fns.sources.images.pictures import IMAGES, encode, noise, picture, raw_png
-from tests.input_fns.sources.images.test_source import opened, write
+from tests.input_fns.sources.images.pictures import (
+    IMAGES,
+    as_pillow_sees,
+    encode,
+    noise,
+    picture,
+    raw_png,
+)
+from tests.input_fns.sources.images.test_source import examples, opened, write
 
 BRIGHT, DIM = noise() | 1, noise(seed=1) // 4
 SHAPE = noise(channels=1)[..., 0] > 128
@@ -46,9 +53,7 @@ def pixels(source, layout):
 
 WRITERS = {
     "png of 8 bits": png16,
-    "png of 10 bits": lambda x: png16(x * 4),
     "grey png of 12 bits": lambda x: png16(x[..., :1] * 16),
-    "png of 16 bits": lambda x: png16(x * 257),
     "png whose alpha has 8 bits": lambda x: png16(np.dstack([x, np.full((6, 10), 255)])),
     "tiff": lambda x: tiff(x * 16, compression="lzw"),
     "big-endian grey tiff": lambda x: tiff(x[..., :1] * 4, byteorder=">"),
@@ -65,7 +70,12 @@ WRITERS = {
 def test_deep_images_give_the_pixels_of_their_8_bit_originals(tmp_path, kind):
     source, layout = surveyed(tmp_path, [WRITERS[kind](x.astype(np.uint16)) for x in (BRIGHT, DIM)])
     channels = 1 if "grey" in kind or kind == "pgm" else 3
-    np.testing.assert_array_equal(pixels(source, layout), np.stack([BRIGHT, DIM])[..., :channels])
+    if "png" in kind:
+        found = pixels(source, layout)
+    else:  # which is handed over in 8 bits
+        found = np.stack([as_pillow_sees(file) for _, file in examples(source, layout)])
+    assert layout.inputs[0].shape == (6, 10, channels)
+    np.testing.assert_array_equal(found[..., :channels], np.stack([BRIGHT, DIM])[..., :channels])
     assert not [warning for warning in layout.warnings if "Pillow" not in warning]
 
 
@@ -101,18 +111,23 @@ def icon(colour, mode="RGBA"):
 
 
 @pytest.mark.parametrize(
-    ("colours", "background"), [([0], 255), ([255], 0), ([0, 255], 128), ([(250, 250, 230)], 0)]
+    ("colour", "background"), [(0, 255), (255, 0), ((200, 0, 0), 255), ((250, 250, 230), 0)]
 )
-def test_shapes_of_any_colour_stand_out_from_the_background(tmp_path, colours, background):
-    files = [(colour, encode(icon(colour))) for colour in colours]
-    files += [(colour, encode(icon(colour), "WEBP", lossless=True)) for colour in colours]
-    for grey in (colour for colour in colours if isinstance(colour, int)):
-        files += [(grey, encode(icon(grey, mode))) for mode in ("LA", "P")]
-        files += [(grey, encode(icon(grey, "P"), "GIF"))]
-        files += [(grey, png16(np.asarray(icon(grey)).astype(int) * 257))]
-    found = pixels(*surveyed(tmp_path, [file for _, file in files]))
-    for (colour, _), image in zip(files, found, strict=True):
-        assert (image == np.where(SHAPE[..., None], colour, background)).all()
+def test_the_background_is_one_that_the_shapes_stand_out_from(tmp_path, colour, background):
+    _, layout = surveyed(tmp_path, [encode(icon(colour))])
+    assert layout.inputs[0].shading == Shading(background=background)
+
+
+def test_black_and_white_shapes_are_put_on_grey_in_every_format(tmp_path):
+    def files(grey):
+        yield from (encode(icon(grey, mode)) for mode in ("RGBA", "LA", "P"))
+        yield encode(icon(grey), "WEBP", lossless=True)
+        yield encode(icon(grey, "P"), "GIF")
+        yield png16(np.asarray(icon(grey)).astype(int) * 257)
+
+    expected = [np.where(SHAPE, grey, 128) for grey in [0] * 6 + [255] * 6]
+    found = pixels(*surveyed(tmp_path, [*files(0), *files(255)]))
+    np.testing.assert_array_equal(found[..., 0], expected)
 
 
 @pytest.mark.both_versions

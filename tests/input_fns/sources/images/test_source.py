@@ -52,8 +52,8 @@ def opened(spec, part="train", **options):
     return open_images(str(spec), ReaderOptions(**options), part)
 
 
-def examples(source):
-    batches = source.read(LAYOUT, labelled=True)
+def examples(source, layout=LAYOUT):
+    batches = source.read(layout, labelled=True)
     return [pair for b in batches for pair in zip(b.labels, b.inputs["image"], strict=True)]
 
 
