@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from zoo.base.errors import ZooError
 from zoo.hparams import patterns
 from zoo.hparams.train_op import Decay, Optimizer, TrainOpHParams, VariableGroup
-from zoo.hparams.validation import BelowOne, Quantity, Size, check_not_negative, check_ranges
+from zoo.hparams.validation import BelowOne, NotNegative, Quantity, Size, check_ranges, typed
 
 __all__ = ["Decay", "HParams", "Optimizer", "VariableGroup", "WordHParams"]
 
@@ -34,9 +34,9 @@ class HParams(TrainOpHParams):
         check_ranges(self)
         if isinstance(self.class_weights, dict):
             for label, weight in self.class_weights.items():
-                check_not_negative(f"the class weight of {label!r}", weight)
+                typed(f"the class weight of {label!r}", weight, NotNegative)
         for column, weight in (self.target_weights or {}).items():
-            check_not_negative(f"the target weight of {column!r}", weight)
+            typed(f"the target weight of {column!r}", weight, NotNegative)
 
     def steps_for(self, examples: int) -> float:
         return examples / (self.batch_size * self.accumulate_steps)

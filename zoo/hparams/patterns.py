@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated
+
+from annotated_types import Predicate
 
 from zoo.base.errors import ZooError, nearest
 
@@ -12,17 +14,16 @@ def _compile(pattern: str) -> re.Pattern[str]:
     return re.compile(f"(?:^|/)(?:{pattern.strip('/')})(?:/|$)")
 
 
-def _check(name: str, pattern: Any) -> None:
-    if not isinstance(pattern, str) or not pattern.strip("/"):
-        raise ZooError(f"{name} must be the name of a scope or a variable, not {pattern!r}")
+def _is_pattern(pattern: str) -> bool:
+    if not pattern.strip("/"):
+        raise ZooError(f"{pattern!r} is not the name of a scope or a variable")
     try:
-        re.compile(pattern)
-        _compile(pattern)
+        return bool(re.compile(pattern) and _compile(pattern))
     except re.error as error:
-        raise ZooError(f"{name}: {pattern!r} is not a regular expression ({error.msg})") from None
+        raise ZooError(f"{pattern!r} is not a regular expression ({error.msg})") from None
 
 
-Pattern = Annotated[str, _check]
+Pattern = Annotated[str, Predicate(_is_pattern)]
 
 
 def matches(patterns: Iterable[str], name: str) -> bool:

@@ -7,6 +7,7 @@ import dataclasses
 from typing import Annotated
 
 import tensorflow as tf
+from annotated_types import Gt
 
 from input_fns.features.masked_text import MaskedText
 from input_fns.schema import DataSpec, Schema
@@ -17,7 +18,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import EMBED
 from zoo.heads.masked_pieces import HiddenPieces
 from zoo.heads.model_fn import with_head
-from zoo.hparams.validation import check_fraction, check_size
+from zoo.hparams.validation import BelowOne
 from zoo.layers.dense import dense
 from zoo.layers.masking import hide, masks_in
 from zoo.layers.normalisation import layer_norm
@@ -30,7 +31,7 @@ _EVALUATION_RATE = 0.15  # whatever mask_rate is, so that runs compare
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BertMlmHParams(EncoderHParams):
-    mask_rate: Annotated[float, check_size, check_fraction] = 0.15
+    mask_rate: Annotated[BelowOne, Gt(0)] = 0.15
 
     learning_rate: float = 2e-4
 

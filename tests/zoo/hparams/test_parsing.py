@@ -84,3 +84,15 @@ def test_a_users_hparams_are_stored_by_their_fields_wherever_python_keeps_them()
         units: int = 3
 
     assert parsing.build(Slotted, typed_json.dump(Slotted(units=7))).units == 7
+
+
+def test_a_users_own_fields_are_read_by_their_types_and_may_redeclare_ours():
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Own(HParams):
+        widths: list[int] = dataclasses.field(default_factory=list)
+        most: float = 1.0
+        note: str | None = "a"
+        precision: str = "float16"
+
+    own = parsing.build(Own, parsing.parse(["widths=[1,2],most=inf,note=none,optimizer=SGD"]))
+    assert own == Own(widths=[1, 2], most=float("inf"), note=None, optimizer="sgd")

@@ -20,7 +20,7 @@ NUMBERS = [
 
 @pytest.mark.parametrize("name", NUMBERS)
 def test_no_number_may_be_nan_infinite_negative_or_text(name):
-    for value in (float("nan"), float("inf"), -1, "0.5"):
+    for value in (float("nan"), float("inf"), -1, "half"):
         with pytest.raises(ZooError, match=f"^{name} must be [^\n]*$"):
             HParams(**{name: value})
 
@@ -28,12 +28,12 @@ def test_no_number_may_be_nan_infinite_negative_or_text(name):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"optimizer": "adamm"}, "optimizer must be one of sgd, momentum, adam"),
+        ({"optimizer": "adamm"}, "optimizer must be 'sgd', .*the nearest is 'adam'"),
         ({"learning_rat": 1}, "unknown hparam 'learning_rat'; the nearest is 'learning_rate'"),
         ({"wd": 1}, "the nearest is 'weight_decay'"),
         ({"learning_rate": [0.1]}, "learning_rate must be"),
         ({"learning_rate": None}, "learning_rate must be"),
-        ({"nesterov": "false"}, "true or false"),
+        ({"nesterov": "maybe"}, "true or false"),
         ({"ema_decay": 1}, "below 1"),
         ({"accumulate_steps": 0}, "1 or more"),
         ({"accumulate_steps": 2.5}, "whole number"),
@@ -43,9 +43,9 @@ def test_no_number_may_be_nan_infinite_negative_or_text(name):
         ({"lr_decay": "piecewise", "boundary_steps": [5, 5]}, "must increase"),
         ({"lr_decay": "piecewise", "boundary_steps": 5, "boundary_factors": [1, 1]}, "one for"),
         ({"train_only": "*/kernel"}, "not a regular expression"),
-        ({"train_only": ""}, "the name of a scope"),
+        ({"train_only": "/"}, "the name of a scope"),
         ({"groups": {"clip": "norm"}}, "needs a 'pattern'"),
-        ({"groups": {"pattern": "a", "clip": "nrom"}}, "clip must be one of"),
+        ({"groups": {"pattern": "a", "clip": "nrom"}}, "groups: clip must be 'global_norm'"),
         ({"groups": {"pattern": "a", "clip_threshold": 0}}, "above 0"),
         ({"groups": "lstm"}, "expected a mapping"),
     ],
