@@ -43,6 +43,8 @@ class ParameterTableHook(tf.compat.v1.train.SessionRunHook):
 
 
 def _table(rows: list[journal.Record]) -> str:
+    from tabulate import tabulate
+
     cells = [("variable", "shape", "count", "")]
     for row in rows[:_MOST_ROWS_PRINTED]:
         shape = " x ".join(map(str, row["shape"])) or "scalar"
@@ -52,8 +54,5 @@ def _table(rows: list[journal.Record]) -> str:
     frozen = sum(row["count"] for row in rows if row["frozen"])
     total = sum(row["count"] for row in rows)
     cells.append(("total", "", f"{total:,}", f"{frozen:,} frozen" if frozen else "none frozen"))
-    names, shapes, counts = (max(len(row[column]) for row in cells) for column in range(3))
-    return "\n".join(
-        f"{name:{names}}  {shape:{shapes}}  {count:>{counts}}  {note}".rstrip()
-        for name, shape, count, note in cells
-    )
+    sides = ("left", "left", "right", "left")
+    return tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True)

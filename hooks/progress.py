@@ -1,6 +1,5 @@
 """A progress bar on a terminal or in a notebook, and plain lines anywhere else."""
 
-import collections
 import contextlib
 import contextvars
 import errno
@@ -15,9 +14,8 @@ from hooks.scalars import ScalarWindow
 from hooks.training_monitor import Callback
 
 _SECONDS_BETWEEN_LINES = 15.0
-_ETA_SAMPLES = 600  # two minutes or more: long enough to take in evaluations
+_WIDEST_BAR = 100
 
-_bar_width = 0  # the columns of stderr's last line that a bar takes up
 _is_silent = contextvars.ContextVar("is_silent", default=False)
 
 
@@ -31,36 +29,24 @@ def silenced() -> Iterator[None]:
         _is_silent.reset(token)
 
 
-def _write(text: str) -> None:
-    if _is_silent.get():
-        return
+@contextlib.contextmanager
+def _unless_closed() -> Iterator[None]:
+    """When the terminal or pipe has closed, the run must still be able to save."""
     try:
-        print(text, end="", file=sys.stderr, flush=True)
+        yield
     except OSError as error:
         if error.errno not in (errno.EIO, errno.EPIPE):
             raise
-        # The terminal or pipe has closed, and the run must still be able to save.
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), sys.stderr.fileno())
 
 
-def _in_notebook() -> bool:
-    """Its output is no terminal, but heeds a carriage return."""
-    return type(sys.stderr).__module__.startswith("ipykernel")
-
-
-def _draw_bar(text: str) -> None:
-    global _bar_width
-    _write(f"\r{text.ljust(_bar_width)}")
-    _bar_width = len(text)
-
-
+@_unless_closed()
 def write_line(text: str) -> None:
     """Writes a line to stderr in place of the progress bar, which is then drawn again below."""
-    global _bar_width
-    wipe = f"\r{' ' * _bar_width}\r" if _bar_width else ""
-    _bar_width = 0
-    _write(f"{wipe}{text}\n")
+    if not _is_silent.get():
+        tqdm.write(text, sys.stderr)
+        sys.stderr.flush()
 
 
 class ProgressBar(Callback):
@@ -68,26 +54,27 @@ class ProgressBar(Callback):
         self._total = total_steps
 
     def on_start(self, step: int) -> None:
-        self._times: collections.deque[tuple[float, int]] = collections.deque(maxlen=_ETA_SAMPLES)
         self._first_step = self._written_step = step
+        self._timed_from = (time.monotonic(), step)
         self._next_line = 0.0
         self._status = ""
+        self._bar: tqdm | None = None
 
     def on_progress(self, step: int, window: ScalarWindow) -> None:
         if step == self._first_step:
             return
         now = time.monotonic()
-        if step <= self._first_step + 2:
-            self._times.clear()  # These steps build executors.
-        self._times.append((now, step))
+        if step <= self._first_step + 2:  # These steps build executors.
+            self._timed_from = (now, step)
         self._status = f"loss {window.loss:.4g}"
         if window.examples_per_second:
             speed = window.examples_per_second
             self._status += f"  {speed:,.{0 if speed >= 10 else 2}f} examples/s"
+        status = self._status + self._time_left(now, step)
         if sys.stderr.isatty() or _in_notebook():
-            _draw_bar(self._bar(step))
+            self._draw(step, status)
         elif now >= self._next_line:
-            write_line(f"{self._position(step)}  {self._status}{self._time_left()}")
+            write_line(f"{self._position(step)}  {status}")
             self._next_line, self._written_step = now + _SECONDS_BETWEEN_LINES, step
 
     def on_evaluation(self, step: int, metrics: Mapping[str, float]) -> None:
@@ -95,36 +82,44 @@ class ProgressBar(Callback):
         shown = [f"{name} {value:.4g}" for name, value in metrics.items() if name not in counts]
         write_line("  ".join([self._position(step), "evaluation:", *shown]))
 
+    @_unless_closed()
     def on_end(self, step: int) -> None:
+        if self._bar is not None:
+            self._bar.close()
         if step != self._written_step:
             write_line(f"{self._position(step)}  {self._status}")
 
     def _position(self, step: int) -> str:
         return f"step {step:,}/{self._total:,}" if self._total else f"step {step:,}"
 
-    def _time_left(self) -> str:
-        (then, earlier), (now, step) = self._times[0], self._times[-1]
+    def _time_left(self, now: float, step: int) -> str:
+        then, earlier = self._timed_from
         if not self._total or step <= earlier or step >= self._total:
             return ""
         seconds = (self._total - step) * (now - then) / (step - earlier)
         return f"  {tqdm.format_interval(seconds + 0.5)} left"
 
-    def _bar(self, step: int) -> str:
-        width = _columns() - 1  # A full line would wrap.
-        left, right = f"{self._position(step)} ", f" {self._status}{self._time_left()}"
-        room = min(width - len(left) - len(right), 32)
-        if not self._total or room < 7:
-            return (left + right)[:width]
-        blocks = "utf" in (sys.stderr.encoding or "").lower()
-        bar = tqdm.format_meter(
-            min(step, self._total), self._total, 0, room, ascii=not blocks, bar_format="|{bar}|"
-        )
-        return f"{left}{bar}{right}"
+    @_unless_closed()
+    def _draw(self, step: int, status: str) -> None:
+        if self._bar is None:
+            place = {"file": sys.stderr, "position": 0, "nrows": 2, "leave": False}
+            self._bar = tqdm(total=self._total, bar_format=" ", disable=_is_silent.get(), **place)
+        bar = "|{bar}|" if self._total else ""
+        self._bar.bar_format = f"{self._position(step)} {bar} {status}"
+        self._bar.n = min(step, self._total or step)
+        self._bar.ncols = min(_columns(), _WIDEST_BAR) - 1  # A full line would wrap.
+        self._bar.refresh()
+
+
+def _in_notebook() -> bool:
+    """Its output is no terminal, but heeds a carriage return."""
+    return type(sys.stderr).__module__.startswith("ipykernel")
 
 
 def _columns() -> int:
+    """tqdm's own answer hides the bar on a terminal that states no size, as a container's may."""
     if _in_notebook():  # whose descriptor is that of the server's terminal
-        return 100
+        return _WIDEST_BAR
     try:
         return os.get_terminal_size(sys.stderr.fileno()).columns or 80
     except (OSError, ValueError):

@@ -68,7 +68,6 @@ def test_without_a_terminal_there_are_plain_lines_now_and_then(monkeypatch, caps
 def test_the_bar_never_wraps(monkeypatch, columns):
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     monkeypatch.setattr(progress, "_columns", lambda: columns)
-    monkeypatch.setattr(progress, "_bar_width", 0)
     advance(monkeypatch, range(1, 9), seconds_each=1)
     assert 0 < max(map(len, terminal.getvalue().split("\r"))) < columns
 
@@ -76,7 +75,6 @@ def test_the_bar_never_wraps(monkeypatch, columns):
 def test_a_notebook_gets_the_bar(monkeypatch):
     stream = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})()
     monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(progress, "_bar_width", 0)
     advance(monkeypatch, range(1, 4), seconds_each=1)
     assert stream.getvalue().count("\rstep") == 3
 

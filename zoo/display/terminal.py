@@ -1,5 +1,6 @@
 """Schemas and metrics as tables for a terminal."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -49,16 +50,14 @@ def number(value: float) -> str:
 
 
 def _aligned(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
+    from tabulate import tabulate
+
     cells = [[_cell(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = (
-        "  ".join(
-            cell.ljust(width) if index < text_columns else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in cells
+    sides = ["left"] * text_columns + ["right"] * (len(rows[0]) - text_columns)
+    text = tabulate(
+        cells, (), "plain", colalign=sides, disable_numparse=True, preserve_whitespace=True
     )
-    return "\n".join(f"  {line}".rstrip() for line in lines)
+    return textwrap.indent(text, "  ")
 
 
 def _cell(value: Any) -> str:
