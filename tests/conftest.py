@@ -26,7 +26,7 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def blank_charts(monkeypatch):
     """They take a second of each training. Shared runs and the report's tests have real ones."""
-    monkeypatch.setattr("zoo.display.plots._svg", lambda *_, **__: b"")
+    monkeypatch.setattr("zoo.display.plots._svg", lambda *_, **__: "")
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ It is given numbers only. Every word goes into the HTML around a chart, where th
 fonts for any script and a `$` is not mathtext.
 """
 
+import base64
 import dataclasses
 import io
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zoo.display.markup import Markup, data_url, tag
+from zoo.display.markup import Markup, render
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,9 +48,20 @@ class Line:
     dots: bool = False
 
 
+@dataclasses.dataclass(frozen=True)
+class Chart:
+    title: str
+    url: str
+    legend: Sequence[tuple[str, str]] = ()  # names and their colours
+
+
+def section(title: str, note: str, charts: Sequence[Chart | None]) -> Markup:
+    return render("charts.html", title=title, note=note, charts=charts)
+
+
 def line_chart(
     title: str, lines: Sequence[Line], *, log: bool = False, percent: bool = False
-) -> Markup | None:
+) -> Chart | None:
     """None if there is nothing to draw. With `log`, values over a wide range get a log axis."""
     lines = [line for line in lines if np.isfinite(line.values).any()]
     if not lines:
@@ -70,13 +82,13 @@ def line_chart(
         elif not log and not lines[0].dots and not (values < 0).any() and positive.size:
             axes.set_ylim(0, 1.08 * positive.max())
 
-    keys = [_key(line.name, line.colour) for line in lines if line.name]
-    return _figure(title, _svg(draw, log=bool(log), percent=percent), keys)
+    legend = [(line.name, line.colour) for line in lines if line.name]
+    return Chart(title, _svg(draw, log=bool(log), percent=percent), legend)
 
 
 def fan_chart(
     title: str, steps: Sequence[int], quantiles: np.ndarray, limits: tuple[float, float]
-) -> Markup:
+) -> Chart:
     """`quantiles` is [steps, 6]: at 5%, 25%, 50%, 75%, 95% and 100%."""
 
     def draw(axes: "Axes") -> None:
@@ -86,12 +98,12 @@ def fan_chart(
         axes.plot(steps, quantiles[:, 5], color=BLUE, lw=0.8, ls=":")
         axes.set_ylim(*limits)
 
-    return _figure(title, _svg(draw, log=True), [])
+    return Chart(title, _svg(draw, log=True))
 
 
 def scatter_chart(
     title: str, x: np.ndarray, y: np.ndarray, outside: np.ndarray, *, diagonal: bool = False
-) -> Markup:
+) -> Chart:
     """Examples, marked if `outside` their intervals. Perfect ones would lie on the dashed line."""
     size = 2.5 if len(x) > 200 else 4
     log = diagonal and min(x.min(), y.min()) > 0 and x.max() > 100 * np.median(x)
@@ -103,15 +115,15 @@ def scatter_chart(
         ends = [x.min(), x.max()]
         axes.plot(ends, ends if diagonal else [0, 0], color=PALETTE[-1], lw=0.8, ls="--")
 
-    keys = [_key("inside its interval", BLUE), _key("outside", ORANGE)]
-    return _figure(title, _svg(draw, log=bool(log), by_step=False), keys, alt=title)
+    legend = [("inside its interval", BLUE), ("outside", ORANGE)]
+    return Chart(title, _svg(draw, log=bool(log), by_step=False), legend)
 
 
-def histogram(title: str, values: np.ndarray) -> Markup:
+def histogram(title: str, values: np.ndarray) -> Chart:
     def draw(axes: "Axes") -> None:
         axes.hist(values, int(np.clip(np.sqrt(len(values)) * 1.5, 5, 40)), color=BLUE, rwidth=0.9)
 
-    return _figure(title, _svg(draw, log=False, by_step=False), [], alt=title)
+    return Chart(title, _svg(draw, log=False, by_step=False))
 
 
 def heat_map(fractions: np.ndarray) -> str:
@@ -121,7 +133,7 @@ def heat_map(fractions: np.ndarray) -> str:
     buffer = io.BytesIO()
     shades = np.sqrt(fractions)
     imsave(buffer, shades, 0, 1, "Blues", "png", "upper", metadata={"Software": ""})
-    return data_url("image/png", buffer.getvalue())
+    return _data_url("image/png", buffer.getvalue())
 
 
 def _drawable(values: Sequence[float]) -> np.ndarray:
@@ -129,19 +141,14 @@ def _drawable(values: Sequence[float]) -> np.ndarray:
     return np.where(np.isfinite(array), np.clip(array, -1e40, 1e40), np.nan)
 
 
-def _key(name: str, colour: str) -> Markup:
-    return tag("span", tag("i", style=f"background:{colour}"), name)
-
-
-def _figure(title: str, svg: bytes, keys: list[Markup], alt: str | None = None) -> Markup:
-    picture = tag("img", src=data_url("image/svg+xml", svg), alt=alt or f"{title}, by step")
-    legend = tag("div", keys, class_="legend") if keys else None
-    return tag("figure", tag("figcaption", title), picture, legend, class_="card")
+def _data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def _svg(
     draw: Callable[["Axes"], None], *, log: bool, percent: bool = False, by_step: bool = True
-) -> bytes:
+) -> str:
+    """A data URL."""
     from matplotlib import style, ticker
     from matplotlib.figure import Figure
 
@@ -169,7 +176,8 @@ def _svg(
         axes.yaxis.set_major_formatter(lambda y, _: f"{y:.0%}" if percent else _short(y))
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return buffer.getvalue().replace(b"'DejaVu Sans'", b"system-ui, 'DejaVu Sans'")
+    svg = buffer.getvalue().replace(b"'DejaVu Sans'", b"system-ui, 'DejaVu Sans'")
+    return _data_url("image/svg+xml", svg)
 
 
 def _short(value: float) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from zoo.display import scores
-from zoo.display.markup import Markup, section, tag
-from zoo.display.plots import histogram, scatter_chart
+from zoo.display.markup import Markup
+from zoo.display.plots import histogram, scatter_chart, section
 from zoo.display.terminal import number
 
 
@@ -26,7 +26,7 @@ def charts(title: str, points: Mapping[str, Sequence[float]]) -> Markup | None:
         f"For {len(true):,} validation examples. A residual is the true value less the predicted "
         f"one. Half of the 90% intervals are narrower than {number(np.median(high - low))}."
     )
-    return section(title, note, tag("div", figures, class_="grid"))
+    return section(title, note, figures)
 
 
 def worst(title: str, found: Sequence[Mapping[str, float]]) -> Markup | None:

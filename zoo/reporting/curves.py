@@ -6,8 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from hooks.journal import Record
-from zoo.display.markup import Markup, section, tag
-from zoo.display.plots import BLUE, ORANGE, PALE_BLUE, PALETTE, Line, fan_chart, line_chart
+from zoo.display.markup import Markup
+from zoo.display.plots import (
+    BLUE,
+    ORANGE,
+    PALE_BLUE,
+    PALETTE,
+    Chart,
+    Line,
+    fan_chart,
+    line_chart,
+    section,
+)
 from zoo.reporting.records import Records
 
 _MOST_LAYERS = 12
@@ -47,10 +57,10 @@ def curves(run: Records) -> Markup | None:
         line_chart("Examples a second", [trained("speed/examples_per_second")]),
         line_chart("Clipping, skipping and waiting", fractions, percent=True),
     ]
-    return section("Curves", "By step.", tag("div", charts, class_="grid")) if any(charts) else None
+    return section("Curves", "By step.", charts) if any(charts) else None
 
 
-def _score_charts(evaluations: Sequence[Record]) -> list[Markup | None]:
+def _score_charts(evaluations: Sequence[Record]) -> list[Chart | None]:
     """Fractions share a chart, and any other score has its own. Whole numbers are counts."""
     figures = [(key, value) for each in evaluations for key, value in each.items() if key != "loss"]
     scores = dict.fromkeys(key for key, value in figures if isinstance(value, float))
@@ -80,7 +90,7 @@ def layers(run: Records) -> Markup | None:
     matrices = [name for name, each in variables.items() if len(each["shape"]) > 1]
     names = _spread(matrices or list(variables), _MOST_LAYERS)
     fans = {name: fan for name in names if (fan := _magnitudes(run.inspections, name))}
-    charts: list[Markup | None] = []
+    charts: list[Chart | None] = []
     if fans:
         # One scale for all, so that a layer with faint gradients stands out.
         every = np.concatenate([quantiles for _, quantiles in fans.values()])
@@ -101,7 +111,7 @@ def layers(run: Records) -> Markup | None:
         note += f" No such value was seen for {', '.join(blank)}."
     if len(matrices) > len(names):
         note += f" These are {len(names)} of {len(matrices)} layers; TensorBoard has them all."
-    return section("Layers", note, tag("div", charts, class_="grid"))
+    return section("Layers", note, charts)
 
 
 def _line(records: Sequence[Record], key: str, name: str, colour: str, dots: bool = False) -> Line:
