@@ -20,34 +20,34 @@ from input_fns.sources.tagged.sentence import Sentence
 _HEAD_LINES = 1000
 
 
-def first_lines(request: ReadRequest) -> tuple[list[str], bool]:
-    """Those that are filled, and whether blank ones stand between them."""
+def first_lines(request: ReadRequest) -> tuple[list[str], int]:
+    """Those that are filled, and how many blocks blank ones cut them into."""
     head: list[str] = []
-    runs = 0
+    blocks = 0
     for has_tokens, run in itertools.groupby(
         numbered_lines(request), lambda one: is_filled(one[1])
     ):
         lines = (line for _, line in run if line.strip())
         head += itertools.islice(lines, _HEAD_LINES - len(head))
-        runs += has_tokens
+        blocks += has_tokens
         if len(head) == _HEAD_LINES:
             break
-    return head, runs > 1
+    return head, blocks
 
 
 def read(request: ReadRequest) -> Iterator[Sentence]:
     request = _below_title(request)
-    head, has_gaps = first_lines(request)
+    head, blocks = first_lines(request)
     dialect, rows = conll_dialect.sample(request, head)
     if not rows:
         return
-    header = rows.pop(0) if is_header(rows[0], request, dialect) else None
-    names = _names(request, dialect, rows, header, has_gaps)
-    gatherer = token_rows.Gatherer(request, names, rows, has_gaps)
-    for number, line in itertools.chain(numbered_lines(request), [(0, "")]):
+    header = rows.pop(0) if _is_header(rows[0], request, dialect) else None
+    names = _names(request, dialect, rows, header, blocks)
+    gatherer = token_rows.Gatherer(request, names, rows, blocks)
+    for number, line in dialect.records(numbered_lines(request)):
         ended = None
         if not line.strip(f" \t\x0c\x1a{dialect.delimiter or ''}") or DOCUMENT.match(line):
-            ended = gatherer.end()
+            ended = gatherer.gap()
         elif dialect.is_comment(line, cells := dialect.cells(line), gatherer.is_empty()):
             if fact := FACT.fullmatch(line.strip()):
                 gatherer.facts[fact[1]] = fact[2]
@@ -64,6 +64,7 @@ def read(request: ReadRequest) -> Iterator[Sentence]:
             ended = gatherer.add(f"line {number}", cells)
         if ended:
             yield ended
+    yield from filter(None, [gatherer.end()])
 
 
 def _below_title(request: ReadRequest) -> ReadRequest:
@@ -83,7 +84,7 @@ def _below_title(request: ReadRequest) -> ReadRequest:
     return request
 
 
-def is_header(cells: Sequence[str], request: ReadRequest, dialect: ConllDialect) -> bool:
+def _is_header(cells: Sequence[str], request: ReadRequest, dialect: ConllDialect) -> bool:
     names, options = NameIndex(cells), request.options
     tokens = [*roles.TOKEN_NAMES, *filter(None, [options.text_column])]
     tags = [*roles.TAG_NAMES, *filter(None, [options.label_column])]
@@ -105,7 +106,7 @@ def _names(
     dialect: ConllDialect,
     rows: list[list[str]],
     header: list[str] | None,
-    has_gaps: bool,
+    blocks: int,
 ) -> Sequence[str]:
     width, options = dialect.width, request.options
     if names := options.column_names or header:
@@ -134,7 +135,7 @@ def _names(
         )
     if tags is None and width > 1:
         tags = width - 1 if dialect.span_column is None else dialect.span_column
-    leading = _leading(list(zip(*rows, strict=True))[:-2], has_gaps, request.edition == 1)
+    leading = _leading(list(zip(*rows, strict=True))[:-2], blocks, request.edition == 1)
     if tokens is None:
         tokens = len(leading) or int(tags == 0 and width > 1)
     special = dict([*enumerate(leading), (tags, "tags"), (tokens, "tokens")])
@@ -152,11 +153,11 @@ def _numbers_sentences(names: Sequence[str], rows: Sequence[list[str]]) -> bool:
     )
 
 
-def _leading(columns: Sequence[Sequence[str]], has_gaps: bool, is_old: bool) -> list[str]:
+def _leading(columns: Sequence[Sequence[str]], blocks: int, is_old: bool) -> list[str]:
     """Names for the columns before the tokens, which number the tokens or the sentences."""
     names: list[str] = []
     for cells in columns[:1] if is_old else columns:
-        if not (is_old or has_gaps) and token_rows.comes_in_runs(cells):
+        if not is_old and token_rows.comes_in_runs(cells, blocks):
             name = "sentence_id"
         elif all(map(str.isdecimal, cells)):
             name = "position"

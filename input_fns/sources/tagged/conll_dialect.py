@@ -3,6 +3,7 @@
 import collections
 import csv
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +17,7 @@ DOCUMENT = re.compile(r"-DOCSTART-([\s,;]|$)|#(begin|end) document")
 FACT = re.compile(r"#\s*([\w. -]+?)\s*=\s*(.*)")  # such as "# sent_id = 7"
 TITLE_LINES = 5  # how far down a header may be
 
+_MOST_BREAKS = 100
 _BLANKS = re.compile(r"[ \t]+")
 _BY_NAME = {"\\t": "\t", "tab": "\t", " ": None, "space": None}
 
@@ -47,6 +49,17 @@ class ConllDialect:
             return _with_spaced_tag(cells, self.span_column, self.notation)
         is_space = len(cells) == self.width - 1 and line.startswith("  ")  # as a token
         return [" ", *cells] if is_space else cells
+
+    def records(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        """With the lines joined where a token in quotes is a line break, as spaCy's can be."""
+        opening = f'{self.delimiter}"' if self.delimiter and self.is_quoted else None
+        for number, line in lines:
+            if opening and line.endswith(opening) and len(self.cells(line)) < self.width:
+                for _, more in itertools.islice(lines, _MOST_BREAKS):
+                    line += f"\n{more}"
+                    if '"' in more:
+                        break
+            yield number, line
 
     def is_comment(self, line: str, cells: Sequence[str], starts_sentence: bool) -> bool:
         """`#` and `#hashtag` are also tokens."""

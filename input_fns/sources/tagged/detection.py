@@ -21,7 +21,6 @@ from input_fns.sources.tagged import (
 from input_fns.sources.tagged.row_form import FirstRows
 
 _HEAD_LINES = 1000
-_MOST_COLUMNS = 100  # a wider table is no tagged text, and would be slow to search
 
 
 def has_tagged_lines(request: ReadRequest) -> bool:
@@ -48,10 +47,9 @@ def has_tagged_lines(request: ReadRequest) -> bool:
         return _has_tokens_with_tags(request, head)
     sentences = sum(one for one, _ in itertools.groupby(lines, conll_dialect.is_filled))
     columns = list(zip(*even, strict=True))
-    if style.span_column is not None and sentences == 1:
-        return _has_types(columns[style.span_column]) and any(
-            token_rows.comes_in_runs(cells) for cells in columns[:-2]
-        )
+    is_numbered = any(token_rows.comes_in_runs(cells, sentences) for cells in columns[:-2])
+    if style.span_column is not None and is_numbered:
+        return _has_types(columns[style.span_column])
     if style.span_column is not None or (style.delimiter == "\t" and conllu.is_conllu(filled)):
         return sentences > 1 and len(even) > 1.2 * sentences and _are_words(columns[0])
     # Tags that mark no spans look like any labels, and a table may have a few blank lines.
@@ -64,7 +62,7 @@ def has_tagged_lines(request: ReadRequest) -> bool:
 def has_tagged_rows(chunk: Chunk, options: ReaderOptions) -> bool:
     """Whether a table has a tagged sentence in each row, or a tagged token."""
     request = rows.in_memory(chunk.file, options, None, True, lambda _: None)
-    return len(chunk.columns) <= _MOST_COLUMNS and _are_tagged(request, rows.of_chunks([chunk]))
+    return len(chunk.columns) <= rows.MOST_COLUMNS and _are_tagged(request, rows.of_chunks([chunk]))
 
 
 def _are_tagged(request: ReadRequest, every: Iterable[rows.Row]) -> bool:

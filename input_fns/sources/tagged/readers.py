@@ -66,7 +66,7 @@ def with_sentence_rows(request: ReadRequest) -> ReadRequest | None:
     table = dialect.detect(request, decoding.head(request), ())
     even = [row.cells for row in table.rows if len(row.cells) == table.width]
     is_table = request.suffix in (".csv", ".tsv") or (table.width > 1 and table.regularity > 0.7)
-    if table.delimiter == " " or not (even and is_table):
+    if table.delimiter == " " or table.width > rows.MOST_COLUMNS or not (even and is_table):
         return None
     if request.edition == 1 and _learnt_rows_as_tokens(request):
         return None

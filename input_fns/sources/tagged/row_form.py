@@ -74,17 +74,19 @@ class FirstRows:
         tokens, tags = form.tokens, form.tags
         if tokens is None or tags is None:
             return False
+        others = (name for name, cells in self._columns.items() if cells and name != tags)
+        has_label = NameIndex(others).find(*LABEL_NAMES)
         if form.spans:
             labels = [span.label for span in self._spans(tags)]
             is_named = normalise(tags) in annotations.SPAN_NAMES
-            others = (name for name, cells in self._columns.items() if cells and name != tags)
-            has_label = NameIndex(others).find(*LABEL_NAMES)
             return bool(labels) and (is_named or not labels[0].isdecimal()) and not has_label
         values = self._aligned(tokens, tags)
         if len(values) <= 0.8 * len(self._lengths(tokens)) or 2 * len(values) < len(self._rows):
             return False
         if tokens in self._lists and tags in self._lists and self._named([tokens]):
             return not all(value.isdecimal() for value in self._distinct(tokens))
+        if has_label:
+            return False
         if max(map(len, values)) > 1 and schemes.marks_spans([v for one in values for v in one]):
             return True
         has_few = len(self._distinct(tags)) < 0.8 * len(self._distinct(tokens))
@@ -149,7 +151,7 @@ class FirstRows:
             for name in (*self._lists, *([] if named else self._texts))
             if normalise(name) not in roles.TAG_NAMES and name != self._options.label_column
         ]
-        return [*named, *sorted(others, key=lambda name: -len(self._distinct(name)))]
+        return [*named, *sorted(others, key=lambda name: -len(self._distinct(name)))[:3]]
 
     def _distinct(self, name: str) -> set[str]:
         return {value for row in self._rows for value in self._values(row, name, 0)}

@@ -22,6 +22,7 @@ from input_fns.sources.tagged.row_form import FirstRows, RowForm
 from input_fns.sources.tagged.sentence import Flaws, Sentence, as_text, is_flat
 
 HEAD_ROWS = 300
+MOST_COLUMNS = 100  # a wider table is no tagged text, and would be slow to search
 
 
 class Row(NamedTuple):
@@ -89,7 +90,7 @@ def _of_tokens(
 ) -> Iterator[Sentence]:
     columns = as_columns(head)
     first = list(map(list, zip(*columns.values(), strict=True)))
-    gatherer = token_rows.Gatherer(request, list(columns), first, has_gaps=False)
+    gatherer = token_rows.Gatherer(request, list(columns), first, blocks=1)
     for place, cells in rows:
         if ended := gatherer.add(place, [as_text(cells.get(name)).strip(" ") for name in columns]):
             yield ended

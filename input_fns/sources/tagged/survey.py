@@ -122,8 +122,9 @@ class TagSurvey:
                 f"{self._where}: {counted(opened_with_i, 'span')} opening with I- and not B- "
                 "will be read as conlleval does, as if with B-"
             )
+        plain = {kind: normalise(kind).rstrip(".") for kind in tagging.types}
         for kind, other in itertools.permutations(tagging.types, 2):
-            is_respelt = kind > other and kind.lower() == other.lower()
+            is_respelt = kind > other and plain[kind] == plain[other]
             is_stray = kind.startswith(f"{other} ") and self._count(kind) == 1
             if is_respelt or is_stray:
                 renaming = flag("label_map", label_map.to_text({kind: other}))

@@ -29,10 +29,17 @@ def sentence_columns(names: Collection[str]) -> list[str]:
     ]
 
 
-def comes_in_runs(cells: Sequence[str]) -> bool:
-    """As the id of a sentence does, whether it is on each of its rows or only on the first."""
-    runs = [cell for cell, _ in itertools.groupby(filter(None, cells))]
-    return 1 < len(runs) == len(set(runs)) <= len(cells) / 2 and cells[0] != ""
+def comes_in_runs(cells: Sequence[str], blocks: int = 1) -> bool:
+    """As the id of a sentence does, whether it is on each of its rows or only on the first.
+
+    `blocks` is how many parts blank lines cut the cells into. An id must cut them finer.
+    """
+    runs = _runs(cells)
+    return 2 * blocks <= len(runs) == len(set(runs)) <= len(cells) / 2 and cells[0] != ""
+
+
+def _runs(cells: Sequence[str]) -> list[str]:
+    return [cell for cell, _ in itertools.groupby(filter(None, cells))]
 
 
 def counts_up(cells: Sequence[str]) -> bool:
@@ -45,11 +52,11 @@ def counts_up(cells: Sequence[str]) -> bool:
 class Gatherer:
     """A sentence ends at a gap, or where a sentence column gets a new value.
 
-    `head` has the first rows, and `has_gaps` says whether blank ones stood between them.
+    `head` has the first rows, and `blocks` is how many parts blank ones cut them into.
     """
 
     def __init__(
-        self, request: ReadRequest, names: Sequence[str], head: Sequence[list[str]], has_gaps: bool
+        self, request: ReadRequest, names: Sequence[str], head: Sequence[list[str]], blocks: int
     ) -> None:
         self._file, self._names = request.name, names
         self._rows: list[list[str]] = []
@@ -60,9 +67,12 @@ class Gatherer:
             keys = self._apart = [*filter(None, [NameIndex(names).find(*_FIRST_SENTENCE_NAMES)])]
             self._blanks, self._header = frozenset([""]), tuple(n for n in names if n not in keys)
         else:
-            keys, self._apart = _bookkeeping(request, names, columns, has_gaps)
+            keys, self._apart = _bookkeeping(request, names, columns, blocks)
             self._blanks, self._header = MISSING_CATEGORY, tuple(names)
         self._keys = [names.index(name) for name in keys]
+        # Where a column marks the sentences, a rare blank row is an accident.
+        is_marked = any(len(_runs(columns.get(name, ()))) >= 2 * blocks for name in keys)
+        self._ends_at_gaps = request.edition == 1 or not is_marked
         self._kept = [at for at, name in enumerate(names) if name not in self._apart]
         kept = [names[at] for at in self._kept]
         marked = [name for name in kept if schemes.marks_spans(columns.get(name, ()))]
@@ -74,7 +84,7 @@ class Gatherer:
     def add(self, place: str, cells: list[str]) -> Sentence | None:
         """The sentence that has ended before this row, if one has."""
         if not any(cells[at] for at in self._kept):
-            return self.end()
+            return self.gap()
         ended = self.end() if self._keys and self._rows and self._is_new(cells) else None
         self._place = self._place if self._rows else place
         self._rows.append(cells)
@@ -85,6 +95,9 @@ class Gatherer:
     def _is_new(self, cells: list[str]) -> bool:
         changed = (cells[at] for at in self._keys if cells[at] != self._rows[0][at])
         return any(cell.lower() not in self._blanks for cell in changed)
+
+    def gap(self) -> Sentence | None:
+        return self.end() if self._ends_at_gaps else None
 
     def end(self) -> Sentence | None:
         if not self._rows:
@@ -99,7 +112,7 @@ class Gatherer:
 
 
 def _bookkeeping(
-    request: ReadRequest, names: Sequence[str], columns: Mapping[str, Sequence[str]], has_gaps: bool
+    request: ReadRequest, names: Sequence[str], columns: Mapping[str, Sequence[str]], blocks: int
 ) -> tuple[list[str], list[str]]:
     """The sentence columns, and those together with any that number the rows or the tokens."""
     options, trained = request.options, request.trained
@@ -109,10 +122,10 @@ def _bookkeeping(
     taken |= {column.name for column in trained.inputs} if trained else set()
     free = [name for name in names if name not in taken]
     ids = NameIndex(names).find(options.id_column or (trained and trained.id_column) or "?")
-    keys = [name for name in free if name in sentence_columns(names)]
+    keys = [name for name in sentence_columns(names) if name in free]
     free = [name for name in free if name in columns and name != names[-1] and len(names) > 2]
-    if not has_gaps and not any(normalise(name).startswith("sent") for name in keys):
-        keys += [name for name in free if comes_in_runs(columns[name])]
+    if not any(normalise(name).startswith("sent") for name in keys):
+        keys += [name for name in free if comes_in_runs(columns[name], blocks)]
     counters = [n for n in free if _INDEX_NAME.fullmatch(normalise(n)) or counts_up(columns[n])]
     if ids and ids not in (*taken, *counters):
         keys.append(ids)

@@ -161,6 +161,13 @@ def test_flags_count_the_columns_of_the_file_and_may_add_a_joined_input(tmp_path
     assert contents(opened(tmp_path, content), layout)[1] == [["N", "V"], list("AVN")]
 
 
+def test_a_sentence_column_outranks_a_stray_blank_row_and_a_token_may_be_a_line_break(tmp_path):
+    content = LAYOUTS["a sentence column"].replace("0,Berg", ",,\n0,Berg")
+    assert contents(opened(tmp_path, content)) == [TOKENS, TAGS]
+    tokens, _ = contents(opened(tmp_path, content.replace("saw", '"\n\n"')))
+    assert tokens[-1] == ["None", "\n\n", "007", "."]
+
+
 def test_joined_tags_may_hold_spaces_or_be_commas(tmp_path):
     content = 'text,tags\nAda Berg ran,B-Person Name I-Person Name O\n"so , Bo","O O B-X"\n'
     assert contents(opened(tmp_path, content))[-1][0] == ["B-Person Name", "I-Person Name", "O"]
@@ -218,12 +225,13 @@ def test_a_run_of_the_first_edition_keeps_taking_sentences_for_tokens(tmp_path):
             *((f"teh cat{n}" + " a" * n, f"the cat{n}" + " a" * n) for n in range(9)),
         ],
         [("name", "city", "label"), *((f"Ada B{n}", "New York", n % 2) for n in range(9))],
+        [("text", "pos", "label"), ("a fine film", "D A N", "good"), ("bad plot", "A N", "bad")],
         [("word", "label"), *((f"w{n}", "OB"[n % 2]) for n in range(20))],
         [("doc_id", "text", "label"), *((n // 3, f"it is {n}", "ab"[n % 2]) for n in range(20))],
         [("x", "y", "label"), *(([n, 1, 2], [0, 1, 0], "ab"[n % 2]) for n in range(20))],
         [("text", "steps", "label"), *(("a b", [[0, 1, n]], "ab"[n % 2]) for n in range(20))],
     ],
-    ids=["labels", "corrections", "names", "words", "documents", "vectors", "triples"],
+    ids=["labels", "corrections", "names", "parsed", "words", "documents", "vectors", "triples"],
 )
 def test_other_tables_are_not_taken_for_tagged_text(tmp_path, rows):
     assert not is_for_the_tagger(tmp_path, as_csv(rows), "data.csv")
