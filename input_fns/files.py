@@ -38,6 +38,11 @@ def resolve(pattern: str) -> list[str]:
     return matches
 
 
+def fixed_folder(pattern: str) -> str:
+    """The folders of a glob that come before its first wildcard."""
+    return os.path.dirname(re.split(r"[*?\[]", pattern)[0])
+
+
 def list_folder(path: str) -> list[str]:
     """The names in it, sorted."""
     try:

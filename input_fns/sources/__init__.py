@@ -71,14 +71,15 @@ def _open_images(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Pa
 
 
 def _open(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
+    train_or_test: Part = "train" if part == "train" else "test"
     if spec.startswith("tfds:"):
         from input_fns.sources.tfds import open_tfds
 
-        return open_tfds(spec, options, part, wanted)
+        return open_tfds(spec, options, train_or_test, wanted)
     if spec.startswith("sample:"):
         from input_fns.sources.samples import open_sample
 
-        return open_sample(spec, options, part)
+        return open_sample(spec, options, train_or_test)
     if "image" in wanted.kinds:
         from input_fns.sources.images.source import open_images
 

@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-# Which part to read of a source that has several: IDX pairs, TFDS splits, bundled samples.
-Part = Literal["train", "test"]
+# Which part to read of a source that has several, such as a folder of splits.
+Part = Literal["train", "validation", "test"]
 # For advice: it names the models that take such inputs. `another_model` shows its arguments.
 ModelsFor = Callable[..., str]
 # For each `task`, the kind of its label column.

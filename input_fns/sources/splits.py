@@ -17,7 +17,11 @@ _SUFFIX = r"(?:sets?|data|dataset|images|imgs|split|[a-c])?"
 _WORD = re.compile("|".join(f"(?P<{split}>(?:{one}){_SUFFIX})" for split, one in _WORDS.items()))
 _LETTERS = re.compile(r"t10k|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _MOST_BESIDE_SPLITS = 30  # among more files, two with such names are a coincidence
-_PREFERRED = {"train": ("train", "validation", "test"), "test": ("test", "validation", "train")}
+_PREFERRED = {
+    "train": ("train", "validation", "test"),
+    "validation": ("validation", "test", "train"),
+    "test": ("test", "validation", "train"),
+}
 
 
 def named_in(name: str) -> set[str]:
@@ -70,15 +74,13 @@ def choose(paths: Sequence[Sequence[str]], part: Part) -> Choice:
 def _splits_among(names: Sequence[str]) -> dict[str, str]:
     """By name, if the files or folders are plainly splits. A class may be `train`, or `dev`."""
     words = {name: named_in(name) for name in names}
-    shared = (
-        set.intersection(*words.values()) if len(names) > 1 else set()
-    )  # as in blood_test_train
+    # A word that all of them have, as blood_test_train and blood_test_val do, says little.
+    shared = set.intersection(*words.values())
     found = {name: best(own - shared or own, "train") for name, own in words.items() if own}
     splits = set(found.values())
     if len(names) == 2 and len(found) == 1 and splits != {"train"}:  # adult.data and adult.test
         return {name: found.get(name, "train") for name in names} if "." in "".join(found) else {}
-    stems = [_LETTERS.sub(lambda word: "" if named_in(word[0]) else word[0], n) for n in found]
-    are_twins = len(set(stems)) < len(stems) and len(names) <= _MOST_BESIDE_SPLITS
+    are_twins = len(set(map(without, found))) < len(found) and len(names) <= _MOST_BESIDE_SPLITS
     is_plain = "train" in splits and (are_twins or 2 * len(found) >= len(names))
     return found if len(splits) > 1 and (is_plain or len(found) == len(names)) else {}
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from input_fns import scratch
 from input_fns.sources import STDIN, open_source
-from input_fns.sources.source import ReaderOptions
+from input_fns.sources.source import ColumnSpec, ReaderOptions
 from input_fns.store import cache
 from zoo import models
 from zoo.api import process
@@ -107,7 +107,7 @@ def evaluate(
     run = Run(model_dir)
     options = _for_later_data(run.config, options)
     with cache.in_use():
-        opened = open_data(as_data(data, options), options, run.model.columns(options), "test")
+        opened = open_data(as_data(data, options), options, _wanted(run.config, options), "test")
         with run.snapshot(which) as checkpoint:
             examples = cache_evaluation(opened, run.schema)
             return run.evaluate(examples, checkpoint.prefix, weights), run.head
@@ -149,7 +149,7 @@ def predict(
 
     described = predictor.description
     options = _for_later_data(described, options)
-    wanted = models.get(described["model"], described["user_module"]).columns(options)
+    wanted = _wanted(described, options)
     if path is not None:
         # Images are never in such a file, but stdin's list of their paths may be.
         output.check(path, data, reads_tables="image" not in wanted.kinds or data == STDIN)
@@ -182,6 +182,13 @@ def export_of(path: str, which: "Which", weights: "Weights") -> Iterator[str]:
     with run.snapshot(which) as checkpoint, scratch.folder() as base:
         found = run.find_export(checkpoint.step, weights) if checkpoint.step != step else None
         yield found or run.export(checkpoint, weights, base)
+
+
+def _wanted(stored: dict[str, Any], options: ReaderOptions) -> ColumnSpec:
+    from zoo.storage.folder import edition_of
+
+    wanted = models.get(stored["model"], stored["user_module"]).columns(options)
+    return dataclasses.replace(wanted, edition=edition_of(stored))
 
 
 def _for_later_data(stored: Mapping[str, Any], given: ReaderOptions) -> ReaderOptions:

@@ -88,7 +88,8 @@ def open_eval_data(request: TrainRequest) -> LabelledData | None:
             f"--eval_data={spec} would choose checkpoints on the test split; name a split, as in "
             f"{spec}:validation, or leave the flag out"
         )
-    return open_data(spec, request.options, _wanted(request), "test")
+    part: Part = "validation" if request.edition > 1 else "test"
+    return open_data(spec, request.options, _wanted(request), part)
 
 
 def _wanted(request: TrainRequest) -> ColumnSpec:

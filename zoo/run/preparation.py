@@ -31,7 +31,7 @@ from zoo.storage.folder import (
     METRICS,
     SCHEMA,
     RunFolder,
-    stored_schema,
+    edition_of,
 )
 
 _log = logging.getLogger(__name__)
@@ -48,22 +48,29 @@ def set_up(request: TrainRequest, data: LabelledData, folder: RunFolder) -> Prep
     if not _has_begun(folder):
         eval_data = feed.open_eval_data(request)
         return _start(request, _settings(request, data, eval_data), data, eval_data, folder)
-    stored = folder.read_config()
-    if (edition := stored_schema(stored)["layout"].get("edition", 1)) != request.edition:
-        request = dataclasses.replace(request, edition=edition)
-        data = feed.open_training_data(request)
+    if (resuming := as_it_began(request, folder.root)).edition != request.edition:
+        request, data = resuming, feed.open_training_data(resuming)
     eval_data = feed.open_eval_data(request)
-    differences.refuse_another_run(folder, stored, _settings(request, data, eval_data))
+    differences.refuse_another_run(
+        folder, folder.read_config(), _settings(request, data, eval_data)
+    )
     return _resume(request, data, eval_data, Run(folder.root))
 
 
 def join(request: TrainRequest, model_dir: str) -> Prepared:
     """For a run that another process has set up. It fills this machine's cache, and no more."""
     run = Run(model_dir)
-    request = dataclasses.replace(request, edition=run.schema.layout.edition)
+    request = as_it_began(request, model_dir)
     data, eval_data = feed.open_training_data(request), feed.open_eval_data(request)
     differences.refuse_another_run(run.folder, run.config, _settings(request, data, eval_data))
     return Prepared(run, Plan(**run.config["plan"]), Feed.of(run, request, data, eval_data))
+
+
+def as_it_began(request: TrainRequest, model_dir: str | None) -> TrainRequest:
+    """With the edition of the run in that folder, if it has one that has saved."""
+    if not model_dir or not (folder := RunFolder(model_dir)).has(CONFIG) or not _has_begun(folder):
+        return request
+    return dataclasses.replace(request, edition=edition_of(folder.read_config()))
 
 
 def _has_begun(folder: RunFolder) -> bool:

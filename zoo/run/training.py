@@ -19,7 +19,7 @@ from zoo.kernels import library
 from zoo.run import cpu_settings
 from zoo.run.feed import open_training_data
 from zoo.run.loop import Listener, Loop
-from zoo.run.preparation import Prepared, set_up
+from zoo.run.preparation import Prepared, as_it_began, set_up
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.run.stopping import Stopped, StopRequest
@@ -51,6 +51,7 @@ class Trainer:
 
 
 def train(request: TrainRequest, trainer: Trainer | None = None) -> Outcome:
+    request = as_it_began(request, request.model_dir)
     data = open_training_data(request)
     default = os.path.join("runs", f"{request.model}-{data.source.name}")
     with _folder(request, default) as folder, folder.locked():

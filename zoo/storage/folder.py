@@ -139,6 +139,11 @@ class RunFolder:
                         os.rmdir(self.root)
 
 
+def edition_of(stored: dict[str, Any]) -> int:
+    """Of the rules by which a run, or its export, reads data."""
+    return int(stored["schema"]["layout"].get("edition", 1))
+
+
 def stored_schema(stored: Document) -> dict[str, Any]:
     """The schema of a config.json or a zoo.json in today's format. The file stays as it is."""
     with stored.blamed_for("schema"):

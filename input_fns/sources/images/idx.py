@@ -23,7 +23,7 @@ from input_fns.sources.images.layout import (
 from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
 
 _NAME = re.compile(r"(?:idx\d[-_.]?(?:ubyte|int)?|ubyte)(?: ?\(\d+\))?(?:\.gz|\.bin)?$", re.I)
-_PART_NAMES = {"train": re.compile("train"), "test": re.compile("t10k|test")}
+_TRAIN, _TEST = re.compile("train"), re.compile("t10k|test")
 _INTEGER_TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4"}
 _FLOAT_TYPES = (0x0D, 0x0E)
 _BATCH_BYTES = 2 << 20
@@ -51,14 +51,14 @@ def choose_images(paths: Sequence[str], part: Part, spec: str) -> str:
     }
     if not images:
         raise DataError(f"{spec}: holds IDX labels but no images; name the images file")
-    chosen = sorted(path for path in images.values() if _PART_NAMES[part].search(_key(path)))
+    own, other = (_TRAIN, _TEST) if part == "train" else (_TEST, _TRAIN)
+    chosen = sorted(path for path in images.values() if own.search(_key(path)))
     candidates = chosen or sorted(images.values())
     if len(candidates) > 1:
         raise DataError(
             f"{spec}: holds {len(candidates)} IDX images files that could be meant; "
             f"name one, such as {candidates[0]} or {candidates[1]}"
         )
-    other = _PART_NAMES["test" if part == "train" else "train"]
     if not chosen and other.search(_key(candidates[0])) and tf.io.gfile.isdir(spec):
         log.warning("%s has no %s images, so %s is read", spec, part, candidates[0])
     return candidates[0]

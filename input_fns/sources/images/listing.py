@@ -37,18 +37,13 @@ def list_entries(spec: str, matches: Sequence[str]) -> list[Entry]:
     if list(matches) == [spec] and tf.io.gfile.isdir(spec):
         entries = list(_children(spec, (), ()))
     else:
-        depth = len([name for name in spec[len(fixed_folder(spec)) :].split("/") if name])
+        depth = len([name for name in spec[len(files.fixed_folder(spec)) :].split("/") if name])
         entries = [
             entry
             for path in matches
             for entry in _visit(path, tuple(map(_plain, path.rstrip("/").split("/")[-depth:])), ())
         ]
     return sorted(entries, key=lambda entry: entry.names)
-
-
-def fixed_folder(pattern: str) -> str:
-    """The folders of a glob that come before its first wildcard."""
-    return os.path.dirname(re.split(r"[*?\[]", pattern)[0])
 
 
 def pick_images(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:

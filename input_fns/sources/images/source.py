@@ -37,7 +37,7 @@ def open_images(spec: str, options: ReaderOptions, part: Part, edition: int = ED
         return ImageTable(table.table.name, spec, [table], options, part, edition)
     if is_file:
         return _open_file(spec, options)
-    top = spec if is_folder else listing.fixed_folder(spec)
+    top = spec if is_folder else files.fixed_folder(spec)
     return _open_folder(spec, top, listing.list_entries(spec, matches), options, part, edition)
 
 

@@ -1,16 +1,21 @@
 """TIFFs of more than 8 bits a channel, which Pillow cuts to 8 if in colour, or cannot open."""
 
+import functools
+import importlib.util
 import io
 import logging
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from input_fns.sources.images import exif
 from input_fns.sources.images.formats import MAX_PIXELS
+from input_fns.sources.images.layout import log
 
 _GREY_OR_RGB = (1, 2)  # values of the tag PhotometricInterpretation
 _PREMULTIPLIED, _ALPHA = 1, 2  # and of ExtraSamples
+_UNCOMPRESSED_OR_DEFLATED = (1, 8, 32946)  # and of Compression
 
 
 def deep_samples(data: bytes) -> np.ndarray | None:
@@ -27,6 +32,10 @@ def deep_samples(data: bytes) -> np.ndarray | None:
             return None
         if page.imagelength * page.imagewidth > MAX_PIXELS:
             raise Image.DecompressionBombError
+        if not _has_codecs(page):
+            if page.samplesperpixel > 1:
+                _warn_of_lost_bits()
+            return None
         samples = page.asarray()
         samples = np.moveaxis(samples, page.axes.index("S"), -1) if "S" in page.axes else samples
         orientation = int(page.tags.valueof(exif.ORIENTATION_TAG, 1))
@@ -34,3 +43,17 @@ def deep_samples(data: bytes) -> np.ndarray | None:
     if page.extrasamples and page.extrasamples[-1] != _ALPHA:  # a further band, such as infrared
         samples = samples[..., : 3 if samples.shape[-1] >= 3 else 1]
     return exif.turn_upright(samples, orientation).numpy() if 1 < orientation <= 8 else samples
+
+
+def _has_codecs(page: Any) -> bool:
+    is_simple = page.compression in _UNCOMPRESSED_OR_DEFLATED and page.predictor <= 2
+    is_whole_bytes = page.bitspersample % 8 == 0
+    return (is_simple and is_whole_bytes) or importlib.util.find_spec("imagecodecs") is not None
+
+
+@functools.cache
+def _warn_of_lost_bits() -> None:
+    log.warning(
+        "compressed colour TIFFs keep only their highest 8 bits, so dark ones come out black; to "
+        "read them whole, run pip install imagecodecs"
+    )

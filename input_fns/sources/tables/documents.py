@@ -14,7 +14,8 @@ from input_fns.sources.source import FileStyle, Layout
 from input_fns.sources.stream import Warn, batched
 from input_fns.sources.tables import decoding, delimited, formats, limits
 from input_fns.sources.tables.chunk import Chunk, ReadRequest
-from input_fns.sources.tables.discovery import DataFiles, File
+from input_fns.sources.tables.discovery import DataFiles
+from input_fns.sources.tables.walk import File
 
 FORMAT = "documents"
 # Mail and news are often saved under a number or a hash.

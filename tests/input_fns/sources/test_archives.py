@@ -42,6 +42,14 @@ def test_an_archive_is_read_as_the_folder_that_it_holds(tmp_path, pack):
     assert (columns["x"], later(path, layout)["x"]) == ([1, 2], [3])
 
 
+def test_a_path_goes_on_inside_an_archive_and_packed_splits_are_chosen_among(tmp_path):
+    for name, content in {"train": TABLE, "test": "x,label\n3,a\n"}.items():
+        save(tmp_path, zipped({f"{name}.csv": content}), f"{name}.csv.zip")
+    save(tmp_path, "id,label\n1,a\n", "sample_submission.csv")
+    layout, columns = train(tmp_path)
+    assert columns["x"] == later(tmp_path / "train.csv.zip/t*.csv", layout)["x"] == [1, 2]
+
+
 def test_a_message_names_the_archive_and_its_member(tmp_path):
     with pytest.raises(DataError, match=rf"^{tmp_path}/a\.zip/d/x\.csv, line 4: has 1 cell"):
         train(save(tmp_path, zipped({"d\\x.csv": TABLE + "3\n"}), "a.zip"))

@@ -55,7 +55,7 @@ WRITERS = {
     "png of 8 bits": png16,
     "grey png of 12 bits": lambda x: png16(x[..., :1] * 16),
     "png whose alpha has 8 bits": lambda x: png16(np.dstack([x, np.full((6, 10), 255)])),
-    "tiff": lambda x: tiff(x * 16, compression="lzw"),
+    "tiff": lambda x: tiff(x * 16, compression="zlib"),
     "big-endian grey tiff": lambda x: tiff(x[..., :1] * 4, byteorder=">"),
     "planar tiff": lambda x: tiff(x.transpose(2, 0, 1), planarconfig="separate"),
     "turned tiff": lambda x: tiff(np.rot90(x), extratags=[(274, "H", 1, 6)]),

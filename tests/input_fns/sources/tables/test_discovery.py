@@ -8,6 +8,7 @@ from input_fns import files
 from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tables.source import open_table
+from tests.commands import read_json, zoo
 from tests.input_fns.sources.tables.reading import TABLE, later, save, train
 
 
@@ -50,6 +51,7 @@ def test_partition_folders_are_columns_under_a_glob_too(tmp_path, tail):
         ("eng.train", "eng.testb", []),
         ("data/train-00000-of-00001.csv", "data/test-00000-of-00001.csv", []),
         ("train/part-0.csv", "test/part-0.csv", ["val/part-0.csv"]),
+        ("split=train/0.csv", "split=test/0.csv", []),
         ("train_val.csv", "test.csv", []),
     ],
 )
@@ -58,7 +60,7 @@ def test_splits_are_never_merged(tmp_path, training, test, others):
         save(tmp_path, f"x,label\n{x},a\n{x}.5,b\n", name)
     for spec in (tmp_path, tmp_path / "*"):
         layout, columns = train(spec)
-        assert (columns["x"], later(spec, layout)["x"]) == ([0, 0.5], [1, 1.5])
+        assert (columns, later(spec, layout)) == ({"x": [0, 0.5], "y": ["a", "b"]}, {"x": [1, 1.5]})
         assert "holds several splits" in layout.warnings[0]
 
 
@@ -79,10 +81,20 @@ def test_names_that_only_resemble_splits_lose_no_file(tmp_path, names):
     assert train(tmp_path)[0].rows == 2 * len(names)
 
 
-def test_a_run_that_began_by_merging_splits_resumes_on_them_all(tmp_path):
-    paths = [save(tmp_path, f"x,label\n1,{name}\n", f"{name}.csv") for name in ("test", "train")]
-    source = open_table(str(tmp_path), ReaderOptions(), dataclasses.replace(TABLE, edition=1))
-    assert source.fingerprint() == files.digest(map(str, paths))
+def test_eval_data_takes_the_validation_split_and_an_old_run_keeps_every_file(tmp_path):
+    data, run = tmp_path / "data", tmp_path / "run"
+    paths = [
+        save(data, "x,label\n" + "".join(f"{n + at}.5,{n % 2}\n" for n in range(20)), f"{name}.csv")
+        for at, name in enumerate(["dev", "test", "train"])
+    ]
+    flags = {"model": "dnn_classifier", "hparams_set": "tiny", "data": data, "eval_data": data}
+    zoo("train", **flags, model_dir=run, train_steps=1)
+    config = read_json(run, "config.json")
+    found = [config[flag]["fingerprint"] for flag in ("data", "eval_data")]
+    assert found == [files.digest([str(paths[at])]) for at in (2, 0)]
+    old = open_table(str(data), ReaderOptions(), dataclasses.replace(TABLE, edition=1))
+    assert old.fingerprint() == files.digest(map(str, paths))
+    assert "all its files are read together" in old.survey(TABLE).warnings[0]
 
 
 def test_files_of_different_tables_are_refused(tmp_path):
