@@ -16,6 +16,7 @@ SUSPECT = r"^0\d|^\d+[Ee]\d+$"
 _FEW = 20
 _DECIMAL = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
 _FROM_PANDAS = re.compile(r"-?(0|[1-9][0-9]*)(\.0)?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(([, \u202f'][0-9]{3})+|(\.[0-9]{3}){2,})")
 _LETTERED = re.compile(r"[0-9]+E[0-9]+|[0-9]{2,}e[0-9]+")  # programs write 1e+05 or 1.0E5
 _NAMES_CODES = re.compile(r"(.*_)?(code|icd|diag[a-z]*|dx|version|sku)_?\d*")
 _NAMES_TIMES = re.compile(r"time|date|stamp|epoch|(^|_)(ts|at|t|day)($|_)")
@@ -49,6 +50,11 @@ def _alike(texts: Iterable[str], key: Callable[[str], Hashable]) -> list[list[st
     for text in texts:
         groups[key(text)].append(text)
     return [group for group in groups.values() if group[1:]]
+
+
+def ungrouped(text: str) -> str:
+    """20,000,001 as 20000001. One point alone may be a decimal mark, so it stays."""
+    return re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text
 
 
 def is_named_so(name: str) -> bool:
@@ -92,7 +98,8 @@ def lost_in_float32(name: str, texts: Collection[str]) -> bool:
 
 def _long_integers(name: str, texts: Collection[str]) -> list[str]:
     """None of them if they are short, or if they are Unix times, which are quantities."""
-    found = [text.removesuffix(".0") for text in texts if re.fullmatch(r"[0-9]+(\.0)?", text)]
+    digits = (ungrouped(text).removesuffix(".0") for text in texts)
+    found = [text for text in digits if text.isascii() and text.isdigit()]
     if len(found) < 0.9 * len(texts) or max(map(len, found), default=0) < 8:
         return []
     middle, (low, high) = float(sorted(found, key=float)[len(found) // 2]), _UNIX_SECONDS

@@ -8,14 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.sources.names import shown
-from input_fns.sources.tables import (
-    cells,
-    codes,
-    dates,
-    list_texts,
-    numbers,
-    sequences,
-)
+from input_fns.sources.tables import cells, codes, dates, list_texts, numbers, sequences
 from input_fns.sources.tables.chunk import Chunk
 from input_fns.sources.tables.tallies import CellCount, DateTally, Distinct, ListTally, Spellings
 
@@ -111,7 +104,8 @@ class ColumnProfile:
         self.filled += len(array) - blank
         self.categories += count
         if not self.spellings.capped:
-            distinct = cells.as_strings(pc.unique(array))
+            can_hash = array.type == pa.string() or pa.types.is_integer(array.type)
+            distinct = cells.as_strings(pc.unique(array)) if can_hash else chunk.strings(self.name)
             self.spellings.add_from(chunk, self.name, pc.ascii_trim_whitespace(distinct), count)
         if count and self._may_be_dates():
             self.dates.add(chunk, self.name, *cells.encode(chunk.strings(self.name)))

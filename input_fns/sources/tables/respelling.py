@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.sources.source import Column
-from input_fns.sources.tables import cells
+from input_fns.sources.tables import cells, codes
 
 _TRUTHS = {
     **dict.fromkeys([*cells.TRUE, "1", "yes", "y", "t"], "true"),
@@ -44,7 +44,7 @@ class Respelling:
         key = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
         if guarded := _AS_TEXT.fullmatch(key):
             key = guarded[1] or guarded[2] or ""
-        if number := _NUMBER.fullmatch(key):
+        if number := _NUMBER.fullmatch(codes.ungrouped(key)):
             key = ".".join(filter(None, number.groups()))
         return _TRUTHS.get(key, key) if self._is_boolean else key
 
