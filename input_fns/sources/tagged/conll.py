@@ -44,9 +44,10 @@ def read(request: ReadRequest) -> Iterator[Sentence]:
     header = rows.pop(0) if _is_header(rows[0], request, dialect) else None
     names = _names(request, dialect, rows, header, blocks)
     gatherer = token_rows.Gatherer(request, names, rows, blocks)
+    blanks = f" \t\x0c\x1a{dialect.delimiter or ''}"
     for number, line in dialect.records(numbered_lines(request)):
         ended = None
-        if not line.strip(f" \t\x0c\x1a{dialect.delimiter or ''}") or DOCUMENT.match(line):
+        if not line.strip(blanks) or DOCUMENT.match(line):
             ended = gatherer.gap()
         elif dialect.is_comment(line, cells := dialect.cells(line), gatherer.is_empty()):
             if fact := FACT.fullmatch(line.strip()):

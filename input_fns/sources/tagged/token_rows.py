@@ -83,7 +83,7 @@ class Gatherer:
 
     def add(self, place: str, cells: list[str]) -> Sentence | None:
         """The sentence that has ended before this row, if one has."""
-        if not any(cells[at] for at in self._kept):
+        if "" in cells and not any(cells[at] for at in self._kept):
             return self.gap()
         ended = self.end() if self._keys and self._rows and self._is_new(cells) else None
         self._place = self._place if self._rows else place
