@@ -84,9 +84,7 @@ def _of_objects(table: dict[str, Row], known: Collection[str]) -> Iterable[Row]:
 def _named(request: ReadRequest, rows: Iterable[Any], names: list[str]) -> Iterator[Row]:
     for number, row in enumerate(rows, 1):
         cells = list(row) if isinstance(row, list | tuple) else [row]
-        if not names and list(map(type, cells)) == [str, dict]:  # as spaCy's examples are written
-            yield {"text": cells[0], **cells[1]}
-        elif not names:
+        if not names:
             example = ",".join([*(f"c{place}" for place in range(1, len(cells))), "label"][-20:])
             raise DataError(
                 f"{request.name}: its rows are lists, with no names; name the columns in their "

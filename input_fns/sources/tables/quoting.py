@@ -54,7 +54,8 @@ def split(text: str, start: int, delimiter: str, width: int | None = None) -> Re
         escaped = _split_quoted(text, start, delimiter, _BACKSLASHED)
         if width in (None, len(escaped.cells)):
             return escaped
-    if delimiter == "\t" and record.lines > 1 and spans_rows(text[start : record.end], delimiter):
+    may_be_strays = delimiter == "\t" and record.lines > 1 and width in (None, len(literal.cells))
+    if may_be_strays and spans_rows(text[start : record.end], delimiter):
         return literal
     if width is not None and len(record.cells) != width and len(literal.cells) == width:
         return dataclasses.replace(literal, unclosed=record.unclosed)

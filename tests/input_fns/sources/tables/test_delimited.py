@@ -90,6 +90,12 @@ def test_a_stray_quote_in_a_tsv_swallows_no_rows(tmp_path, texts):
     assert train(save(tmp_path, content, "a.tsv"), ONE_INPUT)[1]["text"] == texts
 
 
+def test_a_quoted_cell_of_two_lines_in_the_middle_of_a_tsv_is_one_cell(tmp_path):
+    content = "id\ttext\tlabel\n" + '1\t"two\nlines"\ta\n2\t"and\nmore"\tb\n' * 3
+    columns = train(save(tmp_path, content, "a.tsv"), ONE_INPUT)[1]
+    assert columns["text"] == ["two\nlines", "and\nmore"] * 3
+
+
 def test_stray_and_backslashed_quotes_in_a_csv_lose_nothing(tmp_path):
     content = 'label,text\na,"say \\"hi\\", ok"\nb,5" disk\na,"open\nb,last\n'
     layout, columns = train(save(tmp_path, content), ONE_INPUT)
