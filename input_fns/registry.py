@@ -1,5 +1,6 @@
 """Finds a feature, a target or a head by the name that a run folder stores."""
 
+import abc
 import importlib
 import importlib.util
 from typing import Any, ClassVar
@@ -7,7 +8,17 @@ from typing import Any, ClassVar
 from input_fns.errors import DataError
 
 
-class Registered:
+class _Registering(abc.ABCMeta):
+    """Takes the keyword `name`, which Python 3.10 cannot pass on to `__init_subclass__`."""
+
+    def __new__(cls, *parts: Any, name: str | None = None) -> "_Registering":
+        member: Any = super().__new__(cls, *parts)
+        if name:
+            member.name, member.members[name] = name, member
+        return member
+
+
+class Registered(metaclass=_Registering):
     """A direct subclass starts a family, which `class Member(Family, name="x")` then joins.
 
     A built-in member is in the family's package, in the file of its name, and loads on first use.
@@ -17,12 +28,10 @@ class Registered:
     members: ClassVar[dict[str, Any]]
     _family: ClassVar[type]
 
-    def __init_subclass__(cls, name: str | None = None) -> None:
+    def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if Registered in cls.__bases__:
             cls.members, cls._family = {}, cls
-        if name:
-            cls.name, cls.members[name] = name, cls
 
     @classmethod
     def find(cls, name: str) -> Any:

@@ -36,6 +36,7 @@ RUNS = {
     ),
     "own": ("stored_own", "learning_rate=0.1", "60"),
     "several": ("dnn_classifier", "hidden=[4],embedding_size=2", "parcels.jsonl"),
+    "spans": ("tagger", f"units=[3],character_size=2,character_filters=2,{_WORDS}", "spans.jsonl"),
 }
 _MORE_FLAGS = {"several": ["--label_columns=kind,price (€),marks"]}
 
@@ -71,6 +72,8 @@ def write_data():
     tags = {"cats": "N B-PET", "dogs": "N B-PET", "birds": "N B-WILD", "fish": "N B-WILD"}
     sentences = ("".join(f"{w} {tags.get(w, 'X O')}\n" for w in text.split()) for text in texts)
     Path("tags.conll").write_text("\n".join(sentences))
+    spans = [{"text": text, "label": [[0, text.index(" "), "FIRST"]]} for text in texts]
+    made_up.write_json_lines(Path("spans.jsonl"), spans)
     Path("own.py").write_text(_OWN_MODEL)
     checkpoints.made_up(Path("checkpoint"))
 
