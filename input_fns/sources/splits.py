@@ -3,19 +3,24 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from input_fns.sources.names import listed
 from input_fns.sources.source import Part
 
 _WORDS = {
     "train": r"train(?:ing)?|trn|trainval",
-    "test": r"test(?:ing)?|tst|t10k|holdout|heldout",
+    "test": r"test(?:ing)?|tst|tes|t10k|h[oe]ld.?out",
     "validation": r"val|valid|validate|validation|dev|devel|development|eval|evaluation",
 }
 _SUFFIX = r"(?:sets?|data|dataset|images|imgs|split|[a-c])?"
 _WORD = re.compile("|".join(f"(?P<{split}>(?:{one}){_SUFFIX})" for split, one in _WORDS.items()))
-_LETTERS = re.compile(r"t10k|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_LETTERS = re.compile(r"t10k|(?i:h[oe]ld[-_ ]out)|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_GLUED = re.compile(
+    r"(?i)(?P<train>train(ings?)?)|(?P<test>test(ing)?)|(?P<validation>valid(ation)?)"
+)
+_FILLER = re.compile(r"data|set|part|[\W\d_]")
+_OTHER_CONTRAST = re.compile(r"(?i)control|prod(uction)?\b|development")  # than with training
 _MOST_BESIDE_SPLITS = 30  # among more files, two with such names are a coincidence
 _PREFERRED = {
     "train": ("train", "validation", "test"),
@@ -73,16 +78,48 @@ def choose(paths: Sequence[Sequence[str]], part: Part) -> Choice:
 
 def _splits_among(names: Sequence[str]) -> dict[str, str]:
     """By name, if the files or folders are plainly splits. A class may be `train`, or `dev`."""
-    words = {name: named_in(name) for name in names}
-    # A word that all of them have, as blood_test_train and blood_test_val do, says little.
-    shared = set.intersection(*words.values())
-    found = {name: best(own - shared or own, "train") for name, own in words.items() if own}
-    splits = set(found.values())
-    if len(names) == 2 and len(found) == 1 and splits != {"train"}:  # adult.data and adult.test
-        return {name: found.get(name, "train") for name in names} if "." in "".join(found) else {}
-    are_twins = len(set(map(without, found))) < len(found) and len(names) <= _MOST_BESIDE_SPLITS
+    found = _marked(names) or _glued(names)
+    splits, is_few = set(found.values()), len(names) <= _MOST_BESIDE_SPLITS
+    if "train" not in splits and is_few and (rest := _training_beside(found, names)):
+        return found | dict.fromkeys(rest, "train")
+    kinds = {(_stem(name), split) for name, split in found.items()} if is_few else set()
+    are_twins = len(dict(kinds)) < len(kinds)
     is_plain = "train" in splits and (are_twins or 2 * len(found) >= len(names))
     return found if len(splits) > 1 and (is_plain or len(found) == len(names)) else {}
+
+
+def _marked(names: Sequence[str]) -> dict[str, str]:
+    words = {name: own for name in names if (own := named_in(name))}
+    # A word that all of them have, as blood_test_train and blood_test_val do, says little.
+    shared = set.intersection(*words.values()) if words else set()
+    words = {name: own - shared or own for name, own in words.items()}
+    has_training = {"train"} in words.values()  # of which train_val is then a copy, with more
+    return {
+        name: best(own, "train")
+        for name, own in words.items()
+        if not (has_training and own > {"train"})
+    }
+
+
+def _glued(names: Sequence[str]) -> dict[str, str]:
+    """Names such as `mnisttrain` and `mnisttest`, which differ in nothing else."""
+    found = {name: str(word.lastgroup) for name in names if (word := _GLUED.search(name))}
+    stems = {_stem(_GLUED.sub("", name)) for name in found}
+    return found if len(stems) == 1 < len(set(found.values())) else {}
+
+
+def _training_beside(found: Mapping[str, str], names: Sequence[str]) -> list[str]:
+    """Files that need no such word, as `adult.data` needs none beside `adult.test`."""
+    if "." not in "".join(found) or any(map(_OTHER_CONTRAST.search, names)):
+        return []
+    stems, others = set(map(_stem, found)), [name for name in names if name not in found]
+    is_one_each = len(names) == len(set(found.values())) + 1
+    return [name for name in others if is_one_each or _stem(name) in stems]
+
+
+def _stem(name: str) -> str:
+    """The same for `sales_2023.csv` and `Sales_test_data.csv`."""
+    return _FILLER.sub("", without(name).lower())
 
 
 def without(name: str) -> str:

@@ -53,6 +53,11 @@ def test_partition_folders_are_columns_under_a_glob_too(tmp_path, tail):
         ("train/part-0.csv", "test/part-0.csv", ["val/part-0.csv"]),
         ("split=train/0.csv", "split=test/0.csv", []),
         ("train_val.csv", "test.csv", []),
+        ("train.csv", "test.csv", ["train_test.csv"]),
+        ("train.csv", "hold_out.csv", []),
+        ("datatraining.txt", "datatest.txt", []),
+        ("reviews.csv", "reviews_test.csv", ["reviews_dev.csv"]),
+        ("adult.data", "adult.test", ["Index"]),
     ],
 )
 def test_splits_are_never_merged(tmp_path, training, test, others):
@@ -73,6 +78,9 @@ def test_splits_are_never_merged(tmp_path, training, test, others):
         ["team=dev/0.csv", "team=test/0.csv", "team=sales/0.csv"],
         ["arm=control/0.csv", "arm=test/0.csv"],
         ["car/0.csv", "train/0.csv"],
+        ["control_group.csv", "test_group.csv"],
+        ["development.csv", "marketing.csv"],
+        ["blood_test_2023.csv", "blood_test_2024.csv", "earlier.csv"],
     ],
 )
 def test_names_that_only_resemble_splits_lose_no_file(tmp_path, names):
