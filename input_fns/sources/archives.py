@@ -1,5 +1,6 @@
 """Zip and tar archives, which are unpacked into the cache and then read as folders."""
 
+import collections
 import dataclasses
 import functools
 import os
@@ -46,13 +47,16 @@ def unpacked(path: str, name: str | None = None) -> str | None:
             return None
 
         def build(directory: str) -> None:
-            _unpack(name, members(path), os.path.join(directory, "files"), files.size(path))
+            size = files.size(path)
+            if members is _zip_members:  # which has a list, so that a fault is found at once
+                collections.deque(_checked(name, members(path), size), maxlen=0)
+            _unpack(name, members(path), os.path.join(directory, "files"), size)
 
         return os.path.join(converted(path, name, "archive", build)[0], "files")
     except DataError:
         raise
     except _FAULTS as error:
-        cause = " ".join(str(error).split())[:200]
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
         raise DataError(f"{name}: cannot be unpacked ({cause}); unpack it yourself") from error
 
 
@@ -85,8 +89,7 @@ def _lister(path: str) -> Callable[[str], Iterator[_Member]] | None:
 
 def _zip_members(path: str) -> Iterator[_Member]:
     with files.open_raw(path) as file, zipfile.ZipFile(file) as archive:
-        # The largest come first, so that one past the limit is met at once.
-        for info in sorted(archive.infolist(), key=lambda info: -info.file_size):
+        for info in archive.infolist():
             name = info.filename.replace("\\", "/")  # as PowerShell writes them
             if not info.flag_bits & _UTF8_NAMES:  # macOS and Info-ZIP use UTF-8 without saying so
                 raw = name.encode("cp437", "replace").decode(errors="replace")
@@ -101,7 +104,10 @@ def _zip_members(path: str) -> Iterator[_Member]:
 
 
 def _tar_members(path: str) -> Iterator[_Member]:
-    with compression.open_plain(path) as file, tarfile.open(fileobj=file, mode="r|") as archive:
+    with (
+        compression.open_plain(path) as file,
+        tarfile.open(fileobj=file, mode="r|", errors="backslashreplace") as archive,
+    ):
         for info in archive:
             link = _beside(info.name, info.linkname) if info.issym() else info.linkname or None
             if info.isfile() or link:
@@ -114,29 +120,32 @@ def _beside(name: str, link: str) -> str:
     return posixpath.join(posixpath.dirname(name), link)
 
 
-def _unpack(name: str, members: Iterator[_Member], folder: str, packed_size: int) -> None:
-    """Links become copies, so nothing is ever written through one."""
-
-    def place(member: _Member, path: str) -> str:
-        inner = posixpath.normpath(path)
-        if inner.partition("/")[0] in ("", "..") or re.match("[A-Za-z]:/", inner):
-            raise DataError(
-                f"{name}: its member {shown(member.name)} points outside the archive; pack the "
-                "files themselves, with paths that start inside it"
-            )
-        return os.path.join(folder, inner)
-
-    os.makedirs(folder)
-    links, total = [], 0
+def _checked(name: str, members: Iterator[_Member], packed_size: int) -> Iterator[_Member]:
+    total = 0
     for count, member in enumerate(members, 1):
         total += member.size
         compression.check_size(name, total, packed_size)
         if count > MOST_MEMBERS:
             raise DataError(f"{name}: has over {MOST_MEMBERS:,} members; unpack it yourself")
-        path = place(member, member.name)
+        for inner in map(posixpath.normpath, filter(None, [member.name, member.link])):
+            if inner.partition("/")[0] in ("", "..") or re.match("[A-Za-z]:/", inner):
+                raise DataError(
+                    f"{name}: its member {shown(member.name)} points outside the archive; pack the "
+                    "files themselves, with paths that start inside it"
+                )
+        yield member
+
+
+def _unpack(name: str, members: Iterator[_Member], folder: str, packed_size: int) -> None:
+    """Links become copies, so nothing is ever written through one."""
+    os.makedirs(folder)
+    links, total = [], 0
+    for member in _checked(name, members, packed_size):
+        total += member.size
+        path = os.path.join(folder, posixpath.normpath(member.name))
         os.makedirs(os.path.dirname(path), exist_ok=True)
         if member.link:
-            links.append((member, place(member, member.link), path))
+            links.append((member, os.path.join(folder, posixpath.normpath(member.link)), path))
         elif content := member.open():
             with content, open(path, "wb") as file:
                 shutil.copyfileobj(content, file)

@@ -62,7 +62,10 @@ class DataFiles:
     def _find(self, spec: str) -> list[File]:
         archive, inner = archives.divided(spec)
         if inner and (folder := archives.unpacked(archive)):
-            inside = walk.matches(folder + inner, self._wanted.edition)
+            try:
+                inside = walk.matches(folder + inner, self._wanted.edition)
+            except DataError as error:
+                raise DataError(str(error).replace(folder, archive)) from error
             found = [dataclasses.replace(f, name=archive + f.path[len(folder) :]) for f in inside]
         else:
             found = walk.matches(spec, self._wanted.edition)

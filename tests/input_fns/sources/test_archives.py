@@ -53,6 +53,8 @@ def test_a_path_goes_on_inside_an_archive_and_packed_splits_are_chosen_among(tmp
 def test_a_message_names_the_archive_and_its_member(tmp_path):
     with pytest.raises(DataError, match=rf"^{tmp_path}/a\.zip/d/x\.csv, line 4: has 1 cell"):
         train(save(tmp_path, zipped({"d\\x.csv": TABLE + "3\n"}), "a.zip"))
+    with pytest.raises(DataError, match=rf"no such .* mean {tmp_path}/a\.zip/d/x\.csv"):
+        train(tmp_path / "a.zip/d/y.csv")
 
 
 def test_archives_in_a_folder_are_read_unless_they_are_unpacked_there_already(tmp_path):
@@ -96,3 +98,13 @@ def test_an_archive_that_grows_past_the_limit_or_is_cut_short_is_refused(
     monkeypatch.setattr(compression, "ALWAYS_UNPACKED_BYTES", 1000)
     with pytest.raises(DataError, match="unpacks to more than"):
         train(save(tmp_path, content, "large"))
+
+
+@pytest.mark.parametrize("last", [{"../out.csv": TABLE}, {"y.csv": TABLE * 40}])
+def test_nothing_is_unpacked_of_a_zip_that_will_be_refused(tmp_path, monkeypatch, last):
+    path = save(tmp_path, zipped({"x.csv": TABLE * 40, **last}))
+    monkeypatch.setattr(compression, "ALWAYS_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(compression, "MOST_GROWTH", 1)
+    monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_: pytest.fail("unpacked"))
+    with pytest.raises(DataError, match=r"points outside|unpacks to more than"):
+        train(path)
