@@ -3,10 +3,14 @@
 import csv
 import dataclasses
 import datetime
+import functools
+import io
 import os
 import re
 import zipfile
+import zlib
 from typing import Any
+from xml.etree import ElementTree
 
 from input_fns import compression, files
 from input_fns.errors import DataError
@@ -18,6 +22,9 @@ from input_fns.sources.tables.chunk import CELL_BREAK, ReadRequest
 from input_fns.store.conversion import converted
 
 _ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SUMMARY_ROWS = 12  # a sheet with fewer may be a cover or a summary
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_FAULTS = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError)
 _LINE_BREAK = re.compile(r"\r\n|[\r\n]")
 
 
@@ -31,8 +38,11 @@ def sheet(request: ReadRequest, part: Part) -> ReadRequest:
     options = dataclasses.replace(
         request.options, delimiter=",", encoding="utf-8", decimal=request.options.decimal or "."
     )
-    key = ["workbook", options.sheet, options.decimal]
-    folder, names = converted(request.path, request.name, key, lambda to: _save_sheets(request, to))
+    # One --sheet serves both --data and --eval_data, whose workbook may have only one.
+    is_shared = part == "validation"
+    key = ["workbook", options.sheet, options.decimal, is_shared and bool(options.sheet)]
+    save = functools.partial(_save_sheets, request, is_shared)
+    folder, names = converted(request.path, request.name, key, save)
     sheets = {}
     for index, name in enumerate(names):
         path = os.path.join(folder, f"{index}.csv")
@@ -59,18 +69,21 @@ def sheet(request: ReadRequest, part: Part) -> ReadRequest:
 def _likeliest(sheets: dict[str, ReadRequest], request: ReadRequest, part: Part) -> str:
     # A run that resumes must choose as it did before it had a layout.
     trained = None if part == "train" else request.trained
-    known = header.known_names(dataclasses.replace(request, trained=trained))
+    request = dataclasses.replace(request, trained=trained)
+    known = header.known_names(request)
     is_kept = dict(zip(sheets, splits.choose([(name,) for name in sheets], part).kept, strict=True))
 
-    def merit(name: str) -> tuple[bool, int, bool]:
-        rows = dialect.parse(decoding.head(sheets[name]), ",").rows[:30]
-        matches = max((dialect.matches(row, known) for row in rows), default=0)
-        return is_kept[name], matches, bool(trained and trained.style.sheet == name)
+    def merit(name: str) -> tuple[bool, int, bool, int]:
+        table = dialect.parse(decoding.head(sheets[name]), ",")
+        row = header.find_row(request, table, known)
+        matches = dialect.matches(row, known) if row else 0
+        is_trained = bool(trained and trained.style.sheet == name)
+        return is_kept[name], matches, is_trained, min(len(table.rows), _SUMMARY_ROWS)
 
     return max(sheets, key=merit)
 
 
-def _save_sheets(request: ReadRequest, directory: str) -> list[str]:
+def _save_sheets(request: ReadRequest, is_shared: bool, directory: str) -> list[str]:
     """The names of the sheets that may be meant and are not empty."""
     try:
         import python_calamine as calamine
@@ -79,13 +92,15 @@ def _save_sheets(request: ReadRequest, directory: str) -> list[str]:
         raise DataError(f"{request.name}: {cause}") from error
 
     saved: list[str] = []
-    has_merges = not _is_open_document(request)  # whose merged cells the library does not know
+    is_ods = b"vnd.oasis.opendocument" in request.start[:200] or request.suffix == ".ods"
     try:
         with files.open_raw(request.path) as file:
             _check_size(request, file)
             book = calamine.load_workbook(file)
-        for name in _wanted_sheets(request, book):
-            found = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+        ods_merges = _ods_merges(request.path) if is_ods else {}
+        is_alone = is_shared and len(book.sheet_names) == 1
+        for name in book.sheet_names if is_alone else _wanted_sheets(request, book):
+            found = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
             if found.height * found.width > limits.SHEET_CELLS:
                 raise DataError(
                     f"{request.name}: its sheet {shown(name)} spans {found.height:,} rows and "
@@ -93,22 +108,40 @@ def _save_sheets(request: ReadRequest, directory: str) -> list[str]:
                     "clear any stray cell far from the table, or save it as CSV"
                 )
             if found.start is not None:
-                merges = found.merged_cell_ranges if has_merges else []
+                merges = ods_merges.get(name, []) if is_ods else found.merged_cell_ranges
                 _save(request, found, merges, os.path.join(directory, f"{len(saved)}.csv"))
                 saved.append(name)
     except calamine.PasswordError as error:
         raise DataError(f"{request.name}: has a password; save it without one") from error
     except BaseException as error:
         is_panic = type(error).__name__ == "PanicException"  # Rust's, which cannot be imported
-        if not (is_panic or isinstance(error, calamine.CalamineError | zipfile.BadZipFile)):
+        if not (is_panic or isinstance(error, (calamine.CalamineError, *_FAULTS))):
             raise
         cause = f"cannot be read as a workbook ({' '.join(str(error).split())[:200]})"
         raise DataError(f"{request.name}: {cause}; save the table as CSV") from error
     return saved
 
 
-def _is_open_document(request: ReadRequest) -> bool:
-    return b"vnd.oasis.opendocument" in request.start[:200] or request.suffix == ".ods"
+def _ods_merges(path: str) -> dict[str, list[Any]]:
+    """By sheet, the ends of the cells that span rows, which the library gives only for Excel."""
+    with files.open_raw(path) as file:
+        content = zipfile.ZipFile(file).read("content.xml")
+    merges: dict[str, list[Any]] = {}
+    if not re.search(rb'number-rows-spanned="(?!1")', content):
+        return merges
+    found, top = [], 0
+    for _, element in ElementTree.iterparse(io.BytesIO(content)):
+        if element.tag == f"{_ODS}table-row":
+            left = 0
+            for cell in element:
+                if (rows := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
+                    found.append(((top, left), (top + rows - 1, left)))
+                left += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+            top += int(element.get(f"{_ODS}number-rows-repeated", 1))
+            element.clear()
+        elif element.tag == f"{_ODS}table":
+            merges[element.attrib[f"{_ODS}name"]], found, top = found, [], 0
+    return merges
 
 
 def _check_size(request: ReadRequest, file: Any) -> None:

@@ -7,8 +7,10 @@ import xlwt
 from odf import opendocument, table, text
 
 from input_fns.errors import DataError
+from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tables import limits
-from tests.input_fns.sources.tables.reading import ONE_INPUT, later, save, train
+from input_fns.sources.tables.source import open_table
+from tests.input_fns.sources.tables.reading import ONE_INPUT, collect, later, save, train
 
 pytest.importorskip("python_calamine", reason="workbooks need Python 3.11")
 
@@ -72,6 +74,16 @@ def test_dates_and_merged_cells_are_read_as_they_are_shown(tmp_path):
     assert (columns["day.day"], columns["region"]) == ([1, 2, 3], ["north", "north", ""])
 
 
+def test_cells_are_merged_in_an_open_document_too(tmp_path):
+    path = ods(tmp_path / "a.ods", Empty=[], Sales=[[], *([None, *row] for row in ROWS)])
+    book = opendocument.load(str(path))
+    book.spreadsheet.getElementsByType(table.TableRow)[2].childNodes[1].setAttribute(
+        "numberrowsspanned", 2
+    )
+    book.save(str(path))
+    assert train(path)[1]["size"] == [1.125, 1.125, 0.3]
+
+
 def test_a_cell_keeps_its_lines_and_a_message_gives_the_sheets_row(tmp_path):
     rows = [[], ["text", "label"], ['two\n"lines"', "a"], ["no label"], ["last", "b"]]
     layout, columns = train(xlsx(tmp_path / "a.xlsx", Notes=rows), ONE_INPUT)
@@ -91,6 +103,24 @@ def test_the_sheet_with_the_table_is_chosen_aloud_unless_one_is_named(tmp_path):
         assert columns["size"] == later(path, layout)["size"] == [7, 8]
     with pytest.raises(DataError, match=r"has no sheet 'Sale'.*'About', 'Old', 'Sales', 'Later'"):
         train(path, sheet="Sale")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        [["label", "mean"], [0, 0.5], [1, 0.7]],
+        [["name", "use"], *([n, "?"] for n in [*"abcdefghijklm", "label"])],
+    ],
+)
+def test_a_summary_or_a_list_of_the_columns_is_not_the_table(tmp_path, first):
+    assert train(xlsx(tmp_path / "a.xlsx", First=first, Sales=ROWS))[1] == EXPECTED
+
+
+def test_the_only_sheet_of_eval_data_need_not_have_the_name_of_trainings(tmp_path):
+    layout, _ = train(xlsx(tmp_path / "a.xlsx", Sales=ROWS), sheet="Sales")
+    path, options = xlsx(tmp_path / "b.xlsx", Sheet1=ROWS), ReaderOptions(sheet="Sales")
+    source = open_table(str(path), options, part="validation")
+    assert collect(source.read(layout, labelled=True)) == EXPECTED
 
 
 def test_sheets_that_are_splits_serve_their_own_part(tmp_path):
