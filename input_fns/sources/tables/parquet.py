@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from input_fns import compression
 from input_fns.errors import DataError
 from input_fns.sources.names import NameIndex, normalise, shown, type_flag
-from input_fns.sources.tables import cells, header, limits
+from input_fns.sources.tables import cells, dialect, header, limits
 from input_fns.sources.tables.chunk import Chunk, ReadRequest, check_width, typed_chunks
 
 _MAX_BATCH_ROWS = 16_384
@@ -97,10 +97,15 @@ class _Columns:
         declared = options.column_types.get(NameIndex(options.column_types).find(name) or "")
         used = [*options.label_map]
         if trained is not None:
-            used += [label for c in trained.label_columns() if c.name == name for label in c.counts]
+            labels = (
+                label for c in trained.label_columns() if c.name == name for label in c.counts
+            )
+            used += set(labels) - set(options.label_map.values())
             declared = trained.kinds().get(name)
         is_quantity = declared in ("number", "regression") or options.task == "regression"
-        return is_quantity or any(_NUMBER.fullmatch(one) and one not in names for one in used)
+        if is_quantity and not all(map(dialect.is_number, names)):
+            return True
+        return any(_NUMBER.fullmatch(one) and one not in names for one in used)
 
 
 def _class_names(name: str, feature: Any) -> Iterator[tuple[str, list[str]]]:

@@ -56,6 +56,18 @@ def test_hugging_faces_classes_have_their_names_and_minus_one_is_no_label(tmp_pa
     assert later(path, numbered, labelled=True)["y"] == ["1", "0"]
 
 
+def test_classes_whose_names_are_numbers_are_read_alike_in_training_and_later(tmp_path):
+    names = {"stars": ["1", "5"], "label": ["neg", "pos"]}
+    features = {key: {"_type": "ClassLabel", "names": one} for key, one in names.items()}
+    columns = {"stars": [0, 1], "label": [0, 1]}
+    path = written(tmp_path / "a", columns, {"huggingface": {"info": {"features": features}}})
+    flags = {"label_map": {"neg": "1", "pos": "0"}}
+    layout, found = train(path, **flags)
+    assert (
+        found == later(path, layout, labelled=True, **flags) == {"stars": [1, 5], "y": ["1", "0"]}
+    )
+
+
 def test_lists_of_hugging_faces_classes_have_their_names(tmp_path):
     named = {"_type": "List", "feature": {"_type": "ClassLabel", "names": ["a", "b", "c"]}}
     metadata = {"huggingface": {"info": {"features": {"labels": named}}}}
