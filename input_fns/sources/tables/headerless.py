@@ -23,7 +23,7 @@ def given_names(request: ReadRequest, table: CsvDialect) -> list[str]:
     if width == len(names):
         return names
     if request.trained and not request.labelled:
-        unlabelled = _without_labels(request, names)
+        unlabelled = without_labels(request, names)
         if width == len(unlabelled):
             return unlabelled
     origin = "--column_names gives" if typed else "the training data had"
@@ -95,7 +95,7 @@ def _label_names(request: ReadRequest) -> Sequence[str]:
     return request.options.named_labels or [column.name for column in trained if column.name]
 
 
-def _without_labels(request: ReadRequest, names: Sequence[str]) -> list[str]:
+def without_labels(request: ReadRequest, names: Sequence[str]) -> list[str]:
     labels = set(map(normalise, _label_names(request)))
     return [name for name in names if normalise(name) not in labels]
 
@@ -109,7 +109,7 @@ def suggested_names(request: ReadRequest, table: CsvDialect) -> list[str]:
     width = table.width
     trained = list(request.trained_style.header)
     if request.trained:
-        for names in (trained, _without_labels(request, trained)):
+        for names in (trained, without_labels(request, trained)):
             if len(names) == width:
                 return names
     columns = list(zip(*(row.cells for row in table.rows if len(row.cells) == width), strict=True))

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from input_fns.errors import DataError
-from input_fns.sources.names import counted, flag, normalise
-from input_fns.sources.tables import header, records
+from input_fns.sources.names import counted, flag, listed, match_names, normalise
+from input_fns.sources.tables import header, headerless, records
 from input_fns.sources.tables.chunk import ReadRequest
 
 Row = dict[str, Any]
@@ -17,22 +17,30 @@ _ROW_NAME = re.compile(r"[(\[\d-].*")  # a number, a date or a tuple
 def rows_of(request: ReadRequest, table: Any) -> Iterable[Row] | None:
     """None if the value is just one row. An index is no column."""
     if isinstance(table, list):
-        return _named(request, table, _given_names(request))
+        return _named(request, table, _given_names(request, table[0]))
     known = header.known_names(request)
     if {"columns", "data"} <= table.keys() <= {"columns", "data", "index", "name"}:
         if _all(list, [table["columns"], table["data"]]):
             return _named(request, table["data"], list(map(_column_name, table["columns"])))
         return None
     if _all(dict, table.values()):
-        return None if _is_one_row(table, known) else _of_objects(table, known)
+        return None if _is_one_row(table, known) else _of_objects(request, table, known)
     if _all(list, table.values()) and _may_be_columns(request, table):
         return _named(request, zip(*table.values(), strict=True), list(table))
-    lists = [one for one in table.values() if isinstance(one, list) and _all(dict, one)]
-    if not lists or _is_one_row(table, known):
+    lists = {key: one for key, one in table.items() if isinstance(one, list) and _all(dict, one)}
+    rows = max(lists.values(), key=len, default=None)
+    if rows is None or (
+        _is_one_row(table, known) and _trained(request, rows[0]) <= _trained(request, table)
+    ):
         return None
+    if (alike := [key for key, one in lists.items() if one[0].keys() == rows[0].keys()])[1:]:
+        raise DataError(
+            f"{request.name}: holds several tables, under {listed(alike, 5)}; save each in a file "
+            "of its own"
+        )
     keys = table["schema"].get("primaryKey") if isinstance(table.get("schema"), dict) else None
     index = {key for key in keys or () if _INDEX.fullmatch(str(key))}
-    return ({k: v for k, v in row.items() if k not in index} for row in max(lists, key=len))
+    return ({k: v for k, v in row.items() if k not in index} for row in rows)
 
 
 def _all(kind: type, values: Collection[Any]) -> bool:
@@ -48,14 +56,21 @@ def _column_name(name: Any) -> str:
     return ".".join(map(str, name)) if isinstance(name, list) else str(name)
 
 
-def _given_names(request: ReadRequest) -> list[str]:
-    return list(request.options.column_names or request.trained_style.column_names)
+def _trained(request: ReadRequest, names: Collection[str]) -> int:
+    """How many of these are columns of the training data."""
+    return len(match_names(request.trained.column_names(), names)) if request.trained else 0
+
+
+def _given_names(request: ReadRequest, first_row: list[Any]) -> list[str]:
+    names = list(request.options.column_names or request.trained_style.column_names)
+    is_short = len(first_row) < len(names) and not request.labelled
+    return headerless.without_labels(request, names) if is_short else names
 
 
 def _may_be_columns(request: ReadRequest, table: Row) -> bool:
     """Lists of one length are the cells of one row, to a model that takes lists."""
     lengths = {len(column) for column in table.values()}
-    if len(lengths) > 1 or (len(table) == 1 and _all(dict, *table.values())):
+    if len(lengths) > 1 or all(_all(dict, column) for column in table.values()):
         return False
     trained = request.trained
     if trained is None or request.labelled:
@@ -67,14 +82,17 @@ def _may_be_columns(request: ReadRequest, table: Row) -> bool:
     return all(column.kind in single for column in trained.inputs)
 
 
-def _of_objects(table: dict[str, Row], known: Collection[str]) -> Iterable[Row]:
+def _of_objects(
+    request: ReadRequest, table: dict[str, Row], known: Collection[str]
+) -> Iterable[Row]:
     """Either each column holds its rows, as by default, or each row holds its columns."""
     inner = dict.fromkeys(key for one in table.values() for key in one)
 
-    def merit(names: Collection[str]) -> tuple[bool, bool, int]:
+    def merit(names: Collection[str]) -> tuple[bool, int, bool, int]:
         """Of the keys, as the names of columns."""
         is_known = any(normalise(name) in known for name in names)
-        return not all(map(_ROW_NAME.fullmatch, names)), is_known, -len(names)
+        are_words = not all(map(_ROW_NAME.fullmatch, names))
+        return are_words, _trained(request, names), is_known, -len(names)
 
     if merit(inner) > merit(table):
         return table.values()

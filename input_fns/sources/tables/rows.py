@@ -160,7 +160,7 @@ class RowConverter:
         return items
 
     def _date_parts(self, chunk: Chunk, name: str, facts: SplitColumn) -> np.ndarray:
-        distinct, indices = cells.encode(chunk.strings(name))
+        distinct, indices = cells.encode(_date_texts(chunk, name))
         declared = chunk.names.resolve(self._options.column_types).get(name, "")
         so_far, edition = self._date_orders.get((chunk.file, name)), self._layout.edition
         order = so_far or declared.partition("_")[2] or facts.order
@@ -192,6 +192,16 @@ def read_numbers(chunk: Chunk, name: str, column: Column, edition: int) -> numbe
     if column.categories and parsed.stray.any():
         return numbers.read(numbers.with_truths(array), chunk.decimal, edition)
     return parsed
+
+
+def _date_texts(chunk: Chunk, name: str) -> pa.Array:
+    """pandas' `to_json` writes a date as its milliseconds since 1970."""
+    array = chunk.columns[name]
+    if chunk.sparse and array.type == pa.int64():
+        latest = pc.max(pc.abs(array)).as_py() or 0
+        if 1e10 < latest < 1e13 and not dates.may_hold_dates(chunk.strings(name)):
+            return array.cast(pa.timestamp("ms")).cast(pa.string()).fill_null("")
+    return chunk.strings(name)
 
 
 def _other_kind(chunk: Chunk, name: str, kind: str, stray: np.ndarray) -> DataError:

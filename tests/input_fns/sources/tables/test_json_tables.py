@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from input_fns.errors import DataError
 from tests.input_fns.sources.tables.reading import ONE_INPUT, later, save, train
 
 NAMES = ["size", "city", "label"]
@@ -19,7 +20,7 @@ LAYOUTS = {
         "data": [{"index": 7.5, **row} for row in RECORDS],
     },
     "lists": {name: [row[name] for row in RECORDS] for name in NAMES},
-    "wrapped records": {"count": 2, "results": RECORDS},
+    "wrapped records": {"count": 2, "city": "all", "results": RECORDS},
     "records alone under a key": {"data": RECORDS},
 }
 
@@ -56,3 +57,30 @@ def test_a_file_of_one_row_is_not_taken_for_a_table(tmp_path, row, wanted):
     layout, columns = train(save(tmp_path, lines), *wanted)
     found = later(save(tmp_path, json.dumps(row)), layout)
     assert found == {name: values[:1] for name, values in columns.items() if name != "y"}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"0": {"0": 1}, "1": {"0": 2}, "2": {"0": 3}},
+        {"0": {"0": 1, "1": 2, "2": 3}},
+        [[1, 2, 3]],
+    ],
+)
+def test_a_row_to_predict_needs_no_label_and_its_columns_may_be_numbered(tmp_path, table):
+    layout, _ = train(
+        save(tmp_path, '[[4,5,6,"a"],[7,8,9,"b"]]', "a"), column_names=(*"012", "label")
+    )
+    assert later(save(tmp_path, json.dumps(table), "b"), layout) == {"0": [1], "1": [2], "2": [3]}
+
+
+@pytest.mark.parametrize("test", [RECORDS, RECORDS[:1]])
+def test_no_table_is_left_out_in_silence(tmp_path, test):
+    with pytest.raises(DataError, match="several tables, under 'train', 'test'"):
+        train(save(tmp_path, json.dumps({"train": RECORDS, "test": test})))
+
+
+def test_a_later_date_may_be_in_pandas_milliseconds(tmp_path):
+    layout, _ = train(save(tmp_path, "day,label\n2023-05-01,a\n2023-06-02,b\n"))
+    found = later(save(tmp_path, '{"day": {"0": 1706716800000, "1": null}}', "a.json"), layout)
+    assert [found[f"day.{part}"] for part in ("year", "day")] == [[2024, None], [31, None]]
