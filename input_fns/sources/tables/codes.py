@@ -73,7 +73,7 @@ def evidence(name: str, texts: Collection[str], distinct_share: float) -> str | 
         return f"{shown(padded)} has a leading zero"
     is_named, repeats = is_named_so(name), distinct_share <= 0.4
     if is_named or (repeats and len(texts) <= _FEW):
-        for group in equal_numbers(pointed and texts):
+        for group in equal_numbers(pointed and [t for t in texts if t[:1] != "-"]):  # not -0.0
             # pandas writes 1 as 1.0, so those two spellings alone show nothing.
             if len([text for text in group if "." in text]) > 1 and (is_named or len(group) > 2):
                 return f"it has both {shown(group[0])} and {shown(group[1])}"

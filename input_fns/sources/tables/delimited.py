@@ -1,5 +1,6 @@
 """CSV, TSV and their kin, and plain lines of text."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -52,8 +53,10 @@ def read(request: ReadRequest) -> Iterator[Chunk]:
 def has_columns(request: ReadRequest) -> bool:
     """Whether a file's own lines show it to be a table, and not running text."""
     known = header.known_names(request)
-    table = dialect.detect(request, decoding.head(request), known)
-    if table.width > 1 and table.regularity > 0.9 and len(table.rows) > 1:
+    table = dialect.detect(request, head := decoding.head(request), known)
+    # A few lines of prose may have as many commas each, but a space follows those.
+    may_be_prose = table.delimiter == "," and not re.search(rb",\S", head.data)
+    if table.width > 1 and table.regularity > 0.9 and len(table.rows) > (9 if may_be_prose else 1):
         return True
     return any(len(row.cells) > 1 and dialect.matches(row, known) for row in table.rows[:1])
 

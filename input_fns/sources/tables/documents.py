@@ -27,7 +27,7 @@ _SAMPLED = 5
 def are_in(found: DataFiles, trained: Layout | None, labelled: bool) -> bool:
     """Whether each file is one text, and not a table or a text a line."""
     options, style = found.options, trained.style if trained else FileStyle()
-    if options.format or len(found.all) < 2:
+    if options.format or not (found.all[1:] or (style.has_documents and found.all[0].steps)):
         return options.format == FORMAT
     is_table = options.delimiter or options.column_names or style.column_names
     texts = _texts(found)

@@ -53,6 +53,8 @@ _NOT_READ = (
 )
 # A length of under 2**32 bytes, its checksum, and the first tag of an Example.
 _TFRECORD = re.compile(rb".{4}\x00{4}.{4}[\x0a\x12]|\x00{8}\x29\x03\x98\x07", re.DOTALL)
+# Unlike a sequence in a table's first cell, it has no separator after its end.
+_LIST_OF_ROWS = re.compile(r'(?!.*\]\] *[\t;|])\[\s*\[\s*(["\d-]|null|true|false)')
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -99,10 +101,7 @@ def _text_format(request: ReadRequest, text: str) -> str | None:
         return "fasttext"
     if request.takes_plain_lines:
         return None
-    if re.match(r'\[\s*\[\s*(["\d-]|null|true|false)', text) and request.suffix not in (
-        ".csv",
-        ".tsv",
-    ):
+    if _LIST_OF_ROWS.match(text) and request.suffix not in (".csv", ".tsv"):
         return "jsonl"
     if re.match(r"(?i)<(\?xml|!doctype html|html)", text):
         raise DataError(f"{request.name}: is an HTML or XML page, not a table; save it as CSV")

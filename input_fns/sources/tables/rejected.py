@@ -43,5 +43,5 @@ def _has_answers(request: ReadRequest, chunk: Chunk) -> bool:
         request.edition > 1
         and _ANSWER not in map(normalise, filter(None, used))
         and bool(_PRODIGY_COLUMNS & chunk.columns.keys())
-        and set(answers.unique().to_pylist()) <= {"accept", *_TURNED_DOWN, "", None}
+        and set() < set(answers.unique().to_pylist()) - {"", None} <= {"accept", *_TURNED_DOWN}
     )

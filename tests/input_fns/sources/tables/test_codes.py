@@ -58,6 +58,10 @@ def test_quantities_are_not_taken_for_codes(tmp_path, cells):
     assert (kinds(layout), layout.warnings) == ({"x": "number"}, ())
 
 
+def test_a_negative_zero_is_no_second_spelling_of_a_code(tmp_path):
+    assert train(table(tmp_path, dx=["-0.0", "0.0", "0.5"]))[1]["dx"] == [0, 0, 0.5]
+
+
 def test_long_numbers_that_hardly_repeat_get_a_warning(tmp_path):
     layout, _ = train(table(tmp_path, x=[900_000_000 + 7 * n for n in range(30)]))
     assert "differ only past the 7 digits" in layout.warnings[0]

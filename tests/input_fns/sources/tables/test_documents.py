@@ -49,6 +49,14 @@ def test_each_new_file_gets_one_answer_under_its_name(tmp_path):
     assert later(tmp_path / "neg", layout) == {"text": TEXTS[:2], "ids": names}
     assert later(names[0], layout, format="documents") == {"text": TEXTS[:1], "ids": names[:1]}
     assert later(tmp_path / "neg", layout, labelled=True)["y"] == ["neg", "neg"]
+    assert later(save(tmp_path, TEXTS[0], "new/only.txt").parent, layout)["text"] == TEXTS[:1]
+
+
+def test_letters_with_a_comma_on_each_line_are_no_tables(tmp_path):
+    letters = {label: f"Dear Sir,\nit is {label}, I think.\nYours," for label in ("bad", "good")}
+    for label, letter in letters.items():
+        save(tmp_path, letter, f"{label}/1.txt")
+    assert train(tmp_path, ONE_INPUT)[1]["text"] == list(letters.values())
 
 
 def test_one_class_alone_is_refused(tmp_path):

@@ -260,6 +260,18 @@ def test_rows_that_an_annotator_turned_down_are_left_out(tmp_path):
     assert train(path, ONE_INPUT, label_column="answer")[1]["y"] == answers
 
 
+def test_a_blank_column_of_answers_is_an_ordinary_one(tmp_path):
+    save(tmp_path, "text,answer,label\nso bad,,a\n", "1.csv")
+    save(tmp_path, "text;answer;label\nso good;yes;b\n", "2.csv")
+    assert train(tmp_path, column_types={"text": "category"})[1]["answer"] == ["", "yes"]
+
+
+def test_a_table_that_starts_with_a_sequence_is_not_json(tmp_path):
+    path = save(tmp_path, "[[1,2],[3,4]]\ta\n[[5,6]]\tb\n", "a.txt")
+    _, columns = train(path, ONE_INPUT, column_names=("wave", "label"))
+    assert columns["wave"] == [[[1, 2], [3, 4]], [[5, 6]]]
+
+
 @pytest.mark.parametrize("form", WRITERS)
 def test_damage_gives_rows_or_a_data_error(tmp_path, form):
     rng, content, refused = random.Random(0), WRITERS[form](tmp_path), 0
