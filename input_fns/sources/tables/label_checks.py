@@ -28,7 +28,7 @@ def is_continuous(values: np.ndarray, rows: np.ndarray) -> bool:
     many, mostly_alone = classes > MANY_CLASSES, alone > rows.sum() / 2
     if (values != np.floor(values)).any():
         return bool(many or (classes > 5 and mostly_alone))
-    gaps = np.ptp(values) > 1.5 * classes
+    gaps = values.max() > values.min() + 1.5 * classes
     return bool(many and (mostly_alone or (gaps and alone > classes / 10)))
 
 

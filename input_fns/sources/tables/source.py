@@ -70,20 +70,21 @@ def open_table(
     spec: str, options: ReaderOptions, wanted: ColumnSpec = ANY_COLUMNS, part: Part = "train"
 ) -> TableSource:
     found = DataFiles(spec, checked(options), wanted, part)
-    partitions = {file.name: file.partition for file in found.all}
 
     def chunks(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
         if documents.are_in(found, trained, labelled):
             return documents.read(found, trained, labelled, warn)
         read = functools.partial(_chunks_of, warns_if_empty=len(found.all) > 1 or not labelled)
         parts = small_files.read_all(found.requests(trained, labelled, warn), read)
+        needed = set(trained.column_names() if trained else ())
+        partitions = {file.name: file.partition(needed) for file in found.all}
         return (_with_partitions(chunk, partitions) for chunk in parts)
 
     def fingerprint() -> str:
         """What the names of folders say is content too."""
         if documents.are_in(found, None, True):
             return digest_of(f"{found.digest()}{list(documents.classes(found).values())}")
-        values = list(partitions.values())
+        values = [file.partition() for file in found.all]
         return digest_of(f"{found.digest()}{values}") if any(values) else found.digest()
 
     return TableSource(found.name, found.where, chunks, fingerprint, found.options)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import glob
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ import sys
 import tempfile
 import urllib.parse
 import weakref
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import IO
 
 import tensorflow as tf
@@ -37,10 +38,14 @@ class File:
     steps: tuple[str, ...] = ()  # the folders that lead to it from what --data names, and itself
     spool: IO[bytes] | None = None  # keeps the copy of a pipe from being deleted
 
-    @property
-    def partition(self) -> tuple[tuple[str, str], ...]:
-        """The columns that Spark, Hive and pandas move into folders' names, as in `year=2024/`."""
-        pairs = (re.fullmatch("([^=]+)=(.*)", urllib.parse.unquote(s)) for s in self.steps[:-1])
+    def partition(self, needed: Collection[str] = ()) -> tuple[tuple[str, str], ...]:
+        """The columns that Spark, Hive and pandas move into folders' names, as in `year=2024/`.
+
+        Above what --data names, only those that are `needed` count.
+        """
+        above = [step for step in self.name.split("/")[:-1] if step.partition("=")[0] in needed]
+        folders = map(urllib.parse.unquote, [*above, *self.steps[:-1]])
+        pairs = (re.fullmatch("([^=]+)=(.*)", folder) for folder in folders)
         found = ((pair[1], pair[2]) for pair in pairs if pair)
         return tuple((k, "" if v == "__HIVE_DEFAULT_PARTITION__" else v) for k, v in found)
 
@@ -52,13 +57,19 @@ def matches(spec: str, edition: int) -> list[File]:
     if os.path.exists(spec) and stat.S_ISFIFO(os.stat(spec).st_mode):
         with open(spec, "rb") as pipe:
             return [_spool(pipe, spec)]
-    paths, pattern = files.resolve(spec), os.path.expanduser(spec)
+    pattern = os.path.expanduser(spec)
+    deep = glob.glob(pattern, recursive=True) if "**" in pattern and edition > 1 else []
+    paths = sorted(filter(os.path.isfile, set(deep))) or files.resolve(spec)
     if paths == [pattern] and not tf.io.gfile.isdir(pattern):
         return [File(pattern, spec)]
-    # The folders that wildcards stand for are steps too. Edition 1 took only the last.
-    wild = pattern[len(files.fixed_folder(pattern)) :].strip("/")
-    depth = len(re.split("/+", wild)) if paths != [pattern] and edition > 1 else 1
-    found = [File(path, path, tuple(path.rstrip("/").split("/")[-depth:])) for path in paths]
+
+    def steps(path: str) -> tuple[str, ...]:
+        """The folders that wildcards stand for are steps too. Edition 1 took only the last."""
+        wild = (path if deep else pattern)[len(files.fixed_folder(pattern)) :].strip("/")
+        depth = len(re.split("/+", wild)) if path != pattern and edition > 1 else 1
+        return tuple(path.rstrip("/").split("/")[-depth:])
+
+    found = [File(path, path, steps(path)) for path in paths]
     visible = [one for one in found if not any(s.startswith((".", "_")) for s in one.steps[:-1])]
     return visible or found
 

@@ -32,11 +32,16 @@ def test_partition_folders_are_columns_and_part_of_the_fingerprint(tmp_path):
     assert open_table(str(tmp_path), ReaderOptions()).fingerprint() != before
 
 
-@pytest.mark.parametrize("tail", ["*/*/*.parquet", "label=*/n=*", "*"])
+@pytest.mark.parametrize("tail", ["*/*/*.parquet", "label=*/n=*", "*", "**/*.parquet", "**"])
 def test_partition_folders_are_columns_under_a_glob_too(tmp_path, tail):
     table = pa.table({"x": [1, 2], "label": ["a", "c"], "n": [7, None]})
     pq.write_to_dataset(table, tmp_path, ["label", "n"])
     assert train(tmp_path / tail)[1] == {"n": [7, None], "x": [1, 2], "y": ["a", "c"]}
+
+
+def test_one_partition_is_enough_to_predict_from(tmp_path):
+    pq.write_to_dataset(pa.table({"x": [1, 2], "label": ["a", "c"], "n": [7, 8]}), tmp_path, ["n"])
+    assert later(tmp_path / "n=8/*.parquet", train(tmp_path)[0]) == {"n": [8], "x": [2]}
 
 
 @pytest.mark.parametrize(
