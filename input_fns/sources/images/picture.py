@@ -127,7 +127,7 @@ class Picture:
     @functools.cached_property
     def _deep_tiff(self) -> np.ndarray | None:
         with self._naming_faults():
-            return tiff.deep_samples(self.data) if self.format == "TIFF" else None
+            return tiff.deep_samples(self.path, self.data) if self.format == "TIFF" else None
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Image.Image]:

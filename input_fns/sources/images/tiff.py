@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from input_fns.errors import DataError
 from input_fns.sources.images import exif
 from input_fns.sources.images.formats import MAX_PIXELS
 from input_fns.sources.images.layout import log
@@ -16,9 +17,12 @@ from input_fns.sources.images.layout import log
 _GREY_OR_RGB = (1, 2)  # values of the tag PhotometricInterpretation
 _PREMULTIPLIED, _ALPHA = 1, 2  # and of ExtraSamples
 _UNCOMPRESSED_OR_DEFLATED = (1, 8, 32946)  # and of Compression
+# Of compressed grey files. Pillow cannot open the others, or garbles them without a word.
+_FOR_PILLOW = ("<u2", ">u2", "<i2", "<i4", "<f4")
+_INSTALL = "run pip install imagecodecs"
 
 
-def deep_samples(data: bytes) -> np.ndarray | None:
+def deep_samples(path: str, data: bytes) -> np.ndarray | None:
     """The first page, upright, as [H, W, 1 to 4]. None for a file that is left to Pillow."""
     import tifffile
 
@@ -33,8 +37,10 @@ def deep_samples(data: bytes) -> np.ndarray | None:
         if page.imagelength * page.imagewidth > MAX_PIXELS:
             raise Image.DecompressionBombError
         if not _has_codecs(page):
-            if page.samplesperpixel > 1:
+            if page.dtype == np.uint16 and page.samplesperpixel > 2:
                 _warn_of_lost_bits()
+            elif page.samplesperpixel > 1 or file.byteorder + page.dtype.str[1:] not in _FOR_PILLOW:
+                raise DataError(f"{path}: this TIFF file's compression needs a library; {_INSTALL}")
             return None
         samples = page.asarray()
         samples = np.moveaxis(samples, page.axes.index("S"), -1) if "S" in page.axes else samples
@@ -55,5 +61,6 @@ def _has_codecs(page: Any) -> bool:
 def _warn_of_lost_bits() -> None:
     log.warning(
         "compressed colour TIFFs keep only their highest 8 bits, so dark ones come out black; to "
-        "read them whole, run pip install imagecodecs"
+        "read them whole, %s",
+        _INSTALL,
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from input_fns.encoding import Encoding
 from input_fns.errors import DataError
 from input_fns.features.image import Image as ImageFeature
 from input_fns.sources.images.layout import image_column
+from input_fns.sources.images.tiff import _warn_of_lost_bits
 from input_fns.sources.memory import InMemory
 from input_fns.sources.source import Shading
 from tests.input_fns.sources.images.pictures import (
@@ -77,6 +79,42 @@ def test_deep_images_give_the_pixels_of_their_8_bit_originals(tmp_path, kind):
     assert layout.inputs[0].shape == (6, 10, channels)
     np.testing.assert_array_equal(found[..., :channels], np.stack([BRIGHT, DIM])[..., :channels])
     assert not [warning for warning in layout.warnings if "Pillow" not in warning]
+
+
+def packed_tiff(values):
+    """With PackBits, which is as foreign to tifffile as LZW is, and simple to write."""
+    rows = [row.tobytes() for row in values]
+    strips = (bytes([len(row) - 1]) + row for row in rows)
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file, byteorder=values.dtype.str[0]) as writer:
+        photometric = "rgb" if values.ndim == 3 else "minisblack"
+        facts = {"shape": values.shape, "dtype": values.dtype, "photometric": photometric}
+        writer.write(strips, rowsperstrip=1, compression="zlib", **facts)
+    with tifffile.TiffFile(io.BytesIO(file.getvalue())) as written:
+        file.seek(written.pages.first.tags["Compression"].valueoffset)
+    file.write(np.array(32773, values.dtype.str[0] + "u2").tobytes())
+    return file.getvalue()
+
+
+def test_without_imagecodecs_a_compressed_tiff_is_read_rightly_or_named(
+    tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    _warn_of_lost_bits.cache_clear()
+    grey = BRIGHT[..., 0].astype(np.uint16) * 16
+    files = [encode(Image.fromarray(grey), "TIFF", compression="tiff_lzw")]
+    source, layout = surveyed(tmp_path / "grey", [*files, packed_tiff(grey.astype(">u2"))])
+    for _, file in examples(source, layout):
+        np.testing.assert_array_equal(as_pillow_sees(file)[..., 0], BRIGHT[..., 0])
+    assert "imagecodecs" not in caplog.text
+    ((_, file),) = examples(
+        *surveyed(tmp_path / "colour", [packed_tiff(BRIGHT.astype("<u2") * 257)])
+    )
+    np.testing.assert_array_equal(as_pillow_sees(file)[..., :3], BRIGHT)
+    assert "keep only their highest 8 bits" in caplog.text
+    for garbled in (">f4", "<u4"):
+        with pytest.raises(DataError, match="needs a library; run pip install imagecodecs"):
+            surveyed(tmp_path / "other", [packed_tiff(grey.astype(garbled))])
 
 
 def with_spot(value):
