@@ -54,7 +54,7 @@ def _of_files(spec: str, options: ReaderOptions) -> FormFinding:
             return TAGGED
         if not (_has_columns(request) or _has_class_folders(found)):
             return CORPUS
-    return column_forms.of_table(open_table(spec, options), request.path)
+    return column_forms.of_table(open_table(spec, options), found.all[0].path)
 
 
 def _has_columns(request: ReadRequest) -> bool:

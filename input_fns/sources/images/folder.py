@@ -44,39 +44,45 @@ class ImageFolder(Source):
     def _labelled(self) -> Source:
         files = self._files
         classes = {image.path: label for image in files.found.images if (label := label_of(image))}
-        has_classes = len(set(classes.values())) > 1
+        if len(set(classes.values())) < 2:
+            return self._table(self._lists())
         try:
-            table = self._table()
-            pairs = _pairs(table.lists, classes) if has_classes and table.lists[0].label else []
+            table = self._table(lists := self._lists())
+            if not files.found.notes and _are_splits(lists, table):
+                files = dataclasses.replace(files, found=table.among(files.found))
+            else:
+                lists = list(table.lists)
+            pairs = _pairs([one for one in lists if one.label], classes)
         except DataError as error:
-            if not has_classes or files.options.text_column:
+            if files.options.text_column:
                 raise
-            return self._by_folders(f"the classes come from the folders; {error}")
-        if not has_classes or (files.options.named_labels and table.lists[0].label):
+            return self._by_folders(self._files, f"the classes come from the folders; {error}")
+        if not (label := table.lists[0].label):
+            return self._by_folders(
+                files, "the classes come from the folders, without --label_column"
+            )
+        if files.options.named_labels:
             return table
-        if not table.lists[0].label:
-            return self._by_folders("the classes come from the folders, without --label_column")
         if len(pairs) < len(classes) / 2:
-            return self._by_folders("it lists few of the images in the class folders")
+            return self._by_folders(self._files, "it lists few of the images in the class folders")
         distinct = set(pairs)
         cells = {cell for _, cell in distinct}
         if len(distinct) == len(dict(distinct)) == len(cells):
             return NamedLabels(files.spec, files, files.options)
         if cells <= set(classes.values()):  # as in a file of predictions
-            advice = flag("label_column", table.lists[0].label)
-            return self._by_folders(f"it disagrees with the class folders; {advice} prefers it")
+            advice = f"{flag('label_column', label)} prefers it"
+            return self._by_folders(files, f"it disagrees with the class folders; {advice}")
         return table
 
-    def _by_folders(self, why: str) -> Source:
-        files = self._files
+    def _by_folders(self, files: ImageFiles, why: str) -> Source:
         warnings = files.found.label_warnings + left_out(self._tables, why)
         files = dataclasses.replace(
             files, found=dataclasses.replace(files.found, label_warnings=warnings)
         )
         return NamedLabels(files.spec, files, files.options)
 
-    def _table(self) -> ImageTable:
-        files, lists = self._files, self._lists()
+    def _table(self, lists: list[ImageList]) -> ImageTable:
+        files = self._files
         chosen, found = self._one_table(self._of_the_part(lists)), Arrangement([])
         first = chosen[0]
         more = f" and {len(chosen) - 1:,} more" if chosen[1:] else ""
@@ -132,6 +138,12 @@ class ImageFolder(Source):
             raise faults[0][1] if faults else DataError(f"{self._files.spec}: no table has labels")
         labelled = [one for one in lists if one.label]
         return labelled or [one for one in lists if one.other_columns] or lists
+
+
+def _are_splits(lists: Sequence[ImageList], table: ImageTable) -> bool:
+    """Whether the tables, or a column, say which images are for training and which are not."""
+    named = {one.locator.split or "train" for one in lists}
+    return (len(named) > 1 and len(table.lists) < len(lists)) or bool(table.split_cell)
 
 
 def _is_one_table(tables: Sequence[Entry | ImageList]) -> bool:

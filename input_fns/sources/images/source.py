@@ -65,12 +65,10 @@ def _tables(entries: list[Entry]) -> list[Entry]:
         entry: os.path.splitext(entry.names[-1])[0] for entry in entries if not entry.is_folder
     }
     of_images = {stem for entry, stem in stems.items() if PICTURE_NAME.search(entry.path)}
-    return [
-        entry
-        for entry, stem in stems.items()
-        if has_table_name(entry.path) and not stem.startswith("~$")
-        if stem not in of_images and not PICTURE_NAME.search(stem)
-    ]
+    tables = [one for one in stems if has_table_name(one.path) and not stems[one].startswith("~$")]
+    notes = {one for one in tables if stems[one] in of_images or PICTURE_NAME.search(stems[one])}
+    # A stray test.jpg does not make a note of test.csv.
+    return [one for one in tables if one not in notes or len(notes) < 3]
 
 
 def _open_file(path: str, options: ReaderOptions) -> Source:

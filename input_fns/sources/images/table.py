@@ -71,6 +71,14 @@ class ImageTable(Source):
                 labels, ids = rows.labels and rows.labels[part], (rows.ids or found)[part]
                 yield Rows({INPUT: contents}, labels, ids)
 
+    def among(self, every: classes.Arrangement) -> classes.Arrangement:
+        """Only the images that it lists, unless it lists none of them."""
+        known = set(map(os.path.normpath, self._paths))
+        if not (images := [one for one in every.images if os.path.normpath(one.path) in known]):
+            return every
+        warnings = every.warnings + self.found.warnings
+        return dataclasses.replace(every, images=images, notes=self.found.notes, warnings=warnings)
+
     def _table(self, options: ReaderOptions) -> TableSource:
         options = dataclasses.replace(options, text_column=_FILE)
         return TableSource(self.name, self.spec, self._chunks, self.fingerprint, options)
@@ -97,7 +105,7 @@ class ImageTable(Source):
         self._has_warned = True
         known = set(map(os.path.normpath, self._listed))
         unlisted = [one for one in self.found.images if os.path.normpath(one.path) not in known]
-        if self._paths and self._split_cell:  # rows of the other splits may list them
+        if self._paths and self.split_cell:  # rows of the other splits may list them
             unlisted = []
         for note in self.found.notes:
             log.info("%s: %s", self.spec, note)
@@ -115,7 +123,7 @@ class ImageTable(Source):
     @functools.cached_property
     def _paths(self) -> list[str]:
         """Of the part, where one table lists the images of several split folders."""
-        if not self._may_hold_splits or self._split_cell:
+        if not self._may_hold_splits or self.split_cell:
             return self._listed
         images = [Entry(path, tuple(os.path.abspath(path).split("/")[1:])) for path in self._listed]
         arranged = classes.arrange(images, [], self.part, self.edition)
@@ -133,7 +141,7 @@ class ImageTable(Source):
         return self.edition > 1 and not self.lists[0].locator.split
 
     @functools.cached_property
-    def _split_cell(self) -> tuple[str, str] | None:
+    def split_cell(self) -> tuple[str, str] | None:
         """A column that gives each row's split, and the part's cell in it."""
         name = self.lists[0].first.names.find(*SPLIT_NAMES)
         if not name or not self._may_hold_splits or name == self.lists[0].label:
@@ -153,9 +161,9 @@ class ImageTable(Source):
         return name, self.found.choose(found, self.part)
 
     def _of_split(self, chunk: Chunk) -> Chunk:
-        if not self._split_cell:
+        if not self.split_cell:
             return chunk
-        name, wanted = self._split_cell
+        name, wanted = self.split_cell
         return chunk.filter(np.array([cell == wanted for cell in _cells(chunk, name)], bool))
 
 

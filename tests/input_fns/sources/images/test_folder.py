@@ -6,6 +6,7 @@ import io
 import logging
 import shutil
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -36,6 +37,14 @@ def parquet(rows):
     file = io.BytesIO()
     cells = [{"image": {"bytes": FILES[n], "path": f"{n}.png"}, "label": LABELS[n]} for n in rows]
     pq.write_table(pa.Table.from_pylist(cells), file)
+    return file.getvalue()
+
+
+def workbook():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in [("file", "label"), *((f"{n}.png", LABELS[n]) for n in TRAIN)]:
+        book.active.append(row)
+    book.save(file)
     return file.getvalue()
 
 
@@ -91,6 +100,22 @@ WITH_SPLITS = {
         "data.csv": table("file,label,split", "{n}.png,{label},train")
         + table("", "{n}.png,{label},Test", TEST),
     },
+    "class folders with a table for each split": {
+        **images("{label}/{n}.png", range(8)),
+        "train.csv": table("file,label", "{n}.png,{label}"),
+        "test.csv": table("file,label", "{n}.png,{label}", TEST),
+    },
+    "class folders with a column of splits": {
+        **images("{label}/{n}.png", range(8)),
+        "data.csv": table("file,label,split", "{n}.png,{label},train")
+        + table("", "{n}.png,{label},test", TEST),
+    },
+    "folders that look like classes in one split": {
+        **images("part0/{n}.png", [0, 1, 4, 6]),
+        **images("part1/{n}.png", [2, 3, 5, 7]),
+        "train.csv": table("file,label", "{n}.png,{label}"),
+        "test.csv": table("file,label", "{n}.png,{label}", TEST),
+    },
     "bytes in parquet": {
         "data/train-00000-of-00002.parquet": parquet([0, 1]),
         "data/train-00001-of-00002.parquet": parquet([2, 3]),
@@ -112,6 +137,7 @@ LAYOUTS = {
         "part1/3.png": None,
         "part2/3.png": FILES[3],
     },
+    "a workbook": {**images("images/{n}.png"), "labels.xlsx": workbook()},
     "compressed": {
         **images("{n}.png"),
         "labels.csv.gz": gzip.compress(table("file;label", "{n}.png;{label}")),
@@ -142,6 +168,7 @@ def test_each_image_gets_the_label_of_its_row(tmp_path, caplog, kind):
     [
         ("ids beside split folders", "train.csv"),
         ("bare names", "labels.csv"),
+        ("a workbook", "labels.xlsx"),
         ("bytes in parquet", "data/train-*"),
     ],
 )
@@ -164,6 +191,7 @@ def test_predicting_reads_the_test_images_or_the_rows_of_a_named_table(tmp_path)
     ("contents", "warning"),
     [
         ({**listing("{n}.png"), "images/9.png": FILES[7]}, "lists it): {}/images/9.png"),
+        ({**listing("{n}.png"), "images/labels.png": FILES[7]}, "lists it): {}/images/labels.png"),
         (
             {**images("{label}/{n}.png"), "notes.csv": table("file,by", "{n}.png,me")},
             "the classes come from the folders",
