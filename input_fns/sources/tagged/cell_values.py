@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from input_fns.sources.tables import list_texts
-from input_fns.sources.tagged import annotations
+from input_fns.sources.tagged import annotations, schemes
 from input_fns.sources.tagged.sentence import as_text, is_flat
 
 _NESTED = re.compile(r"""\[\s*[\[({]|\{\s*['"]\w+['"]\s*:""")
@@ -51,6 +51,8 @@ def split(text: str, count: int) -> list[str]:
     """Tags that are joined by spaces or by a mark. `count` is how many there should be."""
     spaced = text.split()
     if len(spaced) == count and not re.fullmatch(r"(\S+[,;|] +)+\S+", text):
+        return spaced
+    if all(map(schemes.fits, spaced)) and not re.search("[,;|]", text):
         return spaced
     # A tag may itself hold a space, as B-Person Name does.
     for between in (",", ";", r"\|", r"\s+(?=O(?:\s|$)|[BIESLUM][-_])"):

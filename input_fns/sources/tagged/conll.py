@@ -42,7 +42,7 @@ def read(request: ReadRequest) -> Iterator[Sentence]:
     if not rows:
         return
     header = rows.pop(0) if _is_header(rows[0], request, dialect) else None
-    names = _names(request, dialect, rows, header, blocks)
+    names = _names(request, dialect, rows, header)
     gatherer = token_rows.Gatherer(request, names, rows, blocks)
     blanks = f" \t\x0c\x1a{dialect.delimiter or ''}"
     for number, line in dialect.records(numbered_lines(request)):
@@ -103,11 +103,7 @@ def _is_header(cells: Sequence[str], request: ReadRequest, dialect: ConllDialect
 
 
 def _names(
-    request: ReadRequest,
-    dialect: ConllDialect,
-    rows: list[list[str]],
-    header: list[str] | None,
-    blocks: int,
+    request: ReadRequest, dialect: ConllDialect, rows: list[list[str]], header: list[str] | None
 ) -> Sequence[str]:
     width, options = dialect.width, request.options
     if names := options.column_names or header:
@@ -136,7 +132,7 @@ def _names(
         )
     if tags is None and width > 1:
         tags = width - 1 if dialect.span_column is None else dialect.span_column
-    leading = _leading(list(zip(*rows, strict=True))[:-2], blocks, request.edition == 1)
+    leading = _leading(list(zip(*rows, strict=True))[:-2], request.edition == 1)
     if tokens is None:
         tokens = len(leading) or int(tags == 0 and width > 1)
     special = dict([*enumerate(leading), (tags, "tags"), (tokens, "tokens")])
@@ -149,23 +145,22 @@ def _numbers_sentences(names: Sequence[str], rows: Sequence[list[str]]) -> bool:
         [row[names.index(name)] for row in rows] for name in token_rows.sentence_columns(names)
     )
     return all(
-        len(set(one) - {""}) < 2 or token_rows.comes_in_runs(one) or "".join(one).isdecimal()
+        len(set(one) - {""}) < 2 or token_rows.are_ids(one) or "".join(one).isdecimal()
         for one in columns
     )
 
 
-def _leading(columns: Sequence[Sequence[str]], blocks: int, is_old: bool) -> list[str]:
-    """Names for the columns before the tokens, which number the tokens or the sentences."""
+def _leading(columns: Sequence[Sequence[str]], is_old: bool) -> list[str]:
+    """Names for the columns before the tokens, which number documents, sentences or tokens."""
     names: list[str] = []
     for cells in columns[:1] if is_old else columns:
-        if not is_old and token_rows.comes_in_runs(cells, blocks):
-            name = "sentence_id"
+        if not is_old and token_rows.are_ids(cells):
+            names = [*("doc_id" if one == "sentence_id" else one for one in names), "sentence_id"]
         elif all(map(str.isdecimal, cells)):
-            name = "position"
+            names.append("position")
         else:
             break
-        names.append(f"column{len(names) + 1}" if name in names else name)
-    return names
+    return [f"column{at + 1}" if name in names[at + 1 :] else name for at, name in enumerate(names)]
 
 
 def names_as_trained(layout: Layout, width: int, labelled: bool) -> Sequence[str] | None:

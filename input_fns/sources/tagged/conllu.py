@@ -23,8 +23,11 @@ _UD_ID = re.compile(r"[0-9]+([-.][0-9]+)?")
 def is_conllu(head: Sequence[str]) -> bool:
     if any(line.startswith("# global.columns") for line in head):
         return True
-    rows = [_cells(line) for line in head if not line.startswith("#")][:1]
-    return any(len(row) == len(_UD_COLUMNS) and _UD_ID.fullmatch(row[0]) for row in rows)
+    line = next((line for line in head if not line.startswith("#")), "")
+    row = _cells(line)
+    if len(row) != len(_UD_COLUMNS) or not _UD_ID.fullmatch(row[0]):
+        return False
+    return "\t" in line or any("_" in one.split() for one in head)  # else it is just ten words
 
 
 def read(request: ReadRequest) -> Iterator[Sentence]:

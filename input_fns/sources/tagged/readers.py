@@ -70,7 +70,8 @@ def with_sentence_rows(request: ReadRequest) -> ReadRequest | None:
         return None
     if request.edition == 1 and _learnt_rows_as_tokens(request):
         return None
-    request, options = request.with_options(delimiter=table.delimiter), request.options
+    delimiter = table.delimiter if table.width > 1 else dialect.UNIT_SEPARATOR
+    request, options = request.with_options(delimiter=delimiter), request.options
     trained = [request.trained.inputs[0].name] if request.trained else []
     usual = (*filter(None, [options.text_column]), *trained, *roles.TOKEN_NAMES)
     # Between blank lines, single words are tokens, whatever the first of them may be.

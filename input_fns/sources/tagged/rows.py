@@ -16,6 +16,7 @@ from input_fns.sources.tagged import (
     offsets,
     raw_text,
     roles,
+    schemes,
     token_rows,
 )
 from input_fns.sources.tagged.row_form import FirstRows, RowForm
@@ -48,6 +49,13 @@ def sentences(request: ReadRequest, rows: Iterable[Row]) -> Iterator[Sentence]:
     rows = iter(rows)
     if not (head := list(itertools.islice(rows, HEAD_ROWS))):
         return
+    if len(head) == 1 and request.edition > 1 and _holds_columns(head[0].cells):
+        place, columns = head[0]
+        cells = (
+            dict(zip(columns, one, strict=True)) for one in zip(*columns.values(), strict=True)
+        )
+        rows = (Row(f"{place}, item {number}", one) for number, one in enumerate(cells, 1))
+        head = list(itertools.islice(rows, HEAD_ROWS))
     every = itertools.chain(head, rows)
     if tokens_of_rows(request, head) and (request.labelled or are_grouped(head)):
         yield from _of_tokens(request, head, every)
@@ -55,6 +63,17 @@ def sentences(request: ReadRequest, rows: Iterable[Row]) -> Iterator[Sentence]:
     reader = _SentenceReader(request, FirstRows([row.cells for row in head], request).form())
     yield from filter(None, map(reader.sentence, every))
     reader.flaws.report(request.warn)
+
+
+def _holds_columns(cells: dict[str, Any]) -> bool:
+    """Whether a file's only object is a table, as `to_dict` gives it, and not one sentence."""
+    lengths = {len(one) if isinstance(one, list) else 0 for one in cells.values()}
+    if not (name := NameIndex(cells).find(*roles.TOKEN_NAMES)) or len(lengths) > 1 or 0 in lengths:
+        return False
+    are_whole = (
+        isinstance(one, list) or (isinstance(one, str) and " " in one) for one in cells[name]
+    )
+    return cell_values.mostly(are_whole) or bool(token_rows.sentence_columns(cells))
 
 
 def as_columns(head: Sequence[Row]) -> dict[str, list[str]]:
@@ -73,9 +92,21 @@ def tokens_of_rows(request: ReadRequest, head: Sequence[Row]) -> str | None:
     name = roles.find(list(columns), flagged) if flagged else NameIndex(columns).find(*usual)
     if not name or 2 * sum(len(cell.split()) > 1 for cell in columns[name]) > len(head):
         return None
+    if not token_rows.sentence_columns(columns) and _has_joined_tags(columns, name):
+        return None
     # A text in Chinese has no spaces either.
     is_for_tokens = request.labelled or request.trained_style.header
     return name if is_for_tokens or normalise(name) in roles.WORD_NAMES else None
+
+
+def _has_joined_tags(columns: dict[str, list[str]], text: str) -> bool:
+    """Texts of one word are sentences if others have a tag for each word, or for each character."""
+    for name in columns.keys() - {text}:
+        pairs = zip(columns[text], map(str.split, columns[name]), strict=True)
+        joined = [tags for one, tags in pairs if 1 < len(tags) in (len(one.split()), len(one))]
+        if schemes.marks_spans([tag for tags in joined for tag in tags], schemes.STANDARD):
+            return True
+    return False
 
 
 def are_grouped(head: Sequence[Row]) -> bool:

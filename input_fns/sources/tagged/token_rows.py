@@ -38,6 +38,12 @@ def comes_in_runs(cells: Sequence[str], blocks: int = 1) -> bool:
     return 2 * blocks <= len(runs) == len(set(runs)) <= len(cells) / 2 and cells[0] != ""
 
 
+def are_ids(cells: Sequence[str]) -> bool:
+    """Of sentences or of anything longer. Numbers may start again in each document."""
+    is_numbered = "".join(cells).isdecimal() and len(_runs(cells)) <= len(cells) / 2
+    return is_numbered or comes_in_runs(cells, blocks=0)
+
+
 def _runs(cells: Sequence[str]) -> list[str]:
     return [cell for cell, _ in itertools.groupby(filter(None, cells))]
 

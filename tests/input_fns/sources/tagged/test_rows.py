@@ -97,6 +97,17 @@ LAYOUTS = {
     "numbered within documents": by_token(
         ("doc_id", "sentence_id", "word", "tag"), lambda r, n, at, *two: (min(n, 2), n // 3, *two)
     ),
+    "the same, with no header or blank lines": by_token(
+        None, lambda r, n, at, *two: (f"d{min(n, 2)}", n // 3, at, *two), "\t"
+    ).replace('""""', '"'),
+    "ids beside blank lines": "".join(
+        "\n" * (at == 0) + f"news/{n // 2} {token} {tag}\n" for n, at, token, tag in BY_TOKEN
+    ),
+    "columns of lists": json.dumps({"tokens": TOKENS, "tags": TAGS}),
+    "columns of texts": json.dumps(
+        {"text": list(map(" ".join, TOKENS)), "tags": list(map(" ".join, TAGS))}
+    ),
+    "columns of tokens": json.dumps({key: [one[key] for one in RECORDS] for key in RECORDS[0]}),
     "tokens in JSON": json.dumps(RECORDS, indent=2),
     "tokens in Parquet": as_parquet(RECORDS),
 }
@@ -168,6 +179,24 @@ def test_a_sentence_column_outranks_a_stray_blank_row_and_a_token_may_be_a_line_
     assert tokens[-1] == ["None", "\n\n", "007", "."]
 
 
+def test_sentences_may_mostly_have_one_word(tmp_path):
+    content = "text,tags\nyes,O\nOslo,B-LOC\nto Oslo,O B-LOC\nno,O\n"
+    assert contents(opened(tmp_path, content))[0] == [["yes"], ["Oslo"], ["to", "Oslo"], ["no"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "text"),
+    [
+        ("new.txt", "", "3 people died in a crash near Oslo on Monday"),
+        ("new.csv", "text\n", "a ; b"),
+    ],
+)
+def test_a_text_to_tag_is_not_cut_into_columns(tmp_path, name, header, text):
+    layout = opened(tmp_path, LAYOUTS["joined"]).survey(WANTED)
+    source = opened(tmp_path, f"{header}{text}\nAda ran\n", name)
+    assert contents(source, layout, labelled=False) == [[text.split(), ["Ada", "ran"]]]
+
+
 def test_joined_tags_may_hold_spaces_or_be_commas(tmp_path):
     content = 'text,tags\nAda Berg ran,B-Person Name I-Person Name O\n"so , Bo","O O B-X"\n'
     assert contents(opened(tmp_path, content))[-1][0] == ["B-Person Name", "I-Person Name", "O"]
@@ -181,6 +210,7 @@ def test_joined_tags_may_hold_spaces_or_be_commas(tmp_path):
         (LAYOUTS["joined"] + "Ada ran home,B-PER O\n", "line 6: has 3 tokens but 2 of 'labels'"),
         (LAYOUTS["joined"] + "Ada ran,\n", "line 6: has 2 tokens but 0 of 'labels'"),
         ("text,label\na fine film,good\nfar too long,bad\n", "line 2: has 3 tokens but 1 of"),
+        ("text,label\n去北京,O B-LOC I-LOC\n你好,O O\n", "line 2: has 1 token but 3 of 'label'"),
         ("text,source\na fine film,web\nfar too long,web\n", "line 2: has no tags .*'source'"),
     ],
 )
