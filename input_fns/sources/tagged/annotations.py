@@ -28,6 +28,7 @@ class Annotation(NamedTuple):
     label: str
     quote: str | None = None  # the text that it marks
     tokens: tuple[int, int] | None = None  # Prodigy's first and last
+    other_label: str | None = None  # for when `label` turns out to be the text that it marks
 
 
 def of_cell(value: Any) -> list[Annotation] | None:
@@ -65,9 +66,11 @@ def _of_item(item: Any) -> Iterator[Annotation]:
         return
     if isinstance(item, dict):
         fields = {_meaning(str(key)): value for key, value in item.items() if value is not None}
+        others = [value for key, value in item.items() if _meaning(str(key)) == "loose_label"]
     elif isinstance(item, list | tuple) and len(item) >= 3:
         in_order = item[:3] if _is_offset(item[0]) else (item[1], item[2], item[0])
         fields = dict(zip(("start", "end", "label"), in_order, strict=True))
+        others = list(item[3:])
     else:
         raise ValueError(item)
     labels = fields.get("label", fields.get("loose_label"))
@@ -77,8 +80,9 @@ def _of_item(item: Any) -> Iterator[Annotation]:
         raise ValueError(item)
     quote = fields["quote"] if isinstance(fields.get("quote"), str) else None
     tokens = None if first is None or last is None else (first, last)
+    other = next((one.strip() for one in others if isinstance(one, str) and one != labels), None)
     for label in labels if isinstance(labels, list) else [labels]:
-        yield Annotation(start, end, as_text(label).strip(), quote, tokens)
+        yield Annotation(start, end, as_text(label).strip(), quote, tokens, other)
 
 
 def _is_offset(value: Any) -> bool:

@@ -7,7 +7,7 @@ from input_fns.errors import DataError
 from input_fns.sources.names import NameIndex, counted, listed, shown
 from input_fns.sources.source import Layout
 from input_fns.sources.tables.chunk import ReadRequest
-from input_fns.sources.tagged import conll_dialect, roles, token_rows
+from input_fns.sources.tagged import conll_dialect, roles, schemes, token_rows
 from input_fns.sources.tagged.conll_dialect import (
     DOCUMENT,
     FACT,
@@ -41,7 +41,7 @@ def read(request: ReadRequest) -> Iterator[Sentence]:
     dialect, rows = conll_dialect.sample(request, head)
     if not rows:
         return
-    header = rows.pop(0) if _is_header(rows[0], request, dialect) else None
+    header = rows.pop(0) if _starts_with_header(rows, request, dialect) else None
     names = _names(request, dialect, rows, header)
     gatherer = token_rows.Gatherer(request, names, rows, blocks)
     blanks = f" \t\x0c\x1a{dialect.delimiter or ''}"
@@ -85,7 +85,8 @@ def _below_title(request: ReadRequest) -> ReadRequest:
     return request
 
 
-def _is_header(cells: Sequence[str], request: ReadRequest, dialect: ConllDialect) -> bool:
+def _starts_with_header(rows: list[list[str]], request: ReadRequest, dialect: ConllDialect) -> bool:
+    cells = rows[0]
     names, options = NameIndex(cells), request.options
     tokens = [*roles.TOKEN_NAMES, *filter(None, [options.text_column])]
     tags = [*roles.TAG_NAMES, *filter(None, [options.label_column])]
@@ -97,7 +98,10 @@ def _is_header(cells: Sequence[str], request: ReadRequest, dialect: ConllDialect
     if request.edition == 1 and request.labelled:
         return False
     if dialect.span_column is not None:
-        return bool(names.find(*tokens)) and not dialect.notation.fits(cells[dialect.span_column])
+        top, *below = (row[dialect.span_column] for row in rows)
+        is_name = len(top) > 2 and not schemes.marks_spans([top])
+        is_name = is_name and len(set(below)) > 1 and all(map(dialect.notation.fits, below))
+        return bool(is_name or names.find(*tokens)) and not dialect.notation.fits(top)
     is_part = len(cells) > 1 and set(cells) <= set(trained)
     return is_part or conll_dialect.names_columns(cells)
 

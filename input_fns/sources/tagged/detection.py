@@ -48,6 +48,7 @@ def has_tagged_lines(request: ReadRequest) -> bool:
     sentences = sum(one for one, _ in itertools.groupby(lines, conll_dialect.is_filled))
     columns = list(zip(*even, strict=True))
     is_numbered = any(token_rows.comes_in_runs(cells, sentences) for cells in columns[:-2])
+    is_numbered = is_numbered or (sentences == 1 and token_rows.numbers_tokens(columns[0][1:]))
     if style.span_column is not None and is_numbered:
         return _has_types(columns[style.span_column])
     if style.span_column is not None or (style.delimiter == "\t" and conllu.is_conllu(filled)):
@@ -84,7 +85,10 @@ def _has_tokens_with_tags(request: ReadRequest, head: Sequence[rows.Row]) -> boo
     if not rows.tokens_of_rows(request, head):
         return False
     if any(map(_has_types, columns.values())):
-        return rows.are_grouped(head) or any(map(token_rows.comes_in_runs, columns.values()))
+        return rows.are_grouped(head) or any(
+            token_rows.comes_in_runs(one) or token_rows.numbers_tokens(one)
+            for one in columns.values()
+        )
     keys = [columns[name] for name in token_rows.sentence_columns(columns)]
     is_numbered = any(len(set(one)) < len(one) and max(map(len, one)) < 40 for one in keys)
     tags = NameIndex(columns).find(request.options.label_column or "tags", *roles.TAG_NAMES)

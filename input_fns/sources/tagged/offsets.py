@@ -99,5 +99,8 @@ def of_its_tokens(span: Annotation, tokens: PlacedTokens) -> Annotation:
 
 def _to_quote(text: str, span: Annotation) -> Annotation:
     """Some tools give the offset of the last character, and not of the one after it."""
+    quotes = (text[span.start : span.end + more].strip() for more in (0, 1))
+    if span.other_label and span.label in quotes:
+        span = span._replace(label=span.other_label, quote=span.label)
     is_short = span.quote and text[span.start : span.end + 1] == span.quote
     return span._replace(end=span.start + len(span.quote or "")) if is_short else span

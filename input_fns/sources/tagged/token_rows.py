@@ -35,7 +35,7 @@ def comes_in_runs(cells: Sequence[str], blocks: int = 1) -> bool:
     `blocks` is how many parts blank lines cut the cells into. An id must cut them finer.
     """
     runs = _runs(cells)
-    return 2 * blocks <= len(runs) == len(set(runs)) <= len(cells) / 2 and cells[0] != ""
+    return 2 * blocks <= len(runs) == len(set(runs)) <= len(cells) / 2 and any(cells[:1])
 
 
 def are_ids(cells: Sequence[str]) -> bool:
@@ -55,8 +55,14 @@ def counts_up(cells: Sequence[str]) -> bool:
     return 2 * sum(int(b) - int(a) == 1 for a, b in itertools.pairwise(cells)) > len(cells)
 
 
+def numbers_tokens(cells: Sequence[str]) -> bool:
+    """Whether it counts up, and starts again with each sentence."""
+    return counts_up(cells) and cells[0] in cells[1:]
+
+
 class Gatherer:
-    """A sentence ends at a gap, or where a sentence column gets a new value.
+    """A sentence ends at a gap, or where a sentence column gets a new value. Without either, it
+    ends where the numbers of its tokens start again.
 
     `head` has the first rows, and `blocks` is how many parts blank ones cut them into.
     """
@@ -76,6 +82,8 @@ class Gatherer:
             keys, self._apart = _bookkeeping(request, names, columns, blocks)
             self._blanks, self._header = MISSING_CATEGORY, tuple(names)
         self._keys = [names.index(name) for name in keys]
+        counters = [] if keys or blocks > 1 else self._apart
+        self._positions = [names.index(n) for n in counters if numbers_tokens(columns.get(n, ()))]
         # Where a column marks the sentences, a rare blank row is an accident.
         is_marked = any(len(_runs(columns.get(name, ()))) >= 2 * blocks for name in keys)
         self._ends_at_gaps = request.edition == 1 or not is_marked
@@ -83,6 +91,8 @@ class Gatherer:
         kept = [names[at] for at in self._kept]
         marked = [name for name in kept if schemes.marks_spans(columns.get(name, ()))]
         self._tags = marked[-1] if marked and len(kept) > 1 else None
+        untagged = [name for name in kept if name != self._tags]
+        self._tokens = min(untagged, key=lambda name: are_ids(columns.get(name, ())), default=None)
 
     def is_empty(self) -> bool:
         return not self._rows
@@ -91,7 +101,11 @@ class Gatherer:
         """The sentence that has ended before this row, if one has."""
         if "" in cells and not any(cells[at] for at in self._kept):
             return self.gap()
-        ended = self.end() if self._keys and self._rows and self._is_new(cells) else None
+        ended = (
+            self.end()
+            if (self._keys or self._positions) and self._rows and self._is_new(cells)
+            else None
+        )
         self._place = self._place if self._rows else place
         self._rows.append(cells)
         if len(self._rows) > MOST_TOKENS:
@@ -99,6 +113,8 @@ class Gatherer:
         return ended
 
     def _is_new(self, cells: list[str]) -> bool:
+        if any(cells[at] == self._rows[0][at] for at in self._positions):
+            return True
         changed = (cells[at] for at in self._keys if cells[at] != self._rows[0][at])
         return any(cell.lower() not in self._blanks for cell in changed)
 
@@ -111,9 +127,8 @@ class Gatherer:
         columns = dict(zip(self._names, map(list, zip(*self._rows, strict=True)), strict=True))
         facts = self.facts | {name: columns.pop(name)[0] for name in self._apart}
         self._rows, self.facts = [], {}
-        tokens = next((name for name in columns if name != self._tags), None)
         return Sentence(
-            self._file, self._place, "conll", columns, facts, self._header, tokens, self._tags
+            self._file, self._place, "conll", columns, facts, self._header, self._tokens, self._tags
         )
 
 
@@ -125,13 +140,17 @@ def _bookkeeping(
     flagged = [options.text_column, options.label_column, *options.column_types]
     taken = {roles.find(names, name) for name in flagged if name}
     taken |= {NameIndex(names).find(*usual) for usual in (roles.WORD_NAMES, roles.TAG_NAMES)}
-    taken |= {column.name for column in trained.inputs} if trained else set()
+    taken |= {trained.label_column, *(one.name for one in trained.inputs)} if trained else set()
     free = [name for name in names if name not in taken]
     ids = NameIndex(names).find(options.id_column or (trained and trained.id_column) or "?")
     keys = [name for name in sentence_columns(names) if name in free]
-    free = [name for name in free if name in columns and name != names[-1] and len(names) > 2]
+    free = [name for name in free if name in columns and len(names) > 2]
+    if not NameIndex(names).find(*roles.TAG_NAMES) or schemes.marks_spans(
+        columns.get(names[-1], ())
+    ):
+        free = [name for name in free if name != names[-1]]  # which has the tags
     if not any(normalise(name).startswith("sent") for name in keys):
-        keys += [name for name in free if comes_in_runs(columns[name], blocks)]
+        keys += [name for name in free if comes_in_runs(columns[name], max(1, blocks // 2))]
     counters = [n for n in free if _INDEX_NAME.fullmatch(normalise(n)) or counts_up(columns[n])]
     if ids and ids not in (*taken, *counters):
         keys.append(ids)

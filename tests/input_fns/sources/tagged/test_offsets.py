@@ -90,6 +90,16 @@ FILES = {
     "spaCy in Python": f"TRAIN_DATA = {TUPLES}",
     "spaCy in CSV": as_csv([("text", "annotation"), *PAIRS]),
     "NER Annotator": json.dumps({"classes": ["LOC"], "annotations": [*PAIRS, None]}),
+    "with the marked text first": as_json_lines(
+        {"text": text, "spans": [[text[a:b], a, b, label] for a, b, label in spans]}
+        for text, spans in examples()
+    ),
+    "with the marked text as the entity": as_json_lines(
+        {"text": text, "spans": [
+            {"type": label, "entity": text[a:b], "start": a, "end": b} for a, b, label in spans
+        ]}
+        for text, spans in examples()
+    ),
     "bytes": as_json_lines(rows("text", "spans", PLAIN, lambda text: len(text.encode()))),
     "Parquet": as_parquet(rows("source_text", "mask", keyed("begin", "end", "type"))),
     "Parquet with a list for each key": as_parquet(

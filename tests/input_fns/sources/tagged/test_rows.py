@@ -85,6 +85,11 @@ LAYOUTS = {
     "the same, with other names": by_token(
         ("nr", "token", "bio"), lambda r, n, at, *two: (n, *two)
     ),
+    "the same, with foreign names": by_token(
+        ("Satz", "Wort", "Etikett"), lambda r, n, at, *two: (n, *two)
+    ),
+    "the same, last": by_token(("word", "tag", "sent"), lambda r, n, at, *two: (*two, n)),
+    "only positions": by_token(("nr", "word", "tag"), lambda r, n, at, *two: (at + 1, *two)),
     "the sentence itself": by_token(
         ("sentence", "word", "tag"), lambda r, n, at, *two: (" ".join(TOKENS[n]), *two)
     ),
@@ -177,6 +182,11 @@ def test_a_sentence_column_outranks_a_stray_blank_row_and_a_token_may_be_a_line_
     assert contents(opened(tmp_path, content)) == [TOKENS, TAGS]
     tokens, _ = contents(opened(tmp_path, content.replace("saw", '"\n\n"')))
     assert tokens[-1] == ["None", "\n\n", "007", "."]
+
+
+def test_a_first_tag_that_marks_no_span_is_no_header(tmp_path):
+    content = "Ada PERSON\n" + "ran O\n" * 20 + "Oslo CITY\n"
+    assert contents(opened(tmp_path, content))[-1] == [["PERSON", *["O"] * 20, "CITY"]]
 
 
 def test_sentences_may_mostly_have_one_word(tmp_path):
