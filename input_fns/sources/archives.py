@@ -9,9 +9,10 @@ import re
 import shutil
 import stat
 import tarfile
+import types
 import zipfile
 from collections.abc import Callable, Iterator
-from typing import IO
+from typing import IO, Any
 
 import tensorflow as tf
 
@@ -106,7 +107,7 @@ def _zip_members(path: str) -> Iterator[_Member]:
 def _tar_members(path: str) -> Iterator[_Member]:
     with (
         compression.open_plain(path) as file,
-        tarfile.open(fileobj=file, mode="r|", errors="backslashreplace") as archive,
+        tarfile.open(fileobj=_limited(file, path), mode="r|", errors="backslashreplace") as archive,
     ):
         for info in archive:
             link = _beside(info.name, info.linkname) if info.issym() else info.linkname or None
@@ -114,6 +115,19 @@ def _tar_members(path: str) -> Iterator[_Member]:
                 content = functools.partial(archive.extractfile, info)
                 yield _Member(info.name, info.size, content, link)
         file.read(1 << 20)  # a compressed stream is checked only at its end
+
+
+def _limited(file: IO[bytes], path: str) -> Any:
+    """The library reads a header whole, however long it claims to be."""
+    total, packed_size = 0, files.size(path)
+
+    def read(size: int) -> bytes:
+        nonlocal total
+        total += size
+        compression.check_size(path, total, packed_size)
+        return file.read(size)
+
+    return types.SimpleNamespace(read=read)
 
 
 def _beside(name: str, link: str) -> str:

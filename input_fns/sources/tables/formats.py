@@ -103,7 +103,7 @@ def _text_format(request: ReadRequest, text: str) -> str | None:
         return None
     if _LIST_OF_ROWS.match(text) and request.suffix not in (".csv", ".tsv"):
         return "jsonl"
-    if re.match(r"(?i)<(\?xml|!doctype html|html)", text):
+    if re.match("<" if request.suffix == ".xls" else r"(?i)<(\?xml|!doctype html|html)", text):
         raise DataError(f"{request.name}: is an HTML or XML page, not a table; save it as CSV")
     if re.search(r"(?im)^@relation\s", text) and re.search(r"(?im)^@attribute\s", text):
         raise DataError(f"{request.name}: is an ARFF file, which is not read; export it as CSV")

@@ -108,3 +108,9 @@ def test_nothing_is_unpacked_of_a_zip_that_will_be_refused(tmp_path, monkeypatch
     monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_: pytest.fail("unpacked"))
     with pytest.raises(DataError, match=r"points outside|unpacks to more than"):
         train(path)
+
+
+def test_a_tars_headers_count_towards_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(compression, "ALWAYS_UNPACKED_BYTES", 100_000)
+    with pytest.raises(DataError, match="unpacks to more than"):
+        train(save(tmp_path, tarred({"x" * 1_000_000: TABLE}), "a.tgz"))

@@ -150,3 +150,8 @@ def test_damage_gives_rows_or_a_data_error(tmp_path, write):
             refused += 1
             assert "\n" not in str(error)
     assert refused
+
+
+def test_a_web_page_that_is_named_xls_is_refused_as_that(tmp_path):
+    with pytest.raises(DataError, match="is an HTML or XML page"):
+        train(save(tmp_path, "<table><tr><td>label</td></tr></table>", "export.xls"))
