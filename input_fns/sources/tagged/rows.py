@@ -92,7 +92,7 @@ def tokens_of_rows(request: ReadRequest, head: Sequence[Row]) -> str | None:
     name = roles.find(list(columns), flagged) if flagged else NameIndex(columns).find(*usual)
     if not name or 2 * sum(len(cell.split()) > 1 for cell in columns[name]) > len(head):
         return None
-    if not token_rows.sentence_columns(columns) and _has_joined_tags(columns, name):
+    if request.edition > 1 and _has_joined_tags(columns, name):
         return None
     # A text in Chinese has no spaces either.
     is_for_tokens = request.labelled or request.trained_style.header
@@ -101,7 +101,7 @@ def tokens_of_rows(request: ReadRequest, head: Sequence[Row]) -> str | None:
 
 def _has_joined_tags(columns: dict[str, list[str]], text: str) -> bool:
     """Texts of one word are sentences if others have a tag for each word, or for each character."""
-    for name in columns.keys() - {text}:
+    for name in () if token_rows.sentence_columns(columns) else columns.keys() - {text}:
         pairs = zip(columns[text], map(str.split, columns[name]), strict=True)
         joined = [tags for one, tags in pairs if 1 < len(tags) in (len(one.split()), len(one))]
         if schemes.marks_spans([tag for tags in joined for tag in tags], schemes.STANDARD):
