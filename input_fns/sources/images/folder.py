@@ -104,7 +104,7 @@ class ImageFolder(Source):
         """Whether no other split's table lists images from the same folder."""
         if _is_one_table(self._tables):
             return True
-        in_folders = lists[0].locator.folder_splits
+        in_folders = self._index.folder_splits
         return bool(in_folders) and {one.locator.split for one in lists} <= {None, *in_folders}
 
     def _of_the_part(self, lists: list[ImageList]) -> list[ImageList]:

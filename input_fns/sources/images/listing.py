@@ -41,7 +41,7 @@ def list_entries(spec: str, matches: Sequence[str]) -> list[Entry]:
         entries = [
             entry
             for path in matches
-            for entry in _visit(path, tuple(map(_plain, path.rstrip("/").split("/")[-depth:])), ())
+            for entry in _visit(path, tuple(map(plain, path.rstrip("/").split("/")[-depth:])), ())
         ]
     return sorted(entries, key=lambda entry: entry.names)
 
@@ -74,7 +74,7 @@ def left_out(entries: Sequence[Entry], why: str) -> list[str]:
     return [f"left out ({why}): {named}{more}"]
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip(" ") or name  # macOS decomposes accents
 
 
@@ -101,7 +101,7 @@ def _children(folder: str, names: tuple[str, ...], above: tuple[str, ...]) -> It
         raise DataError(f"{folder}: the name {name} is not UTF-8; rename it") from error
     above += (os.path.realpath(folder),)
     for name in sorted(children):
-        yield from _visit(os.path.join(folder, name), (*names, _plain(name)), above)
+        yield from _visit(os.path.join(folder, name), (*names, plain(name)), above)
 
 
 def _head(path: str) -> bytes:

@@ -1,5 +1,6 @@
 """The column of a table that gives its images, and the file that each of its cells means."""
 
+import bisect
 import collections
 import functools
 import os
@@ -45,6 +46,12 @@ class ImageIndex:
     def folder_names(self) -> set[str]:
         return {key[0] for key in self.by_ending if key[1:]}
 
+    @functools.cached_property
+    def folder_splits(self) -> set[str]:
+        """Those that the folders have, if there are several."""
+        found = set(filter(None, map(split_folders.split_of, self.folder_names)))
+        return found if len(found) > 1 else set()
+
 
 class Locator:
     """Finds the files of one table, whose cells may be paths from anywhere, bare names or ids."""
@@ -53,6 +60,7 @@ class Locator:
         self.folder = os.path.dirname(table)
         self._index = index or ImageIndex(self.folder)
         names = table[len(self._index.folder) :].split("/")
+        self._steps = tuple(map(listing.plain, filter(None, names[:-1])))
         self.split = next(filter(None, map(split_folders.split_of, reversed(names))), None)
         self.is_submission = "submission" in names[-1].lower()
 
@@ -77,38 +85,34 @@ class Locator:
                 # A file that is missing from cat/ is not the one of that name in dog/.
                 if start and key[start - 1] in self._index.folder_names:
                     return []
-                return self._likeliest(found, names[-1])
+                name = names[-1]
+                return self._likeliest(self._near(found), name) or self._likeliest(found, name)
         return []
 
     def _likeliest(self, found: Sequence[Entry], name: str) -> list[str]:
-        own = "test" if self.is_submission else self.split
-        if own in self.folder_splits:
+        own, folder_splits = "test" if self.is_submission else self.split, self._index.folder_splits
+        if own in folder_splits:
             found = [image for image in found if self._split_of(image) in (own, None)]
-        if len(found) < 2:
-            return [image.path for image in found]
-        best = (
-            own
-            if own in self.folder_splits
-            else splits.best(self.folder_splits or ["train"], "train")
-        )
+        best = own if own in folder_splits else splits.best(folder_splits or ["train"], "train")
 
-        def rank(image: Entry) -> tuple[bool, ...]:
+        def rank(image: Entry) -> tuple[bool, bool]:
             is_exact = name in (image.names[-1], os.path.splitext(image.names[-1])[0])
-            is_near = image.path.startswith(os.path.join(self.folder, ""))
-            return is_near, self._split_of(image) == best, is_exact
+            return self._split_of(image) == best, is_exact
 
-        top = max(map(rank, found))
+        top = max(map(rank, found), default=None)
         return [image.path for image in found if rank(image) == top]
+
+    def _near(self, found: Sequence[Entry]) -> Sequence[Entry]:
+        """Those under the table's folder. They are sorted, and may be of a thousand folders."""
+        first, stop = (
+            search(found, self._steps, key=lambda image: image.names[: len(self._steps)])
+            for search in (bisect.bisect_left, bisect.bisect_right)
+        )
+        return found[first:stop]
 
     def _split_of(self, image: Entry) -> str | None:
         found = filter(None, map(split_folders.split_of, reversed(image.names[:-1])))
-        return next(found, None) if self.folder_splits else None
-
-    @functools.cached_property
-    def folder_splits(self) -> set[str]:
-        """Those that the folders have, if there are several."""
-        found = set(filter(None, map(split_folders.split_of, self._index.folder_names)))
-        return found if len(found) > 1 else set()
+        return next(found, None) if self._index.folder_splits else None
 
 
 def likely_columns(chunk: Chunk, table: str, among: Sequence[str]) -> list[str]:

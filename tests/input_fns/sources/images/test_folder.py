@@ -132,6 +132,10 @@ LAYOUTS = {
     "another suffix": listing("{n}.jpg"),
     "decomposed accents": listing("\xe9 {n}.png", "e\u0301 {n}.png"),
     "a table in a folder of its own": listing("images/{n}.png", name="notes/all.csv"),
+    "a table in each folder, with the same ids": {
+        **{f"part{n // 2}/images/{n % 2}.png": FILES[n] for n in TRAIN},
+        **{f"part{n}/metadata.csv": table("id,label", "{n},{label}", [0, 1]) for n in (0, 1)},
+    },
     "folders that are no classes": {
         **listing("{n}.png", "part1/{n}.png"),
         "part1/3.png": None,
