@@ -129,6 +129,7 @@ def _lenient(kind: Any) -> Any:
         return Annotated[(_lenient(parts[0]), *parts[1:])]
     if origin in (typing.Union, types.UnionType):
         options = tuple(map(_lenient, sorted(parts, key=lambda part: part is str)))
+        options = (None, *options) if type(None) in parts else options  # None is not "none"
         return Annotated[typing.Union[options], Field(union_mode="left_to_right")]  # noqa: UP007
     if origin is tuple:
         return Annotated[origin[_lenient(parts[0]), ...], BeforeValidator(_listed)]

@@ -96,3 +96,9 @@ def test_a_users_own_fields_are_read_by_their_types_and_may_redeclare_ours():
 
     own = parsing.build(Own, parsing.parse(["widths=[1,2],most=inf,note=none,optimizer=SGD"]))
     assert own == Own(widths=[1, 2], most=float("inf"), note=None, optimizer="sgd")
+
+
+@pytest.mark.parametrize(("given", "clip"), [(None, None), ("null", None), ("none", "none")])
+def test_a_group_without_a_clip_of_its_own_is_not_one_that_clips_nothing(given, clip):
+    built = parsing.build(HParams, {"groups": [{"pattern": "dense1", "clip": given}]})
+    assert built.groups[0].clip == clip
