@@ -45,17 +45,23 @@ class Choice:
     kept: list[bool]  # for each file
     read: list[str]  # the names of files or folders
     left_out: list[str]
+    doubtful: list[str]  # named just `test` or the like, but not plainly a split
 
-    def note(self, where: str) -> str:
-        return (
+    def warnings(self, where: str) -> list[str]:
+        chosen = (
             f"{where}: holds several splits, so {listed(self.read, 3)} is read, and not "
             f"{listed(self.left_out, 5)}; to read another, name it"
         )
+        merged = (
+            f"{where}: {listed(self.doubtful, 3)} is read along with what lies beside it; if it is "
+            "a split, name the others alone"
+        )
+        return [chosen] * bool(self.left_out) + [merged] * bool(self.doubtful)
 
 
 def choose(paths: Sequence[Sequence[str]], part: Part) -> Choice:
     """The files that serve the part, wherever splits lie side by side. A path is its steps."""
-    choice = Choice([True] * len(paths), [], [])
+    choice = Choice([True] * len(paths), [], [], [])
 
     def visit(indices: list[int], depth: int) -> None:
         entries = collections.defaultdict(list)
@@ -63,6 +69,9 @@ def choose(paths: Sequence[Sequence[str]], part: Part) -> Choice:
             entries[paths[index][depth] if paths[index][depth:] else ""].append(index)
         found = _splits_among(list(entries))
         chosen = best(found.values(), part) if found else None
+        if not found and len(entries) <= _MOST_BESIDE_SPLITS and not all(map(named_in, entries)):
+            bare = (name for name in entries if not without(name.partition(".")[0]))
+            choice.doubtful.extend(name for name in bare if named_in(name) - {"train"})
         for name, inside in entries.items():
             if found:
                 (choice.read if found.get(name) == chosen else choice.left_out).append(name)
@@ -73,7 +82,8 @@ def choose(paths: Sequence[Sequence[str]], part: Part) -> Choice:
                 visit(inside, depth + 1)
 
     visit(list(range(len(paths))), 0)
-    return Choice(choice.kept, *(sorted(set(n) - {""}) for n in (choice.read, choice.left_out)))
+    names = (choice.read, choice.left_out, choice.doubtful)
+    return Choice(choice.kept, *(sorted(set(some) - {""}) for some in names))
 
 
 def _splits_among(names: Sequence[str]) -> dict[str, str]:

@@ -108,8 +108,7 @@ class DataFiles:
                     "those of other splits or of deleted rows; to read fewer, name them"
                 )
             return found
-        if choice.left_out:
-            self._warnings.append(choice.note(self.where))
+        self._warnings += choice.warnings(self.where)
         live = delta.live_files([file.path for file in found])
         kept = [
             f for f, is_kept in zip(found, choice.kept, strict=True) if is_kept and f.path in live

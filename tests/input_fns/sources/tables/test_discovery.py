@@ -94,6 +94,14 @@ def test_names_that_only_resemble_splits_lose_no_file(tmp_path, names):
     assert train(tmp_path)[0].rows == 2 * len(names)
 
 
+def test_a_folder_that_may_be_a_split_is_read_with_a_warning(tmp_path):
+    for name in ("2024", "test"):
+        save(tmp_path, "x,label\n1.5,a\n2,b\n", f"{name}/0.csv")
+    layout, _ = train(tmp_path)
+    assert layout.rows == 4
+    assert "'test' is read along with what lies beside it" in layout.warnings[0]
+
+
 def test_eval_data_takes_the_validation_split_and_an_old_run_keeps_every_file(tmp_path):
     data, run = tmp_path / "data", tmp_path / "run"
     paths = [
