@@ -10,8 +10,9 @@ from input_fns.sources.source import Part
 
 _WORDS = {
     "train": r"train(?:ing)?|trn|trainval",
+    # CoNLL-2003 calls its validation split testa.
+    "validation": r"val|valid|validate|validation|dev|devel|development|eval|evaluation|testa",
     "test": r"test(?:ing)?|tst|tes|t10k|h[oe]ld.?out",
-    "validation": r"val|valid|validate|validation|dev|devel|development|eval|evaluation",
 }
 _SUFFIX = r"(?:sets?|data|dataset|images|imgs|split|[a-c])?"
 _WORD = re.compile("|".join(f"(?P<{split}>(?:{one}){_SUFFIX})" for split, one in _WORDS.items()))

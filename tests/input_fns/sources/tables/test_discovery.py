@@ -53,7 +53,7 @@ def test_one_partition_is_enough_to_predict_from(tmp_path):
         ("TrainSet.csv", "holdout.csv", []),
         ("blood_test_train.csv", "blood_test_test.csv", []),
         ("adult.data", "adult.test", []),
-        ("eng.train", "eng.testb", []),
+        ("eng.train", "eng.testb", ["eng.testa"]),
         ("data/train-00000-of-00001.csv", "data/test-00000-of-00001.csv", []),
         ("train/part-0.csv", "test/part-0.csv", ["val/part-0.csv"]),
         ("split=train/0.csv", "split=test/0.csv", []),
