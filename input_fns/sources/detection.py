@@ -10,7 +10,7 @@ from input_fns.sources.source import ANY_COLUMNS, ReaderOptions
 from input_fns.sources.tables import delimited, documents, formats
 from input_fns.sources.tables.chunk import ReadRequest
 from input_fns.sources.tables.discovery import DataFiles
-from input_fns.sources.tables.source import TableSource, checked, open_table
+from input_fns.sources.tables.source import TableSource, checked, table_in
 from input_fns.sources.tagged import spacy_examples
 from input_fns.sources.tagged.detection import has_tagged_lines
 from input_fns.sources.tagged.source import TaggedSource
@@ -54,7 +54,7 @@ def _of_files(spec: str, options: ReaderOptions) -> FormFinding:
             return TAGGED
         if not (_has_columns(request) or _has_class_folders(found)):
             return CORPUS
-    return column_forms.of_table(open_table(spec, options), found.all[0].path)
+    return column_forms.of_table(table_in(found), found.all[0].path)
 
 
 def _has_columns(request: ReadRequest) -> bool:

@@ -48,12 +48,12 @@ def set_up(request: TrainRequest, data: LabelledData, folder: RunFolder) -> Prep
     if not _has_begun(folder):
         eval_data = feed.open_eval_data(request)
         return _start(request, _settings(request, data, eval_data), data, eval_data, folder)
-    if (resuming := as_it_began(request, folder.root)).edition != request.edition:
-        request, data = resuming, feed.open_training_data(resuming)
+    stored = folder.read_config()
+    if edition_of(stored) != request.edition:
+        request = dataclasses.replace(request, edition=edition_of(stored))
+        data = feed.open_training_data(request)
     eval_data = feed.open_eval_data(request)
-    differences.refuse_another_run(
-        folder, folder.read_config(), _settings(request, data, eval_data)
-    )
+    differences.refuse_another_run(folder, stored, _settings(request, data, eval_data))
     return _resume(request, data, eval_data, Run(folder.root))
 
 

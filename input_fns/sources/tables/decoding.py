@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import functools
 import itertools
 import json
 from collections.abc import Iterator
@@ -46,13 +47,14 @@ def raw_pieces(request: ReadRequest, size: int) -> Iterator[bytes]:
 
 
 def _decompressed(path: str, name: str, size: int) -> Iterator[bytes]:
+    grows_freely = functools.cache(compression.grows_freely)  # which opens the file
     try:
         with compression.open_plain(path) as file:
             total = 0
             while piece := file.read(size):
                 total += len(piece)
                 # Gzip has always been read at any size, and grows only a thousandfold.
-                if total > compression.ALWAYS_UNPACKED_BYTES and compression.grows_freely(path):
+                if total > compression.ALWAYS_UNPACKED_BYTES and grows_freely(path):
                     compression.check_size(name, total, files.size(path))
                 yield piece
     except compression.FAULTS as error:

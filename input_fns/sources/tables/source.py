@@ -69,8 +69,10 @@ class ArrowSource(TableSource):
 def open_table(
     spec: str, options: ReaderOptions, wanted: ColumnSpec = ANY_COLUMNS, part: Part = "train"
 ) -> TableSource:
-    found = DataFiles(spec, checked(options), wanted, part)
+    return table_in(DataFiles(spec, checked(options), wanted, part))
 
+
+def table_in(found: DataFiles) -> TableSource:
     def chunks(trained: Layout | None, labelled: bool, warn: Warn) -> Iterator[Chunk]:
         if documents.are_in(found, trained, labelled):
             return documents.read(found, trained, labelled, warn)
