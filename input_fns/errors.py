@@ -1,8 +1,12 @@
 """The error for data that cannot be used as it is, and help with wording it."""
 
 import difflib
+import errno
+import os
 import re
 from collections.abc import Iterable
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _LONGEST_CAUSE = 300
 # In TensorFlow's messages: the lines round the cause, and the names in its own line.
@@ -34,6 +38,11 @@ def closest(name: str, known: Iterable[str], likeness: float) -> str | None:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     close = difflib.get_close_matches(name.lower(), by_lower_case, 1, likeness)
     return by_lower_case[close[0]] if close else None
+
+
+def lack_of_room(message: str) -> str | None:
+    """The system's words for a full disk, if it has them. TensorFlow's errors carry no number."""
+    return next((words for words in map(os.strerror, NO_ROOM) if words in message), None)
 
 
 def cause_of(error: BaseException) -> str:

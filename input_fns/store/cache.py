@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import contextvars
-import errno
 import hashlib
 import json
 import logging
@@ -12,11 +11,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from input_fns import scratch
-from input_fns.errors import DataError
+from input_fns.errors import DataError, lack_of_room
 from input_fns.store import eviction, manifest
 
 _VERSION = 4  # raise it when a source or a feature stores something else for the same input
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _until_exit = eviction.Claims()
 atexit.register(_until_exit.release)
@@ -129,9 +127,8 @@ def _draft() -> Iterator[str]:
         except Exception as error:
             if not scratch.is_intact(private):
                 raise _lost() from error
-            for cause in map(os.strerror, _NO_ROOM):
-                if cause in str(error):  # TensorFlow's errors carry no number
-                    raise _unfit(cause) from error
+            if cause := lack_of_room(str(error)):
+                raise _unfit(cause) from error
             raise
 
 

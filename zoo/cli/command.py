@@ -1,7 +1,6 @@
 """Runs a command: parses its flags, imports TensorFlow, and turns a user's mistake into a line."""
 
 import dataclasses
-import errno
 import gc
 import io
 import os
@@ -15,7 +14,7 @@ from typing import Any
 from absl import flags
 
 import zoo
-from input_fns.errors import DataError, cause_of
+from input_fns.errors import NO_ROOM, DataError, cause_of, lack_of_room
 from zoo.api import arguments as python_values
 from zoo.api import process
 from zoo.base import runtime
@@ -28,7 +27,6 @@ from zoo.hparams.validation import USUAL_NAMES
 _USAGE_ERROR = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_MEMORY = "out of memory; lower the hparam batch_size, or the model's sizes"
 # How TensorFlow words a failed allocation for a constant, and one outside its own allocator.
 _FAILED_ALLOCATIONS = ("Cannot parse tensor from proto", "std::bad_alloc")
@@ -154,14 +152,14 @@ def _explained(error: Exception) -> str | None:
         return _NO_MEMORY
     tf = sys.modules.get("tensorflow")
     if tf is not None and isinstance(error, tf.errors.OpError):
-        if any(os.strerror(number) in error.message for number in _NO_ROOM):
+        if lack_of_room(error.message):
             return f"{cause_of(error)}; free some space, and run the same command again"
         is_exhausted = isinstance(error, tf.errors.ResourceExhaustedError)
         if is_exhausted or cause_of(error).startswith(_FAILED_ALLOCATIONS):
             return _NO_MEMORY
         return f"TensorFlow failed: {cause_of(error)} (--verbose shows more)"
     if isinstance(error, OSError):
-        is_full = error.errno in _NO_ROOM
+        is_full = error.errno in NO_ROOM
         advice = "free some space, and run the same command again" if is_full else "check the path"
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror or error}; {advice}"

@@ -1,8 +1,8 @@
 """Clears a run folder of what a killed process was writing."""
 
-import os
 import re
 
+import psutil
 import tensorflow as tf
 
 from input_fns import scratch
@@ -23,13 +23,5 @@ def clear(folder: RunFolder) -> None:
     for inner in filter(folder.has, ("", "eval", "profile")):
         for name in tf.io.gfile.listdir(folder.path(inner)):
             written = _ANYONES.fullmatch(name)
-            if _TRAINERS.fullmatch(name) or (written and not _is_alive(int(written[1]))):
+            if _TRAINERS.fullmatch(name) or (written and not psutil.pid_exists(int(written[1]))):
                 tf.io.gfile.remove(folder.path(inner, name))
-
-
-def _is_alive(process_id: int) -> bool:
-    try:
-        os.kill(process_id, 0)
-    except OSError as error:
-        return not isinstance(error, ProcessLookupError)
-    return True

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 import tensorflow as tf
 
 from input_fns import files
-from input_fns.errors import DataError
 from input_fns.sources.images.file_types import DAMAGED, HEAD_BYTES, image_format, is_readable
 
 # Names that never hold a user's picture.
@@ -93,14 +92,8 @@ def _visit(path: str, names: tuple[str, ...], above: tuple[str, ...]) -> Iterato
 
 
 def _children(folder: str, names: tuple[str, ...], above: tuple[str, ...]) -> Iterator[Entry]:
-    try:
-        with files.read_errors(folder):
-            children = [name.rstrip("/") for name in tf.io.gfile.listdir(folder)]
-    except UnicodeDecodeError as error:
-        name = error.object.decode(errors="backslashreplace")
-        raise DataError(f"{folder}: the name {name} is not UTF-8; rename it") from error
     above += (os.path.realpath(folder),)
-    for name in sorted(children):
+    for name in sorted(files.list_folder(folder)):
         yield from _visit(os.path.join(folder, name), (*names, plain(name)), above)
 
 

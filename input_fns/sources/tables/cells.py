@@ -114,7 +114,7 @@ def tidy(strings: pa.Array) -> pa.Array:
     if not foreign.any():
         return strings
     strings = pc.replace_substring(strings, "\xa0", " ")
-    foreign[foreign] = mask(pc.match_substring_regex(strings.filter(foreign), _DECOMPOSED))
+    foreign[foreign] = matches(strings.filter(foreign), _DECOMPOSED)
     composed = [unicodedata.normalize("NFC", cell) for cell in strings.filter(foreign).to_pylist()]
     return pc.replace_with_mask(strings, pa.array(foreign), pa.array(composed, pa.string()))
 

@@ -154,7 +154,7 @@ class ColumnProfile:
         is_number, is_category = ~np.isnan(parsed.values), cells.mask(pc.not_equal(named, ""))
         as_word = is_category & ~is_number
         if is_number.any():
-            is_code = cells.mask(pc.match_substring_regex(distinct, _CODE))
+            is_code = cells.matches(distinct, _CODE)
             as_word |= is_code
             uncoded = np.where(is_code, np.nan, parsed.values)
             self._add_numbers(chunk, parsed.values[indices], uncoded[indices])
@@ -187,4 +187,4 @@ class ColumnProfile:
         unspaced = cells.to_numpy(pc.count_substring_regex(words, _UNSPACED))
         self._probed += counts.sum()
         self._probed_length += counts @ (1 + spaces + unspaced / 2)
-        self._probed_units += counts @ cells.mask(pc.match_substring_regex(words, _WITH_UNIT))
+        self._probed_units += counts @ cells.matches(words, _WITH_UNIT)

@@ -17,7 +17,7 @@ def read(request: ReadRequest) -> Iterator[Chunk]:
     channels = 0
     for block in decoding.blocks(request):
         lines = pc.utf8_trim_whitespace(block.lines())
-        keep = ~cells.mask(pc.match_substring_regex(lines, "^([#%]|$)"))
+        keep = ~cells.matches(lines, "^([#%]|$)")
         for index in np.flatnonzero(keep):
             if "@data" in tags:
                 break

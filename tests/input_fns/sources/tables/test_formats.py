@@ -1,5 +1,4 @@
 import bz2
-import dataclasses
 import datetime
 import decimal
 import gzip
@@ -22,6 +21,7 @@ from input_fns.sources.tables.source import ArrowSource
 from tests.input_fns.sources.tables.reading import (
     ONE_INPUT,
     TABLE,
+    as_edition_1,
     collect,
     kinds,
     later,
@@ -256,7 +256,7 @@ def test_rows_that_an_annotator_turned_down_are_left_out(tmp_path):
     assert columns["text"] == ["t0", "t2"]
     assert re.search("line 2: .*left out, like 1 later row", layout.warnings[0])
     assert len(later(path, layout)["text"]) == 4
-    assert len(later(path, dataclasses.replace(layout, edition=1), labelled=True)["y"]) == 4
+    assert len(later(path, as_edition_1(layout), labelled=True)["y"]) == 4
     assert train(path, ONE_INPUT, label_column="answer")[1]["y"] == answers
 
 

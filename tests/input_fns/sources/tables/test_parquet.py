@@ -1,4 +1,3 @@
-import dataclasses
 import datetime
 import json
 
@@ -7,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from input_fns.errors import DataError
-from tests.input_fns.sources.tables.reading import kinds, later, save, train
+from tests.input_fns.sources.tables.reading import as_edition_1, kinds, later, save, train
 
 LABELS = {"label": ["a", "b"]}
 
@@ -42,7 +41,7 @@ def test_sparks_timestamps_do_not_wrap_round(tmp_path):
 
 def test_an_old_run_keeps_the_counts_of_its_durations(tmp_path):
     path = written(tmp_path / "a", {"took": pa.array([5, 7], pa.duration("ms"))} | LABELS)
-    assert later(path, dataclasses.replace(train(path)[0], edition=1)) == {"took": [5, 7]}
+    assert later(path, as_edition_1(train(path)[0])) == {"took": [5, 7]}
 
 
 def test_hugging_faces_classes_have_their_names_and_minus_one_is_no_label(tmp_path):

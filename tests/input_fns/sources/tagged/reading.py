@@ -1,7 +1,6 @@
 """Tagged files, written and read."""
 
 import csv
-import dataclasses
 import io
 import json
 
@@ -37,10 +36,6 @@ def layout_of(tags):
     return TaggedSource("made-up", "made up", lambda *_: sentences, str, ReaderOptions()).survey(
         WANTED
     )
-
-
-def of_first_edition(layout, **changes):
-    return dataclasses.replace(layout, edition=1, **changes)
 
 
 def is_for_the_tagger(folder, content, name="data.txt"):

@@ -11,12 +11,12 @@ from input_fns.errors import DataError
 from input_fns.sources.source import ReaderOptions
 from input_fns.sources.tagged.sentence import MOST_TOKENS
 from input_fns.sources.tagged.source import open_tagged
+from tests.input_fns.sources.tables.reading import as_edition_1
 from tests.input_fns.sources.tagged.reading import (
     WANTED,
     as_csv,
     contents,
     is_for_the_tagger,
-    of_first_edition,
     opened,
 )
 
@@ -161,7 +161,7 @@ def test_in_conllu_a_sentence_with_an_underscore_for_a_tag_is_left_out(tmp_path)
     assert (layout.rows, len(contents(source)[0]), "_" in layout.label_counts) == (1, 1, False)
     assert "line 13: the token 'nos' has `_` in 'upos'" in layout.warnings[0]
     assert len(contents(source, layout, labelled=False)[0]) == 2
-    assert contents(source, of_first_edition(layout))[1][1][1] == "_"
+    assert contents(source, as_edition_1(layout))[1][1][1] == "_"
     assert contents(opened(tmp_path, content, label_map={"_": "X"}))[1][1][1] == "X"
 
 
@@ -198,7 +198,7 @@ def test_a_type_is_renamed_in_any_notation_but_in_the_first_edition(tmp_path):
     tags = respelt("{1}_{0}".format, "-")
     source = opened(tmp_path, columns(TOKENS, tags), label_map={"PER": "P", "LOC": "-"})
     assert contents(source)[-1] == [["-", "-", "P_B", "P_I"], ["-"] * 5]
-    old = of_first_edition(opened(tmp_path, columns(TOKENS, tags)).survey(WANTED))
+    old = as_edition_1(opened(tmp_path, columns(TOKENS, tags)).survey(WANTED))
     assert contents(source, old)[-1] == tags
 
 

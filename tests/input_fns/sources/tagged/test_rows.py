@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from input_fns.errors import DataError
+from tests.input_fns.sources.tables.reading import as_edition_1
 from tests.input_fns.sources.tagged.reading import (
     WANTED,
     as_csv,
@@ -11,7 +12,6 @@ from tests.input_fns.sources.tagged.reading import (
     as_parquet,
     contents,
     is_for_the_tagger,
-    of_first_edition,
     opened,
 )
 
@@ -244,7 +244,7 @@ def test_tokens_that_form_no_likely_sentences_are_warned_of(tmp_path, content, w
 def test_a_run_of_the_first_edition_keeps_its_index_and_its_one_long_sentence(tmp_path):
     content = ",sentence,word,tag\n0,0,Ada,B-PER\n1,0,ran,O\n2,1,so,O\n3,1,on,O\n"
     layout = opened(tmp_path, content, column_types={"1": "category"}).survey(WANTED)
-    assert contents(opened(tmp_path, content), of_first_edition(layout))[:2] == [
+    assert contents(opened(tmp_path, content), as_edition_1(layout))[:2] == [
         [["Ada", "ran", "so", "on"]],
         [list("0123")],
     ]
@@ -252,7 +252,7 @@ def test_a_run_of_the_first_edition_keeps_its_index_and_its_one_long_sentence(tm
 
 def test_a_run_of_the_first_edition_keeps_taking_sentences_for_tokens(tmp_path):
     content = "Ada ran far off\tB-PER O O O\nso did Bo\tO O B-PER\n"
-    old = of_first_edition(opened(tmp_path, content, format="conll").survey(WANTED))
+    old = as_edition_1(opened(tmp_path, content, format="conll").survey(WANTED))
     assert contents(opened(tmp_path, content), old)[0] == [["Ada ran far off", "so did Bo"]]
 
 
