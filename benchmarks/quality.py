@@ -60,6 +60,7 @@ def tasks(data: Path, scratch: Path) -> dict[str, Task]:
             ],
             [f"--data={sick}/SICK_test_annotated.txt"],
         ),
+        "photos": Task([f"--data={data}/clothing_photos"], [f"--data={data}/clothing_photos"]),
         "housing": Task(
             [
                 "--model=dnn_classifier",

@@ -4,17 +4,20 @@
 
 The folder holds train.tsv, dev.tsv and test.tsv, with a sentence and a label on each line. The
 recipe is `bert`'s default one. The best epoch is chosen on dev.tsv, and then test.tsv is read once.
-This compares scores, not speed.
+The time covers training and both scores. The memory is the peak of the command's processes, so ask
+for one side at a time to compare it. `--lora_rank` applies to the zoo alone.
 """
 
 import argparse
 import copy
 import json
 import math
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +46,7 @@ def ours(recipe: argparse.Namespace, seed: int) -> tuple[float, float]:
             f"--data={recipe.data}/train.tsv",
             f"--eval_data={recipe.data}/dev.tsv",
             f"--hparams=pretrained={recipe.checkpoint},learning_rate={recipe.learning_rate}",
+            f"--hparams=lora_rank={recipe.lora_rank}",
             f"--train_steps={recipe.epochs * steps}",
             f"--eval_every={steps}",
             f"--seed={seed}",
@@ -113,12 +117,18 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("checkpoint")
     parser.add_argument("--learning_rate", type=float, default=1e-4)
+    parser.add_argument("--lora_rank", type=int, default=0)
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--sides", nargs="+", choices=sides, default=list(sides))
     recipe = parser.parse_args()
     for side in recipe.sides:
+        start = time.monotonic()
         scores = [sides[side](recipe, seed) for seed in range(recipe.seeds)]
+        seconds = (time.monotonic() - start) / recipe.seeds
+        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        peak = max(usage.ru_maxrss for usage in usages) * 1024
+        print(f"{side:<12} {seconds:,.0f} s for each seed, {peak / 1e9:.2f} GB")
         for name, values in zip(("dev", "test"), zip(*scores, strict=True), strict=True):
             each = ", ".join(f"{100 * value:.2f}" for value in values)
             print(f"{side:<12} {name:<4} {100 * statistics.mean(values):.2f}%  seeds {each}")

@@ -6,7 +6,8 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -16,6 +17,7 @@ from hooks.training_monitor import Callback
 _SECONDS_BETWEEN_LINES = 15.0
 _WIDEST_BAR = 100
 
+_T = TypeVar("_T")
 _is_silent = contextvars.ContextVar("is_silent", default=False)
 
 
@@ -47,6 +49,23 @@ def write_line(text: str) -> None:
     if not _is_silent.get():
         tqdm.write(text, sys.stderr)
         sys.stderr.flush()
+
+
+def counted(examples: Iterable[_T], total: int) -> Iterator[_T]:
+    """Shows how many have gone by."""
+    if sys.stderr.isatty() or _in_notebook():
+        width = min(_columns(), _WIDEST_BAR) - 1
+        yield from tqdm(
+            examples, total=total, unit=" examples", ncols=width, disable=_is_silent.get()
+        )
+        return
+    start = written = time.monotonic()
+    for done, example in enumerate(examples, start=1):
+        if (now := time.monotonic()) - written >= _SECONDS_BETWEEN_LINES or done == total:
+            left = tqdm.format_interval((now - start) * (total - done) / done)
+            write_line(f"example {done:,}/{total:,}  {left} left")
+            written = now
+        yield example
 
 
 class ProgressBar(Callback):

@@ -8,7 +8,9 @@ import tensorflow as tf
 
 from input_fns.schema import Schema
 from input_fns.sources.source import WEIGHT
-from input_fns.store.shards import Shards, Tensors
+from input_fns.store import vectors
+from input_fns.store.order import Order
+from input_fns.store.shards import VECTORS, Shards, Tensors
 
 InputFn = Callable[..., tf.data.Dataset]
 
@@ -92,12 +94,14 @@ def _sliced(batches: tf.data.Dataset, context: tf.distribute.InputContext) -> tf
     return batches.flat_map(parts)
 
 
-def evaluation_input_fn(shards: Shards, schema: Schema, *, batch_size: int) -> InputFn:
-    """Every example once, in order."""
+def evaluation_input_fn(
+    shards: Shards, schema: Schema, *, batch_size: int, order: Order | None = None
+) -> InputFn:
+    """Every example once, in the schema's order unless another is given."""
 
     @_as_written
     def input_fn() -> tf.data.Dataset:
-        return _encoded(schema.order().evaluation_batches(shards, batch_size), schema)
+        return _encoded((order or schema.order()).evaluation_batches(shards, batch_size), schema)
 
     return input_fn
 
@@ -110,6 +114,8 @@ def _encoded(batches: tf.data.Dataset, schema: Schema) -> tf.data.Dataset:
         features = schema.joined(lambda one: one.encode(one.load(batch), tables[one]))
         if WEIGHT in batch:
             features[WEIGHT] = batch[WEIGHT]
+        if VECTORS in batch:
+            features[VECTORS] = vectors.decode(batch[VECTORS])
         return features, schema.target.encode(batch)
 
     options = tf.data.Options()

@@ -60,6 +60,8 @@ def upgrade(flat: Mapping[str, Any], spec: DataSpec | None = None) -> dict[str, 
         target = spec.target.name
     if target == "tags":
         names = ("token_pieces" if settings.get("encoder") == "bert" else "tokens",)
+    if target == "next_token":
+        names = ("stream",)
     fitted = flat.get("fitted", {} if spec else None)  # an export has none
     counts = {"label_counts": flat.get("label_counts", ())}
     return {

@@ -18,7 +18,16 @@ from input_fns.sources import LabelledData
 from input_fns.sources.source import GROUP, TIME, WEIGHT, Rows
 from input_fns.store import cache, overlap, separation, shuffling
 from input_fns.store.holdout import Holdout, content_hashes
-from input_fns.store.shards import HASH, SIZE, STRATUM, Shards, ShardWriter, Tensors, take
+from input_fns.store.shards import (
+    HASH,
+    SIZE,
+    STRATUM,
+    Shards,
+    ShardWriter,
+    Tensors,
+    take,
+    write_all,
+)
 
 _MOST_HELD_OUT_TOKENS = 500_000
 
@@ -29,6 +38,19 @@ _Choice = Callable[[Tensors], np.ndarray]  # which examples of a shard
 class Evaluation:
     shards: Shards
     unseen: dict[str, int]  # labels that training did not have, and their counts
+    with_vectors: Shards | None = None  # the same examples, with what a frozen network gave
+
+
+def fit_first(draft: Schema, directory: str) -> Schema:
+    """Fits the features that must know their checkpoint before they can store anything."""
+
+    def fitted(feature: Any) -> Any:
+        feature = dataclasses.replace(feature, directory=directory)
+        return dataclasses.replace(feature, fitted=feature.fitted or feature.fit(None))
+
+    tf.io.gfile.makedirs(directory)
+    features = [fitted(one) if one.fits_first else one for one in draft.features]
+    return dataclasses.replace(draft, features=features)
 
 
 def fit_schema(draft: Schema, training: Shards, directory: str) -> Schema:
@@ -185,10 +207,7 @@ def _entry(data: LabelledData, key: Any, build: Callable[[str], Any]) -> tuple[s
 
 
 def _write(batches: Iterator[Tensors], directory: str) -> None:
-    writer = ShardWriter(directory)
-    for shard in shuffling.in_order(batches):
-        writer.add(shard)
-    writer.close()
+    write_all(shuffling.in_order(batches), directory)
 
 
 def _key(data: LabelledData, schema: Schema) -> Any:

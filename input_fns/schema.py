@@ -52,7 +52,11 @@ class DataSpec:
         ]
         kinds = [column.kind for column in layout.targets]
         target = Target.named("several" if kinds[1:] else kinds[0]) if kinds else self.target
-        return Schema(layout, [one for one in features if one.is_needed()], target.of(layout))
+        needed = [one for one in features if one.is_needed()]
+        # A feature takes the place of any that it extends.
+        extended = {base for one in needed for base in type(one).__mro__[1:]}
+        chosen = [one for one in needed if type(one) not in extended]
+        return Schema(layout, chosen, target.of(layout))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,6 +116,9 @@ class Schema:
         if (found := self.find(kind)) is None:
             raise ValueError("this schema is of another kind of data than the model learns from")
         return found
+
+    def pretrained_feature(self) -> Feature | None:
+        return next((feature for feature in self.features if feature.pretrained), None)
 
     def joined(self, of: Callable[[Feature], Mapping[str, Any]]) -> dict[str, Any]:
         """What every feature gives, in one dict."""

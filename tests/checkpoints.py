@@ -11,8 +11,8 @@ import safetensors.numpy
 
 from input_fns import DataError, Encoding
 from input_fns.features.wordpiece import WordPieces
+from input_fns.pretrained.hub import Repository
 from input_fns.sources.source import Layout
-from input_fns.tokenizers.wordpiece.hub import Repository
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 _LARGER = (
@@ -21,9 +21,11 @@ _LARGER = (
     "google-bert/bert-base-cased",
 )
 _opt_in = pytest.mark.skipif(
-    not os.environ.get("ZOO_LARGE_CHECKPOINTS"), reason="set ZOO_LARGE_CHECKPOINTS=1; it takes 1 GB"
+    not os.environ.get("ZOO_LARGE_CHECKPOINTS"), reason="set ZOO_LARGE_CHECKPOINTS=1; it takes 5 GB"
 )
 REAL = [TINY, *(pytest.param(name, marks=_opt_in) for name in _LARGER)]
+_TOKENIZER_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "vocab.txt")
+_OTHER_FILES = ("preprocessor_config.json", "1_Pooling/config.json", "model.safetensors")
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
 PIECES += [f"##{letter}" for letter in string.ascii_lowercase]
@@ -38,20 +40,25 @@ CONFIG = {
 }
 
 
-def downloaded(name):
-    """The folder of a checkpoint in the Hub's cache. Skips the test where it cannot be had."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def large(*names):
+    return [pytest.param(name, marks=_opt_in) for name in names]
 
-    if not isinstance(try_to_load_from_cache(name, "model.safetensors"), str):
+
+def downloaded(name, *, whole=True):
+    """The folder of a checkpoint in the Hub's cache. Skips the test where it cannot be had."""
+    from huggingface_hub import try_to_load_from_cache
+
+    last = "model.safetensors" if whole else "tokenizer.json"
+    if not isinstance(try_to_load_from_cache(name, last), str):
         with pytest.MonkeyPatch.context() as patch:
             patch.delenv("ZOO_OFFLINE")
             try:
-                for file in ("config.json", "tokenizer_config.json", "vocab.txt"):
-                    Repository(name).read(file)
+                repository = Repository(name)
+                for file in _TOKENIZER_FILES + _OTHER_FILES * whole:
+                    repository.read(file)
             except DataError as error:
                 pytest.skip(str(error))
-            hf_hub_download(name, "model.safetensors")
-    return os.path.dirname(try_to_load_from_cache(name, "model.safetensors"))
+    return os.path.dirname(try_to_load_from_cache(name, last))
 
 
 def fitted_pieces(directory, texts=(), **encoding):

@@ -17,7 +17,7 @@ from input_fns import format1
 from input_fns.batches import training_input_fn
 from input_fns.features.wordpiece import PieceFeature
 from input_fns.sources.tagged.tag_set import TagSet
-from zoo.backbones.bert import EncoderHParams
+from zoo.backbones.encoder import EncoderHParams
 from zoo.heads.head import DEFAULT_SIGNATURE
 from zoo.run import training
 from zoo.run.feed import open_training_data
@@ -51,7 +51,7 @@ def job_for_peers(prepared: Prepared, most_batches: int = 500) -> Job:
         batches.append(batch)
     settings = dataclasses.asdict(hparams) | {"weight_decay": weight_decay(hparams)}
     if isinstance(hparams, EncoderHParams):
-        settings |= dataclasses.asdict(hparams.bert_sizes(run.schema.feature(PieceFeature)))
+        settings |= dataclasses.asdict(hparams.encoder_of(run.schema.feature(PieceFeature)).sizes)
     layout, fitted = run.schema.layout, format1.flatten(run.schema)["fitted"]
     classes = TagSet(layout).size if layout.tagging else len(run.schema.target.labels)
     return Job(run.config["model"], SimpleNamespace(**settings), fitted, classes, batches)

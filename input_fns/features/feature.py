@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from input_fns.encoding import Encoding
 from input_fns.features.unknown_values import Lookup
+from input_fns.pretrained.description import PretrainedModel
 from input_fns.registry import Registered
 from input_fns.sources.source import Column, Layout, Rows
 from input_fns.store.order import Order
@@ -58,6 +59,7 @@ class Feature(Registered, abc.ABC):
     example: ClassVar[Any] = np.array(["example"], object)  # a made-up column of one row
     goes_by_name: ClassVar[bool] = False  # whether a warm start matches columns by their names
     grows: ClassVar[bool] = False  # whether `fit` adds to a donor's; if not, that is kept as it is
+    fits_first: ClassVar[bool] = False  # whether `fit` needs no data, and `store` needs its result
 
     layout: Layout
     settings: Encoding  # or a subclass's own dataclass; hparams of the same names fill it
@@ -73,12 +75,17 @@ class Feature(Registered, abc.ABC):
         """The settings choose, where a model has two features for one kind of column."""
         return bool(self.columns)
 
+    @property
+    def pretrained(self) -> PretrainedModel | None:
+        """The checkpoint that it encodes for. Its `fitted` then has `weights` too."""
+        return getattr(self.fitted, "pretrained", None)
+
     def path(self, name: str) -> str:
         return os.path.join(self.directory, name)
 
     @abc.abstractmethod
     def store(self, rows: Rows) -> Tensors:
-        """Dense columns [N, ...] for the cache. They may not depend on anything fitted."""
+        """Dense columns [N, ...] for the cache. They depend on nothing fitted to data."""
 
     def storage_key(self) -> Any:
         """Whatever `store` depends on besides the layout, as JSON."""

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.features.feature import Arrays, Feature, Input, Tables
-from input_fns.sources.images.decode import decode_images, encode_pngs, fit_pixels
+from input_fns.sources.images.decode import Resizing, decode_images, encode_pngs, fit_pixels
 from input_fns.sources.source import Rows, Shading
 from input_fns.store.shards import Shards, Tensors
 
@@ -39,11 +39,14 @@ class Image(Feature, name="image"):
     def _shading(self) -> Shading:
         return self.columns[0].shading
 
+    @property
+    def resizing(self) -> Resizing | None:
+        return None
+
     def store(self, rows: Rows) -> Tensors:
         images = rows.inputs[self.columns[0].name]
-        if isinstance(images, np.ndarray):
-            return {"pixels": fit_pixels(tf.constant(images), self.shape, self._shading)}
-        return {"pixels": decode_images(tf.constant(images), self.shape, self._shading)}
+        convert = fit_pixels if isinstance(images, np.ndarray) else decode_images
+        return {"pixels": convert(tf.constant(images), self.shape, self._shading, self.resizing)}
 
     def storage_key(self) -> Any:
         return self.shape
@@ -60,7 +63,8 @@ class Image(Feature, name="image"):
         return {"image_bytes": np.array(encoded, dtype=object)}
 
     def receive(self, inputs: Tensors) -> Tensors:
-        return {"pixels": decode_images(inputs["image_bytes"], self.shape, self._shading)}
+        files = inputs["image_bytes"]
+        return {"pixels": decode_images(files, self.shape, self._shading, self.resizing)}
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         return {"image": tf.cast(values["pixels"], tf.float32) / 255.0}

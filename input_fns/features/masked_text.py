@@ -4,7 +4,7 @@ The features are those of `wordpiece`, and `key` [B], a number that depends on t
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from input_fns.features.feature import Tables
 from input_fns.features.wordpiece import WordPieces
 from input_fns.sources.source import Rows
 from input_fns.store.shards import Tensors
+from input_fns.tokenizers.fitting import FittedPieces
+from input_fns.tokenizers.pieces import BERT_PIECES
 
 # Passages are cut before there is a vocabulary. Few languages need more pieces than this allows.
 _BYTES_A_PIECE = 3
@@ -21,6 +23,16 @@ _BYTES_A_PIECE = 3
 
 class MaskedText(WordPieces, name="masked_text"):
     example = np.array(["an example [MASK]"], object)
+
+    def fit_pieces(self, texts: Iterable[tf.Tensor]) -> FittedPieces:
+        fitted = super().fit_pieces(texts)
+        known = fitted.wordpiece
+        if fitted.pretrained and BERT_PIECES["mask"] not in (one.text for one in known.added()):
+            raise fitted.pretrained.error(
+                "cannot be pretrained further, since its tokenizer is not BERT's; choose a BERT or "
+                "a DistilBERT"
+            )
+        return fitted
 
     def storage_key(self) -> Any:
         return self.settings.max_length

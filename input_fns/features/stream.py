@@ -46,6 +46,8 @@ class FittedStream:
 
 class Stream(TextColumns, name="stream"):
     grows = True
+    unknown_id = UNKNOWN_ID
+    end_id = -1  # ends a continuation early; none does here
     fitted: FittedStream
 
     def store(self, rows: Rows) -> Tensors:
@@ -79,7 +81,7 @@ class Stream(TextColumns, name="stream"):
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         if "ids" in values:
             return values
-        ids = self.ids(values["text"], tables["tokens"])
+        ids = self.served_ids(values["text"], tables["tokens"])
         return {**values, "ids": ids.values, "length": tf.cast(ids.row_lengths(), tf.int32)}
 
     def speller(self) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
@@ -93,6 +95,17 @@ class Stream(TextColumns, name="stream"):
         tokens = self._split(texts)
         ids = tokens.with_values(tf.cast(table.lookup(self._fold(tokens.values)), tf.int32))
         return tf.concat([ids, tf.fill([tf.size(texts), 1], END_OF_LINE_ID)], axis=1)
+
+    def served_ids(self, texts: tf.Tensor, table: Any) -> tf.RaggedTensor:
+        return self.ids(texts, table)
+
+    def with_context(self, ids: tf.Tensor) -> tf.Tensor:
+        """Of one text's ids [N]: those that a network reads. All but the first are predicted."""
+        return tf.concat([[END_OF_LINE_ID], ids], axis=0)
+
+    def prompt(self, ids: tf.Tensor) -> tf.Tensor:
+        """Of a text that is to go on, so that its line has not ended."""
+        return ids[:-1]
 
     def _split(self, texts: tf.Tensor) -> tf.RaggedTensor:
         return stream_tokens.split(texts, self.settings.level)

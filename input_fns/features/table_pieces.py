@@ -9,7 +9,7 @@ from input_fns.features.feature import Tables
 from input_fns.features.tfidf import TableTexts
 from input_fns.features.wordpiece import PieceFeature
 from input_fns.store.shards import Shards, Tensors
-from input_fns.tokenizers.wordpiece.fitting import FittedPieces
+from input_fns.tokenizers.fitting import FittedPieces
 
 
 class TablePieces(TableTexts, PieceFeature, name="table_pieces"):

@@ -13,7 +13,7 @@ from input_fns.features.feature import Tables
 from input_fns.features.token_columns import TOKENS, TokenColumns, stored_values
 from input_fns.features.wordpiece import PieceFeature
 from input_fns.store.shards import Shards, Tensors
-from input_fns.tokenizers.wordpiece.fitting import FittedPieces
+from input_fns.tokenizers.fitting import FittedPieces
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -8,14 +8,13 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
-from input_fns.errors import DataError
 from input_fns.features.feature import Feature, Tables, warn_of_cut
 from input_fns.features.text import TextColumns
 from input_fns.store.shards import Shards, Tensors
-from input_fns.tokenizers import vocabulary
-from input_fns.tokenizers.wordpiece import fitting, words
-from input_fns.tokenizers.wordpiece.fitting import FittedPieces
-from input_fns.tokenizers.wordpiece.tokenizer import VOCABULARY, Tokenizer
+from input_fns.tokenizers import fitting, vocabulary
+from input_fns.tokenizers.fitting import FittedPieces
+from input_fns.tokenizers.pieces import VOCABULARY
+from input_fns.tokenizers.wordpiece import words
 
 _MOST_PIECES = 8192  # in a batch to evaluate
 
@@ -28,37 +27,34 @@ class PieceFeature(Feature):
     def fit_pieces(self, texts: Iterable[tf.Tensor]) -> FittedPieces:
         """`texts` are read only if a vocabulary must be learnt."""
         if self.donor:
-            theirs = self.donor.fitted
-            fitted = FittedPieces(
-                theirs.wordpiece, theirs.architecture, None, theirs.embeds_sentences
-            )
+            shared = (field.name for field in dataclasses.fields(FittedPieces))
+            fitted = FittedPieces(**{name: getattr(self.donor.fitted, name) for name in shared})
         elif self.settings.pretrained:
             fitted = fitting.from_checkpoint(self.settings.pretrained, self.directory)
         else:
             fitted = fitting.from_texts(texts, self.settings, self.directory)
-        max_length = min(self.settings.max_length, fitted.wordpiece.positions)
-        pieces = dataclasses.replace(fitted.wordpiece, max_length=max_length)
-        return dataclasses.replace(fitted, wordpiece=pieces)
+        return fitted.reading(self.settings.max_length)
 
     def vocabularies(self) -> dict[str, int]:
         pieces = self.fitted.wordpiece
         return {VOCABULARY: pieces.vocab_size, **words.replacement_count(pieces.rules)}
 
     def tables(self) -> Tables:
-        return {"wordpiece": Tokenizer(self.fitted.wordpiece, self.directory)}
+        return {"wordpiece": self.fitted.tokenizer(self.directory)}
 
     def spell(self, ids: tf.Tensor) -> tf.Tensor:
         return vocabulary.reverse_table(self.path(VOCABULARY)).lookup(tf.cast(ids, tf.int64))
 
     def warn_of_long_texts(self, batches: Iterable[list[tf.Tensor]], fitted: FittedPieces) -> None:
-        tokenizer = Tokenizer(fitted.wordpiece, self.directory)
+        tokenizer = fitted.tokenizer(self.directory)
         max_length, overlong = fitted.wordpiece.max_length, 0
         for texts in batches:
-            room = max_length - len(texts) - 1
-            may_be_long = sum(map(tf.strings.length, texts)) > room
+            room = fitted.wordpiece.room(len(texts))
+            may_be_long = sum(map(tf.strings.length, texts)) > room // 2
             pieces = sum(tokenizer.pieces(one[may_be_long]).row_lengths() for one in texts)
             overlong += int(tf.math.count_nonzero(pieces > room))
-        can_grow = not fitted.architecture or max_length < fitted.wordpiece.positions
+        is_new = not (fitted.architecture or fitted.pretrained)
+        can_grow = is_new or max_length < fitted.wordpiece.positions
         warn_of_cut(overlong, "examples", f"{max_length} pieces", can_grow)
 
     @tf.autograph.experimental.do_not_convert  # converting is needless, and takes a second
@@ -67,19 +63,21 @@ class PieceFeature(Feature):
         tokenizer, known = tables["wordpiece"], self.fitted.wordpiece
         texts = [tokenizer.pieces(text) for text in given]
         lengths = [tf.cast(text.row_lengths(), tf.int32) for text in texts]
-        lengths = _shortened(lengths, known.max_length - len(texts) - 1)
-        length = 1 + sum(kept + 1 for kept in lengths)
+        lengths = _shortened(lengths, known.room(len(texts)))
+        separators = [*[known.separators] * (len(texts) - 1), 1]  # after each text
+        length = 1 + sum(lengths) + sum(separators)
         steps = tf.range(tf.maximum(1, tf.reduce_max(length)))[tf.newaxis]
         ids = tf.where(tf.equal(steps, 0), known.cls_id, known.pad_id)
         start = tf.ones_like(length)[:, tf.newaxis]
-        for text, kept in zip(texts, lengths, strict=True):
+        for text, kept, count in zip(texts, lengths, separators, strict=True):
             place, end = steps - start, kept[:, tf.newaxis]
             inside = (place >= 0) & (place < end)
             index = tf.cast(text.row_starts(), tf.int32)[:, tf.newaxis] + place
             found = tf.gather(tf.pad(text.values, [[1, 0]]), tf.where(inside, index + 1, 0))
-            ids = tf.where(inside, found, tf.where(tf.equal(place, end), known.sep_id, ids))
-            start += end + 1
-        is_second = (steps >= lengths[0][:, tf.newaxis] + 2) & (steps < start)
+            follows = (place >= end) & (place < end + count)
+            ids = tf.where(inside, found, tf.where(follows, known.sep_id, ids))
+            start += end + count
+        is_second = (steps > lengths[0][:, tf.newaxis] + separators[0]) & (steps < start)
         return {"ids": ids, "segments": tf.cast(is_second, tf.int32), "length": length}
 
     def batch_size_for_attention(self, batch_size: int) -> int:
@@ -91,8 +89,6 @@ class WordPieces(TextColumns, PieceFeature, name="wordpiece"):
     def fit(self, training: Shards) -> FittedPieces:
         names = [one.name for one in self.inputs()]
         fitted = self.fit_pieces(batch[name] for batch in training.batches(names) for name in names)
-        if (fitted.architecture or {}).get("segments", 2) < len(names):
-            raise DataError(f"pretrained={self.settings.pretrained}: reads no pairs; pick another")
         self.warn_of_long_texts((list(one.values()) for one in training.batches(names)), fitted)
         return fitted
 

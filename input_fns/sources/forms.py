@@ -10,6 +10,7 @@ import gzip
 import itertools
 import os
 import re
+import warnings
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -45,7 +46,8 @@ PICTURE_NAME = re.compile(
 ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|zstd?))?)$", re.I)
 _IDX = re.compile(r"(idx\d|ubyte)([-_.]?int)?( ?\(\d+\))?(\.gz|\.bin)?$", re.I)
 _IMAGE_SAMPLES = ("digits",)
-_LISTED_FILES = 500
+_LISTED_FILES, _OPENED_FILES = 500, 8
+SMALL_SIDE = 64
 
 
 def of_images(spec: str) -> FormFinding | None:
@@ -53,14 +55,30 @@ def of_images(spec: str) -> FormFinding | None:
     if spec.startswith("sample:"):
         is_images = spec.split(":")[1] in _IMAGE_SAMPLES
         return FormFinding(Form.SMALL_IMAGES, "small images") if is_images else None
-    names = list(itertools.islice(_file_names(spec), _LISTED_FILES))
+    paths = list(itertools.islice(_file_paths(spec), _LISTED_FILES))
+    names = list(map(os.path.basename, paths))
     if any(map(_IDX.search, names)):
         return FormFinding(Form.SMALL_IMAGES, "images in IDX files")
     pictures = sum(bool(PICTURE_NAME.search(name)) for name in names)
     # A table may have a few plots beside it, and each photo a file or two of notes.
     if pictures and (pictures == len(names) or pictures > max(5, len(names) / 4)):
+        first = [path for path in paths if PICTURE_NAME.search(path)][:_OPENED_FILES]
+        if all(map(_is_small_and_grey, first)):
+            return FormFinding(Form.SMALL_IMAGES, "small grey images")
         return FormFinding(Form.PHOTOS, "image files")
     return None
+
+
+def _is_small_and_grey(path: str) -> bool:
+    """As digits and letters are, which a network that knows photos gains little on."""
+    from PIL import Image
+
+    # Whatever is wrong with a file is the reader's to report.
+    with contextlib.suppress(Exception), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with Image.open(path) as image:
+            return max(image.size) <= SMALL_SIDE and Image.getmodebase(image.mode) == "L"
+    return False
 
 
 def may_list_images(path: str) -> bool:
@@ -83,7 +101,7 @@ def may_list_images(path: str) -> bool:
     return False
 
 
-def _file_names(spec: str) -> Iterator[str]:
+def _file_paths(spec: str) -> Iterator[str]:
     spec = os.path.expanduser(spec)
     if "://" in spec:
         import tensorflow as tf
@@ -96,11 +114,12 @@ def _file_names(spec: str) -> Iterator[str]:
         is_folder, walk = os.path.isdir, lambda top: os.walk(top, followlinks=True)
     for path in paths:
         if not is_folder(path):
-            yield os.path.basename(path)
-        for _, folders, names in walk(path) if is_folder(path) else ():
+            yield path
+        for parent, folders, names in walk(path) if is_folder(path) else ():
             is_run = "config.json" in names and "schema" in folders
             folders[:] = [] if is_run else sorted(one for one in folders if one[0] != ".")
-            yield from () if is_run else sorted(name for name in names if name[0] != ".")
+            visible = () if is_run else sorted(name for name in names if name[0] != ".")
+            yield from (os.path.join(parent, name) for name in visible)
 
 
 def names_a_label(options: ReaderOptions) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -17,6 +17,7 @@ Tensors = dict[str, tf.Tensor]
 # Stored columns that are no input. Every example has the first two.
 STRATUM = "stratum"  # int64: the held-out part takes its share of each
 HASH = "hash"  # int64, of the inputs
+VECTORS = "frozen_vectors"  # the bytes of the floats that a frozen network gave
 SIZE = "size"  # int64: the tokens in each example of running text
 
 _INDEX = "index.json"
@@ -108,6 +109,13 @@ class ShardWriter:
 
     def _write(self, name: str, content: str | bytes | tf.Tensor) -> None:
         tf.io.write_file(os.path.join(self._directory, name), content)
+
+
+def write_all(shards: Iterable[Tensors], directory: str) -> None:
+    writer = ShardWriter(directory)
+    for shard in shards:
+        writer.add(shard)
+    writer.close()
 
 
 def _read_integers(path: str | tf.Tensor, count: int) -> tf.Tensor:

@@ -34,6 +34,10 @@ RUNS = {
         "architecture=transformer,level=char,layers=1,hidden_size=4,heads=2,warmup_steps=0",
         "prose.txt",
     ),
+    "photos": ("vision", "pretrained=dinov2,learning_rate=0.01", "sample:digits"),
+    "roberta-lora": ("bert", "pretrained=roberta,lora_rank=2,learning_rate=0.01", "pairs.jsonl"),
+    "tagger-frozen": ("tagger", "pretrained=xlm-roberta,tune_blocks=0", "sample:entities"),
+    "lm-gpt2": ("lm", "pretrained=gpt2,learning_rate=0.01", "prose.txt"),
     "own": ("stored_own", "learning_rate=0.1", "60"),
     "several": ("dnn_classifier", "hidden=[4],embedding_size=2", "parcels.jsonl"),
     "reviews": (
@@ -67,7 +71,7 @@ zoo.register("stored_own", model_fn, input_fn)
 
 
 def write_data():
-    from tests import checkpoints, made_up
+    from tests import checkpoints, made_up, random_checkpoints
 
     rows = made_up.table(60)
     for day, row in enumerate(rows):
@@ -84,6 +88,8 @@ def write_data():
     made_up.write_json_lines(Path("spans.jsonl"), spans)
     Path("own.py").write_text(_OWN_MODEL)
     checkpoints.made_up(Path("checkpoint"))
+    for kind in ("dinov2", "roberta", "xlm-roberta", "gpt2"):
+        random_checkpoints.save(kind, Path())
 
 
 class _StopsAtEvaluation(io.StringIO):

@@ -6,7 +6,7 @@ Some methods are chosen by size, so the `tiny` sets never reach them.
 import numpy as np
 import pytest
 
-from tests import made_up
+from tests import made_up, random_checkpoints
 from tests.commands import (
     assert_identical,
     checkpoint,
@@ -39,6 +39,8 @@ def flags_for(model, folder):
         flags["hparams"] = "layers=2"  # more would take the same path again
     if model == "dnn_classifier":
         flags["data"] = made_up.write_rows(folder / "rows.csv", made_up.table(1500))
+    if model == "vision":  # with no download
+        flags["hparams"] = f"pretrained={random_checkpoints.save('dinov2', folder)},tune_blocks=all"
     if model == "lm":
         lines = (" ".join(f"w{10 * line + n}" for n in range(10)) for line in range(450))
         flags["data"] = folder / "words.txt"

@@ -1,6 +1,7 @@
 """Training through TPUEstimator. The TPU takes the steps, and the host does everything else."""
 
 import contextlib
+import dataclasses
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -105,7 +106,8 @@ def version_1_control_flow() -> Iterator[None]:
 
 def input_fn(prepared: Prepared, step: int) -> Callable[..., tf.data.Dataset]:
     """It runs on each host, text preprocessing included, and that host's shards take turns."""
-    batches = prepared.feed.input_fn(prepared.run, step)
+    # Beside a frozen backbone's cached vectors, the features have no static shapes.
+    batches = dataclasses.replace(prepared.feed, with_vectors=None).input_fn(prepared.run, step)
 
     def on_host(params: Mapping[str, Any]) -> tf.data.Dataset:
         host, hosts, local = 0, 1, 1

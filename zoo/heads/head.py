@@ -20,7 +20,7 @@ from zoo.display import terminal
 from zoo.display.json_values import by_row, to_json
 from zoo.display.markup import Markup
 from zoo.heads.baselines import Comparison, Scores
-from zoo.layers.dense import dense
+from zoo.layers.dense import PretrainedLogits, dense
 from zoo.layers.variables import constant, glorot
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -47,6 +47,12 @@ class Hidden:
     penalty: tf.Tensor | None = None  # a scalar for training to lower, beside the loss
     # [B], of the examples. `with_head` adds them, where the data has some.
     example_weights: tf.Tensor | None = None
+    classifier: PretrainedLogits | None = None  # for `logits` to start from, if the labels allow
+    frozen: tf.Tensor | None = None  # what a backbone gave, which is cached if it does not learn
+
+    def rows_of_each(self) -> tf.Tensor:
+        """[B]: how many rows of `frozen` each example has."""
+        return tf.ones(tf.shape(self.frozen)[:1], tf.int32)
 
     def weights(self) -> tf.Tensor:
         given = self.example_weights
@@ -103,14 +109,24 @@ class Head(Registered):
         own = {label: weight for label, weight in given.items() if label in self.schema.target.ids}
         return dataclasses.replace(hparams, class_weights=own)
 
-    def logits(self, hidden: Hidden, size: int, from_zero: bool = False) -> tf.Tensor:
-        """float32 [B, size], from the layer `logits`.
+    def outputs_in(self, classifier: PretrainedLogits | None) -> list[int] | None:
+        """Which output of a checkpoint's head each of its own logits is, if they all are one."""
+        return None
+
+    def logits(
+        self, hidden: Hidden, size: int, from_zero: bool = False, prior: np.ndarray | None = None
+    ) -> tf.Tensor:
+        """float32 [B, size], from the layer `logits`. `prior` is added to what that gives.
 
         Several heads all start from zero, so that no one's random weights lead the network.
         """
         name = f"logits/{self.part}" if self.part else "logits"
-        initializer = constant(0.0) if from_zero or self.part else glorot
-        return tf.cast(dense(hidden.values, size, name, initializer=initializer), tf.float32)
+        first: dict[str, Any] = {"initializer": constant(0.0) if from_zero or self.part else glorot}
+        kept = hidden.classifier
+        if kept and kept.weights and (outputs := self.outputs_in(kept)):
+            first = kept.initializers(outputs, 0.0 if prior is None else prior)
+        logits = tf.cast(dense(hidden.values, size, name, **first), tf.float32)
+        return logits if prior is None else logits + prior
 
     def loss(self, hidden: Any, labels: Any, hparams: Any, training: bool) -> Loss:
         """With metrics, unless `training`."""

@@ -11,8 +11,8 @@ from input_fns.features.wordpiece import WordPieces
 from input_fns.prepare import Evaluation
 from input_fns.sources.source import Rows
 from input_fns.store.shards import Tensors
+from input_fns.tokenizers.pieces import BERT_PIECES
 from input_fns.tokenizers.wordpiece.tokenizer import CONTINUES
-from input_fns.tokenizers.wordpiece.words import SPECIAL_PIECES
 from zoo.base.errors import ZooError
 from zoo.display.json_values import to_json
 from zoo.heads.baselines import Comparison, Scores
@@ -97,7 +97,7 @@ class MaskedLanguageModel(Head, name="masked_pieces"):
 
 def _filled(text: str, pieces: list[str]) -> str:
     """A [MASK] past the encoder's window has no piece, and stays."""
-    filled, *rests = text.split(SPECIAL_PIECES["mask"], len(pieces))
+    filled, *rests = text.split(BERT_PIECES["mask"], len(pieces))
     for piece, rest_of_text in zip(pieces, rests, strict=True):
         if piece.startswith(CONTINUES):
             filled, piece = filled.rstrip(), piece.removeprefix(CONTINUES)

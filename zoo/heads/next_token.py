@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.features.stream import EVALUATION_STREAMS, UNKNOWN_ID, Stream
+from input_fns.features.stream import EVALUATION_STREAMS, Stream
 from input_fns.prepare import Evaluation
 from zoo.base.errors import ZooError
 from zoo.heads import generation
@@ -44,25 +44,28 @@ class LanguageModel(Head, name="next_token"):
         hidden = _read_on(decoder, hparams.batch_size if training else EVALUATION_STREAMS, training)
         labels = tf.reshape(features["ids"][:, 1:], [-1])
         if not training:
-            counts = tf.reshape(tf.sequence_mask(features["length"], decoder.window), [-1])
+            counts = tf.reshape(
+                tf.sequence_mask(features["length"], tf.shape(features["ids"])[1] - 1), [-1]
+            )
             hidden, labels = hidden[counts], labels[counts]
         samples = hparams.softmax_samples if training else 0
-        if 0 < 2 * samples <= decoder.table.shape[0]:
+        if decoder.bias is not None and 0 < 2 * samples <= decoder.table.shape[0]:
             losses = sampled_cross_entropy(hidden, decoder.table, decoder.bias, labels, samples)
         else:
             losses = softmax_cross_entropy(hidden, decoder.table, decoder.bias, labels)
         weight = tf.cast(tf.size(losses), tf.float32)
         mean = tf.math.divide_no_nan(tf.reduce_sum(losses), weight)
-        return Loss(mean, weight, None if training else _metrics(losses, labels))
+        is_unknown = tf.equal(labels, self.schema.feature(Stream).unknown_id)
+        return Loss(mean, weight, None if training else _metrics(losses, is_unknown))
 
     @tf.autograph.experimental.do_not_convert  # `map_fn` would take seconds to rewrite the network
     def signatures(self, decoder: Decoder, hparams: NextTokenHParams) -> dict[str, Signature]:
         # Variables cannot be made inside the loops that follow.
         decoder.read(tf.zeros([1, 1], tf.int32), tf.zeros([1, decoder.state_size]))
-        texts = _texts(decoder.features)
-        signatures = {DEFAULT_SIGNATURE: Signature(_scores(decoder, texts))}
+        texts, stream = _texts(decoder.features), self.schema.feature(Stream)
+        signatures = {DEFAULT_SIGNATURE: Signature(_scores(decoder, texts, stream))}
         if "text" in decoder.features:
-            signatures[GENERATE] = generation.signature(decoder, texts, self.schema.feature(Stream))
+            signatures[GENERATE] = generation.signature(decoder, texts, stream)
         return signatures
 
     def directions(self) -> dict[str, Direction]:
@@ -88,9 +91,9 @@ def _read_on(decoder: Decoder, streams: int, training: bool) -> tf.Tensor:
         return tf.identity(hidden)
 
 
-def _metrics(losses: tf.Tensor, labels: tf.Tensor) -> dict[str, Any]:
+def _metrics(losses: tf.Tensor, is_unknown: tf.Tensor) -> dict[str, Any]:
     totals = running_total("totals", [3])
-    each = (losses, tf.ones_like(labels), tf.equal(labels, UNKNOWN_ID))
+    each = (losses, tf.ones_like(losses), is_unknown)
     update = totals.assign_add([tf.reduce_sum(tf.cast(one, tf.float64)) for one in each]).op
     loss, tokens, unknown = tf.unstack(tf.convert_to_tensor(totals))
     values = {"perplexity": tf.exp(loss / tokens), "tokens": tokens, "unknown_tokens": unknown}
@@ -105,16 +108,17 @@ def _texts(features: Mapping[str, tf.Tensor]) -> tf.RaggedTensor:
     return tf.RaggedTensor.from_row_lengths(ids, length, validate=False)
 
 
-def _scores(decoder: Decoder, texts: tf.RaggedTensor) -> dict[str, tf.Tensor]:
+def _scores(decoder: Decoder, texts: tf.RaggedTensor, stream: Stream) -> dict[str, tf.Tensor]:
     """A text at a time, so none is padded to a longer one's length, nor rounded differently."""
 
-    def loss_of(row: tf.Tensor) -> tf.Tensor:
-        return decoder.follow(texts[row], scored=True)[0]
+    def loss_of(row: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        ids = stream.with_context(texts[row])
+        return decoder.follow(ids, scored=True)[0], tf.size(ids) - 1
 
     rows = tf.range(tf.shape(texts.row_lengths())[0])
-    losses = tf.map_fn(loss_of, rows, fn_output_signature=tf.float64, parallel_iterations=4)
-    tokens = tf.cast(texts.row_lengths(), tf.int32)
-    unknown = texts.with_values(tf.cast(tf.equal(texts.values, UNKNOWN_ID), tf.int32))
+    kinds = (tf.float64, tf.int32)
+    losses, tokens = tf.map_fn(loss_of, rows, fn_output_signature=kinds, parallel_iterations=4)
+    unknown = texts.with_values(tf.cast(tf.equal(texts.values, stream.unknown_id), tf.int32))
     return {
         "perplexity": tf.cast(
             tf.exp(losses / tf.cast(tf.maximum(tokens, 1), tf.float64)), tf.float32

@@ -2,6 +2,7 @@
 
 import dataclasses
 import heapq
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signatu
 from zoo.heads.span_metrics import span_metrics, spelled
 from zoo.hparams import HParams
 from zoo.layers import crf
-from zoo.layers.dense import dense
+from zoo.layers.dense import PretrainedLogits
 from zoo.layers.packing import Packing
 from zoo.layers.variables import constant, variable
 
@@ -48,6 +49,9 @@ class HiddenTokens(Hidden):
     packing: Packing
     length: tf.Tensor  # [B]
 
+    def rows_of_each(self) -> tf.Tensor:
+        return self.length
+
 
 class Tagger(Head, name="tags"):
     unit = "sentences"
@@ -56,10 +60,19 @@ class Tagger(Head, name="tags"):
         super().__init__(schema, *rest)
         self._tag_set = TagSet(schema.layout)
 
+    def outputs_in(self, classifier: PretrainedLogits | None) -> list[int] | None:
+        """Where the checkpoint's scheme has fewer tags than there are states, some share one."""
+        if classifier is None or classifier.task != "TokenClassification":
+            return None
+        if not self._tag_set.has_spans:
+            return classifier.find([[tag] for tag in self._tag_set.types])
+        kinds = itertools.product(self._tag_set.types, ("BI", "IMB", "ELIB", "SUBI"))
+        states = [[f"{p}-{kind}".rstrip("-") for p in prefixes] for kind, prefixes in kinds]
+        return classifier.find([["O"], *states])
+
     def _potentials(self, hidden: HiddenTokens, hparams: TagHParams) -> tuple[tf.Tensor, ...]:
         """Logits [B, T, K], those with the scores of starting and ending, and moves [K, K]."""
-        logits = dense(hidden.values, self._tag_set.size, "logits")
-        logits, chain = hidden.packing.unpack(tf.cast(logits, tf.float32)), []
+        logits, chain = hidden.packing.unpack(self.logits(hidden, self._tag_set.size)), []
         for name, legal in zip(("start", "transitions", "end"), self._tag_set.legal(), strict=True):
             chain.append(tf.constant(np.where(legal, 0, crf.FORBIDDEN), tf.float32))
             if hparams.crf:

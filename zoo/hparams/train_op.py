@@ -94,6 +94,11 @@ class TrainOpHParams:
     total_steps: Count | None = None
     steps_per_epoch: Positive | None = None
 
+    @property
+    def has_adapters(self) -> bool:
+        """Whether training leaves low-rank adapters, to be merged into their kernels."""
+        return False
+
     def __post_init__(self) -> None:
         check_fields(self, TrainOpHParams)
         if self.min_learning_rate > self.learning_rate:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from zoo.kernels import fused, library
 from zoo.kernels.product import matmul
+from zoo.layers.dense import adapter_weights
 from zoo.layers.dropout import dropout, dropout_seed
 from zoo.layers.packing import Packing
 from zoo.layers.variables import constant, normal, variable
@@ -19,16 +20,22 @@ _DROPOUT = "shares"  # part of the random key, so another name would change what
 
 
 def self_attention(
-    x: tf.Tensor, packing: Packing, heads: int, rate: float, training: bool, *, causal: bool = False
+    x: tf.Tensor,
+    packing: Packing,
+    heads: int,
+    rate: float,
+    training: bool,
+    *,
+    causal: bool = False,
+    bias: tf.Tensor | None = None,
+    lora_rank: int = 0,
 ) -> tf.Tensor:
-    """[N, H] -> [N, H]: the heads' results, side by side."""
+    """[N, H] -> [N, H]: the heads' results, side by side. `bias` [A, T, T] adds to the logits."""
     hidden = x.shape[-1]
     size = hidden // heads
-    kernel, bias = _qkv_weights(x)
-    if library.suit(x) and not packing.keeps_padding:
-        parts = zip(tf.split(kernel, 3, axis=1), tf.split(bias, 3), strict=True)
+    if library.suit(x) and not packing.keeps_padding and bias is None:
         return fused.attend(
-            *(matmul(x, *weights) for weights in parts),
+            *_projected(x, 3, lora_rank),
             rows=(packing.rows(),) * 2,
             padded=(packing.steps,) * 2,
             heads=heads,
@@ -37,10 +44,12 @@ def self_attention(
             dropout_rate=rate,
             causal=causal,
         )
-    projected = packing.unpack(matmul(x, kernel, bias))
+    projected = packing.unpack(*_projected(x, 1, lora_rank))
     projected = tf.reshape(projected, [packing.batch, packing.steps, 3, heads, size])
     query, key, value = tf.unstack(tf.transpose(projected, [2, 0, 3, 1, 4]))  # each [B, A, T, D]
     logits = tf.matmul(query * size**-0.5, key, transpose_b=True)  # [B, A, T, T]
+    if bias is not None:
+        logits += tf.cast(bias, logits.dtype)
     if causal:  # this hides the padding too, which comes last
         steps = tf.range(packing.steps)
         visible = steps[:, tf.newaxis] >= steps
@@ -51,8 +60,29 @@ def self_attention(
     return packing.pack(mixed)
 
 
+def attention_after(x: tf.Tensor, past: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Causal attention of a sequence's next tokens [n, H], and its keys and values [2, A, T, D].
+
+    `past` has those of the tokens before.
+    """
+    _, heads, _, size = past.shape
+    projected = tf.transpose(tf.reshape(*_projected(x, 1), [-1, 3, heads, size]), [1, 2, 0, 3])
+    present = tf.concat([past, projected[1:]], axis=2)
+    logits = tf.matmul(projected[0] * size**-0.5, present[0], transpose_b=True)  # [A, n, T]
+    steps = tf.range(tf.shape(present)[2])
+    visible = steps[tf.shape(past)[2] :, tf.newaxis] >= steps
+    mixed = tf.matmul(_probabilities(logits, visible, 0.0, False), present[1])
+    return tf.reshape(tf.transpose(mixed, [1, 0, 2]), [-1, heads * size]), present
+
+
 def attention_of_first(
-    first: tf.Tensor, x: tf.Tensor, packing: Packing, heads: int, rate: float, training: bool
+    first: tf.Tensor,
+    x: tf.Tensor,
+    packing: Packing,
+    heads: int,
+    rate: float,
+    training: bool,
+    lora_rank: int = 0,
 ) -> tf.Tensor:
     """[B, H]: what `self_attention` of x [N, H] gives the first token of each sequence, [B, H].
 
@@ -62,6 +92,8 @@ def attention_of_first(
     hidden = x.shape[-1]
     size = hidden // heads
     kernel, bias = _qkv_weights(x)
+    if lora_rank:
+        kernel = kernel + matmul(*adapter_weights(x, 3 * hidden, lora_rank, "qkv"))
     to_query, to_key, to_value = tf.split(kernel, 3, axis=1)
     query_bias, _, value_bias = tf.split(bias, 3)  # the keys' bias shifts all logits alike
     query = matmul(first, to_query, query_bias) * size**-0.5
@@ -106,6 +138,20 @@ def _mix(
     logits = tf.matmul(queries, packing.unpack(keys), transpose_b=True)  # [B, A, T]
     visible = None if packing.present is None else packing.present[:, tf.newaxis]
     return tf.matmul(_probabilities(logits, visible, rate, training), packing.unpack(values))
+
+
+def _projected(x: tf.Tensor, parts: int, lora_rank: int = 0) -> list[tf.Tensor]:
+    """The queries, keys and values, side by side in one part or apart in three."""
+
+    def split(weights: tf.Tensor) -> list[tf.Tensor]:
+        return tf.split(weights, parts, axis=-1) if parts > 1 else [weights]
+
+    found = [matmul(x, *one) for one in zip(*map(split, _qkv_weights(x)), strict=True)]
+    if not lora_rank:
+        return found
+    down, up = adapter_weights(x, 3 * x.shape[-1], lora_rank, "qkv")
+    low = matmul(x, down)
+    return [y + matmul(low, part) for y, part in zip(found, split(up), strict=True)]
 
 
 def _qkv_weights(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -1,10 +1,39 @@
 """Random shifts, rotations, zooms and mirror images, drawn anew for each example."""
 
+import dataclasses
 import math
 
 import tensorflow as tf
 
+from zoo.base.errors import ZooError
+from zoo.hparams import HParams
+from zoo.hparams.validation import BelowOne
 from zoo.layers.randomness import step_key
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AugmentationHParams(HParams):
+    augment: bool = False
+    max_shift: BelowOne = 0.08
+    max_rotation: float = 10.0
+    max_zoom: BelowOne = 0.1
+    flip: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.max_rotation <= 180:
+            raise ZooError(f"max_rotation must be from 0 to 180 degrees, not {self.max_rotation}")
+
+    def augmented(self, images: tf.Tensor) -> tf.Tensor:
+        if not self.augment:
+            return images
+        return augment(
+            images,
+            shift=self.max_shift,
+            rotation=self.max_rotation,
+            zoom=self.max_zoom,
+            flip=self.flip,
+        )
 
 
 def augment(

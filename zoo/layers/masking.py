@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from input_fns.tokenizers.wordpiece.tokenizer import PieceVocabulary
+from input_fns.tokenizers.pieces import PieceVocabulary
 from zoo.layers.packing import Packing
 from zoo.layers.randomness import step_key
 

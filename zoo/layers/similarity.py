@@ -7,15 +7,17 @@ import tensorflow as tf
 _COPIES = 64
 
 
-def compare(tokens: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+def compare(tokens: tf.Tensor, present: tf.Tensor, pooled: tf.Tensor | None = None) -> tf.Tensor:
     """[2B, T, H] and its mask [2B, T], the first texts and then their pairs -> [B, units].
 
     It gives both mean vectors, their cosine (Reimers and Gurevych, 2019), and how well each text's
-    tokens find a match in the other (Zhang et al., 2020).
+    tokens find a match in the other (Zhang et al., 2020). `pooled` [2B, H] replaces the means.
     """
     tokens, present = tf.cast(tokens, tf.float32), tf.cast(present, tf.float32)
     means = tf.reduce_sum(tokens * present[..., tf.newaxis], axis=1)
-    u, v = tf.split(tf.math.l2_normalize(means, axis=1), 2)
+    u, v = tf.split(
+        tf.math.l2_normalize(means if pooled is None else tf.cast(pooled, tf.float32), axis=1), 2
+    )
     cosine = tf.reduce_sum(u * v, axis=1)
 
     masks = tf.split(present, 2)

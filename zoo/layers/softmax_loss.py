@@ -11,13 +11,13 @@ from zoo.layers.randomness import step_key
 
 
 def softmax_cross_entropy(
-    hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor, labels: tf.Tensor
+    hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor | None, labels: tf.Tensor
 ) -> tf.Tensor:
     """float32 [N], from hidden [N, size], table [words, size], bias [words] and labels [N]."""
-    # With a column of ones for the bias, the products add it and find its gradient.
-    hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
-    table = tf.cast(tf.concat([table, bias[:, tf.newaxis]], axis=1), hidden.dtype)
-    labels = tf.cast(labels, tf.int32)
+    if bias is not None:  # with a column of ones for it, the products add it and find its gradient
+        hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
+        table = tf.concat([table, bias[:, tf.newaxis]], axis=1)
+    table, labels = tf.cast(tf.convert_to_tensor(table), hidden.dtype), tf.cast(labels, tf.int32)
 
     @tf.custom_gradient
     def run(hidden: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable]:

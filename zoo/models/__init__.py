@@ -21,6 +21,7 @@ from zoo.hparams import HParams
 
 if TYPE_CHECKING:
     from input_fns.schema import DataSpec
+    from zoo.backbones.backbone import Backbone
     from zoo.heads.head import Direction
 
 
@@ -30,8 +31,12 @@ class Model:
 
     summary: str
     model_fn: Callable[..., Any]
-    # Of a model of images, whose weights must be counted before its data is cached.
+    # To count the weights of a model of images before its data is cached, or to run a frozen
+    # backbone alone.
     network: Callable[..., Any] | None = None
+    backbone: "type[Backbone] | None" = None  # what the hparam pretrained may name
+    # From a schema and the hparams, whether its logits can start from a checkpoint's own.
+    keeps_classifier: Callable[[Any, Any], bool] = lambda schema, hparams: False
     hparams: type[HParams]
     hparams_sets: Mapping[str, Mapping[str, Any]]  # each holds what differs from the defaults
     # From a layout and the hparams, other defaults that suit the data. What the user sets stays.
@@ -189,8 +194,8 @@ def default_for(form: Form) -> str:
     return next(name for name in _built_in() if form.value in _stated(name, "default_for"))
 
 
-def fine_tuner_for(form: Form) -> str | None:
-    return next((one for one in _built_in() if form.value in _stated(one, "fine_tunes_on")), None)
+def fine_tuners_for(form: Form) -> list[str]:
+    return [name for name in _built_in() if form.value in _stated(name, "fine_tunes_on")]
 
 
 @functools.cache

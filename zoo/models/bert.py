@@ -1,7 +1,8 @@
-"""BERT (Devlin et al., 2019) on texts or pairs, new or pretrained."""
+"""BERT (Devlin et al., 2019) or one of its relatives on texts or pairs, new or pretrained."""
 
 import dataclasses
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import tensorflow as tf
 
@@ -9,12 +10,15 @@ from input_fns.features.wordpiece import WordPieces
 from input_fns.schema import DataSpec, Schema
 from input_fns.store.shards import Tensors
 from input_fns.targets.regression import Quantity
-from zoo.backbones.bert import EncoderHParams, encode, named_sizes, start_from_pretrained
+from zoo.backbones.backbone import PROBE, Backbone
+from zoo.backbones.bert import Bert
+from zoo.backbones.encoder import EncoderHParams, encode, named_sizes
 from zoo.bridge.estimator import ModeKeys
-from zoo.heads.head import EMBED, Hidden
+from zoo.heads.head import EMBED, Head, Hidden
 from zoo.heads.model_fn import with_head
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
+from zoo.layers.frozen import at_unit_scale, from_cache
 from zoo.layers.similarity import compare
 from zoo.models import Model
 
@@ -24,6 +28,12 @@ class BertHParams(EncoderHParams):
     pair_encoding: Literal["auto", "together", "apart"] = "auto"
 
     default_epochs: float = 3.0
+
+    def defaults_with(self, backbone: Backbone | None) -> Mapping[str, Any]:
+        if backbone is None:
+            return PROBE if self.is_frozen else {}
+        recipe = PROBE if self.is_frozen else {"learning_rate": backbone.learning_rate(self)}
+        return {**recipe, "max_length": backbone.model.max_length or self.max_length}
 
 
 def encodes_apart(schema: Schema, hparams: BertHParams) -> bool:
@@ -40,7 +50,8 @@ def siamese(features: Tensors, pieces: WordPieces, hparams: BertHParams, mode: s
     steps = tf.range(ids.shape[1] or tf.shape(ids)[1])[tf.newaxis]
     places = tf.minimum(steps + (both - second - 1)[:, tf.newaxis], steps[:, -1:])
     pair_ids = tf.gather(ids, tf.where(steps > 0, places, 0), batch_dims=1)  # [CLS] pair [SEP]
-    ids, length = tf.concat([ids, pair_ids], 0), tf.concat([both - second, second + 1], 0)
+    first = both - second - (pieces.fitted.wordpiece.separators - 1)
+    ids, length = tf.concat([ids, pair_ids], 0), tf.concat([first, second + 1], 0)
     if ids.shape[1] is None:
         ids = ids[:, : tf.reduce_max(length)]
     # Dropout would lower every cosine in training, and so shift every prediction.
@@ -49,7 +60,9 @@ def siamese(features: Tensors, pieces: WordPieces, hparams: BertHParams, mode: s
     embedding = None
     if mode == ModeKeys.PREDICT:
         embedding = tf.math.l2_normalize(sum(tf.split(encoded.sentence_embedding(length), 2)), 1)
-    return Hidden(compare(encoded.padded(), encoded.packing.present), embedding=embedding)
+    pooled = None if encoded.pooling == "mean" else encoded.pooled(length)
+    x = compare(encoded.padded(), encoded.packing.present, pooled)
+    return Hidden(from_cache(features, x), embedding=embedding, frozen=x)
 
 
 def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) -> Hidden:
@@ -57,17 +70,25 @@ def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) 
     pieces, ids, length = schema.feature(WordPieces), features["ids"], features["length"]
     if encodes_apart(schema, hparams):
         return siamese(features, pieces, hparams, mode)
-    # An embedding needs every token, and a class only the first.
+    encoder = hparams.encoder_of(pieces)
+    classifier = encoder.classifier(training)
+    # Until it is tuned, [CLS] says less of a text than the mean does.
+    is_probe = hparams.is_frozen and not Head.of(schema).outputs_in(classifier)
+    first_only = not (serving or is_probe)  # an embedding needs every token
     encoded = encode(
-        ids, length, pieces, hparams, training, features["segments"], first_only=not serving
+        ids, length, pieces, hparams, training, features["segments"], first_only=first_only
     )
-    first = encoded.padded()[:, 0] if serving else encoded.tokens  # [B, hidden], of [CLS]
-    pooled = tf.tanh(dense(first, first.shape[-1], "pooler"))
-    pooled = dropout(pooled, hparams.dropout, training, "pooler")
-    if training:
-        start_from_pretrained(pieces, "pooler")
+    if is_probe:
+        vectors = encoded.pooled(length)
+        x = at_unit_scale(from_cache(features, vectors))
+    else:
+        vectors = encoded.tokens if first_only else encoded.padded()[:, 0]  # [B, hidden], of [CLS]
+        with encoder.variables(hparams, training):
+            x = dense(from_cache(features, vectors), encoder.hidden_size, "pooler")
+        x = encoder.pooler_activation(x)
+    x = dropout(x, hparams.dropout, training, "pooler")
     embedding = encoded.sentence_embedding(length) if serving else None
-    return Hidden(pooled, embedding=embedding)
+    return Hidden(x, embedding=embedding, classifier=classifier, frozen=vectors)
 
 
 DATA = DataSpec((WordPieces,), at_most=2)
@@ -76,6 +97,9 @@ model_fn = with_head(network, DATA)
 MODEL = Model(
     summary="a text column, or a pair of them; can start from a Hugging Face checkpoint",
     model_fn=model_fn,
+    network=network,
+    backbone=Bert,
+    keeps_classifier=lambda schema, hparams: not encodes_apart(schema, hparams),
     hparams=BertHParams,
     hparams_sets=named_sizes(tiny=3e-4, mini=1e-4, small=1e-4, medium=5e-5, base=3e-5),
     data=DATA,

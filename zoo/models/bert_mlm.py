@@ -13,7 +13,8 @@ from input_fns.features.masked_text import MaskedText
 from input_fns.schema import DataSpec, Schema
 from input_fns.store.shards import Tensors
 from input_fns.targets.masked_pieces import MaskedPieces
-from zoo.backbones.bert import EncoderHParams, encode, named_sizes, start_from_pretrained
+from zoo.backbones.bert import Bert
+from zoo.backbones.encoder import EncoderHParams, encode, named_sizes
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import EMBED
 from zoo.heads.masked_pieces import HiddenPieces
@@ -44,13 +45,13 @@ def network(features: Tensors, schema: Schema, hparams: BertMlmHParams, mode: st
     else:
         rate = hparams.mask_rate if training else _EVALUATION_RATE
         shown, places = hide(features, pieces.fitted.wordpiece, rate, training)
-    encoded, sizes = encode(shown, length, pieces, hparams, training), hparams.bert_sizes(pieces)
-    with tf.compat.v1.variable_scope("masked"):
+    encoded, encoder = encode(shown, length, pieces, hparams, training), hparams.encoder_of(pieces)
+    encoder.model.choice("tie_word_embeddings", True)
+    sizes = encoder.sizes
+    with encoder.variables(hparams, training), tf.compat.v1.variable_scope("masked"):
         x = dense(places.take(encoded.padded()), sizes.hidden_size, "transform")  # [M, hidden]
         x = layer_norm(ACTIVATIONS[sizes.activation](x), sizes.epsilon, "norm")
         bias = variable("bias", encoded.word_table.shape[:1], constant(0.0))
-    if training:
-        start_from_pretrained(pieces, "masked")
     embedding = encoded.sentence_embedding(length) if serving else None
     return HiddenPieces(x, places, ids, encoded.word_table, bias, embedding=embedding)
 
@@ -61,6 +62,7 @@ model_fn = with_head(network, DATA)
 MODEL = Model(
     summary="plain text, to pretrain an encoder that bert can start from",
     model_fn=model_fn,
+    backbone=Bert,
     hparams=BertMlmHParams,
     hparams_sets=named_sizes(tiny=1e-3, mini=5e-4, small=3e-4, medium=2e-4, base=1e-4),
     data=DATA,

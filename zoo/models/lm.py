@@ -1,21 +1,27 @@
 """A language model: an LSTM (Zaremba et al., 2014) or a causal Transformer (Radford et al., 2019).
 
+With the hparam pretrained it is a GPT-2.
+
 B: streams    T: steps of a window    E: embedding size    H: hidden size
 """
 
 import dataclasses
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import tensorflow as tf
 
 from hooks import signals
+from input_fns.features.piece_stream import PieceStream
 from input_fns.features.stream import Stream
 from input_fns.schema import DataSpec, Schema
 from input_fns.store.shards import Tensors
 from input_fns.targets.next_token import NextToken
+from zoo.backbones.backbone import Backbone, TuningHParams
+from zoo.backbones.gpt2 import Gpt2
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import ModeKeys
-from zoo.heads.generation import Decoder
+from zoo.heads.generation import CachingDecoder, Decoder
 from zoo.heads.model_fn import with_head
 from zoo.heads.next_token import NextTokenHParams
 from zoo.heads.sampling import GENERATE
@@ -30,10 +36,19 @@ from zoo.layers.variables import compute_dtype, normal, variable
 from zoo.models import Model
 
 _Result = tuple[tf.Tensor, tf.Tensor]  # hidden [B * T, H], and the state after it
+_FINE_TUNING = {
+    "batch_size": 8,
+    "warmup_steps": None,
+    "warmup_fraction": 0.1,
+    "weight_decay": 0.01,
+    "dropout": 0.1,
+    "default_epochs": 1.0,
+    "min_steps": 30,
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class LmHParams(NextTokenHParams):
+class LmHParams(NextTokenHParams, TuningHParams):
     architecture: Literal["lstm", "transformer"] = "lstm"
     layers: Size = 2
     hidden_size: Size = 200
@@ -60,6 +75,14 @@ class LmHParams(NextTokenHParams):
         super().__post_init__()
         if self.architecture == "transformer" and self.hidden_size % self.heads:
             raise ZooError(f"heads={self.heads} must divide hidden_size={self.hidden_size}")
+        if self.is_frozen:
+            raise ZooError("with tune_blocks=0 a language model has nothing to learn; raise it")
+
+    def defaults_with(self, backbone: Backbone | None) -> Mapping[str, Any]:
+        if not isinstance(backbone, Gpt2):
+            return {}
+        window, rate = min(128, backbone.positions), 2 * backbone.learning_rate(self)
+        return _FINE_TUNING | {"max_length": window, "learning_rate": rate}
 
 
 def lstm(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bool) -> _Result:
@@ -93,8 +116,24 @@ def transformer(x: tf.Tensor, state: tf.Tensor, hparams: LmHParams, training: bo
     return stack(x if x.shape[-1] == size else dense(x, size, "widening"), packing, training), state
 
 
+def pretrained(features: Tensors, gpt2: Gpt2, hparams: LmHParams, training: bool) -> Decoder:
+    """An export reads as far as the checkpoint can, whatever the window of training."""
+    return CachingDecoder(
+        features,
+        read=lambda ids, state: (gpt2.read(ids, hparams, training), state),
+        state_size=0,
+        window=gpt2.positions,
+        table=gpt2.tables(hparams, training)[0],
+        bias=None,
+        extend=lambda ids, past: gpt2.extend(ids, past, hparams),
+        no_past=gpt2.no_past(),
+    )
+
+
 def network(features: Tensors, schema: Schema, hparams: LmHParams, mode: str) -> Decoder:
     training, stream = mode == ModeKeys.TRAIN, schema.feature(Stream)
+    if stream.pretrained:
+        return pretrained(features, Gpt2.of_feature(stream), hparams, training)
     # The windows are the data's, which after a warm start are those of the earlier run.
     hparams = dataclasses.replace(hparams, max_length=stream.settings.max_length)
     words = stream.fitted.vocab_size
@@ -122,12 +161,13 @@ def network(features: Tensors, schema: Schema, hparams: LmHParams, mode: str) ->
 
 _CHARACTERS = {"level": "char", "max_length": 64, "dropout": 0.05}
 
-DATA = DataSpec((Stream,), NextToken)
+DATA = DataSpec((Stream, PieceStream), NextToken)
 model_fn = with_head(network, DATA)
 
 MODEL = Model(
     summary="plain text, to score and to continue",
     model_fn=model_fn,
+    backbone=Gpt2,
     hparams=LmHParams,
     hparams_sets={
         "tiny": {
@@ -162,6 +202,7 @@ MODEL = Model(
     },
     data=DATA,
     default_for=("corpus",),
+    fine_tunes_on=("corpus",),
     default_data="tfds:tiny_shakespeare",
     offline_data="sample:prose",
     signatures=(GENERATE,),

@@ -8,14 +8,13 @@ import tensorflow as tf
 from input_fns.features.image import Image
 from input_fns.schema import DataSpec, Schema
 from input_fns.store.shards import Tensors
-from zoo.base.errors import ZooError
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
-from zoo.hparams import Decay, HParams
-from zoo.hparams.validation import BelowOne, Size
+from zoo.hparams import Decay
+from zoo.hparams.validation import Size
 from zoo.layers.activation import relu
-from zoo.layers.augmentation import augment
+from zoo.layers.augmentation import AugmentationHParams
 from zoo.layers.convolution import pooled_convolution
 from zoo.layers.hidden import hidden_layers
 from zoo.layers.variables import compute_dtype
@@ -23,19 +22,13 @@ from zoo.models import Model
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class MnistCnnHParams(HParams):
+class MnistCnnHParams(AugmentationHParams):
     filters: tuple[Size, ...] = (32, 64)
     kernel_size: Size = 5
     pool_size: Size = 2
     hidden: tuple[Size, ...] = (1024,)
     image_size: Size | None = None  # None: the images' own, with the longer side at most 64
     channels: Literal[1, 3] | None = None  # None: 1 if every training image is grey
-
-    augment: bool = False
-    max_shift: BelowOne = 0.08
-    max_rotation: float = 10.0
-    max_zoom: BelowOne = 0.1
-    flip: bool = False
 
     batch_size: int = 128
     learning_rate: float = 2e-3
@@ -44,11 +37,6 @@ class MnistCnnHParams(HParams):
     dropout: float = 0.4
     label_smoothing: float = 0.1
     default_epochs: float = 7.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not 0 <= self.max_rotation <= 180:
-            raise ZooError(f"max_rotation must be from 0 to 180 degrees, not {self.max_rotation}")
 
     def for_examples(self, examples: int) -> "MnistCnnHParams":
         """The default decay goes by the data and not by the run's length, so a run can extend."""
@@ -61,14 +49,7 @@ class MnistCnnHParams(HParams):
 
 def network(features: Tensors, schema: Schema, hparams: MnistCnnHParams, mode: str) -> Hidden:
     images, training = features["image"], mode == ModeKeys.TRAIN
-    if training and hparams.augment:
-        images = augment(
-            images,
-            shift=hparams.max_shift,
-            rotation=hparams.max_rotation,
-            zoom=hparams.max_zoom,
-            flip=hparams.flip,
-        )
+    images = hparams.augmented(images) if training else images
     x = tf.cast(images, compute_dtype(hparams, training))  # [B, H, W, C]
     # Without dropout, replicas and micro-batches must stay within rounding of one whole batch.
     is_noisy = hparams.dropout > 0
@@ -94,7 +75,7 @@ MODEL = Model(
                    "flip": True, "default_epochs": 30},
     },
     data=DATA,
-    default_for=("small images", "photos"),
+    default_for=("small images",),
     default_data="tfds:mnist",
     offline_data="sample:digits",
     convolutions=True,

@@ -18,12 +18,14 @@ from input_fns.features.wordpiece import PieceFeature
 from input_fns.schema import DataSpec, Schema
 from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
-from zoo.backbones import bert
+from zoo.backbones.backbone import at_own_rate
+from zoo.backbones.bert import Bert
+from zoo.backbones.encoder import EncoderHParams, encode
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
-from zoo.hparams import Decay, HParams, Optimizer, VariableGroup
+from zoo.hparams import Decay, HParams, Optimizer
 from zoo.hparams.validation import BelowOne, NotNegative, Size
 from zoo.layers.column_embeddings import embed_categories, embed_numbers, embed_terms
 from zoo.layers.dense import dense
@@ -82,14 +84,11 @@ class TabularHParams(HParams):
             raise ZooError("hidden needs at least one layer, which the members are made of")
 
     def for_examples(self, examples: int) -> "TabularHParams":
-        groups = self.groups
-        if self.pretrained and self.learning_rate:
-            factor = self.encoder_learning_rate / self.learning_rate
-            groups += (VariableGroup(pattern=bert.SCOPE, learning_rate_factor=factor),)
-        return dataclasses.replace(super().for_examples(examples), groups=groups)
+        rate = self.encoder_learning_rate if self.pretrained else None
+        return at_own_rate(super().for_examples(examples), Bert.scope, rate)
 
-    def bert_sizes(self, pieces: PieceFeature) -> bert.BertSizes:
-        return bert.EncoderHParams().bert_sizes(pieces)
+    def encoder_of(self, pieces: PieceFeature) -> Bert:
+        return EncoderHParams().encoder_of(pieces)
 
 
 def defaults_for(layout: Layout, hparams: TabularHParams) -> dict[str, Any]:
@@ -136,8 +135,8 @@ def embed(
         return x, hparams.text_l2 * tf.nn.l2_loss(table)  # or rare terms are learnt by heart
     if isinstance(feature, TablePieces):
         ids, length, segments = (features[name] for name in ("ids", "length", "segments"))
-        settings = bert.EncoderHParams(precision=hparams.precision)
-        encoded = bert.encode(ids, length, feature, settings, training, segments)
+        settings = EncoderHParams(precision=hparams.precision)
+        encoded = encode(ids, length, feature, settings, training, segments)
         mean = pool(tf.cast(encoded.tokens, tf.float32), length, "mean")
         return dense(mean, len(feature.columns) * hparams.text_size, "texts"), 0.0
     assert isinstance(feature, TableFeature)  # a user's own, which gives floats
@@ -165,6 +164,7 @@ model_fn = with_head(network, DATA)
 MODEL = Model(
     summary="any table: numbers, categories, dates and free text together",
     model_fn=model_fn,
+    backbone=Bert,
     hparams=TabularHParams,
     hparams_sets={
         "tiny": {"members": 2, "hidden": [32], "embedding_size": 4, **_CONSTANT_RATE},

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import tensorflow as tf
 
@@ -10,26 +10,40 @@ from input_fns.features.text import UNKNOWN_ID
 from input_fns.features.token_pieces import TokenPieces
 from input_fns.features.tokens import Tokens
 from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from input_fns.targets.tags import Tags
-from zoo.backbones import bert
+from zoo.backbones.backbone import Backbone, TuningHParams, at_own_rate
+from zoo.backbones.bert import Bert
+from zoo.backbones.encoder import EncoderHParams, encode
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.model_fn import with_head
 from zoo.heads.tags import HiddenTokens, TagHParams
-from zoo.hparams import VariableGroup, WordHParams
+from zoo.hparams import WordHParams
 from zoo.hparams.validation import BelowOne, Quantity, Size
 from zoo.layers.dense import dense
 from zoo.layers.dropout import drop_ids, dropout
 from zoo.layers.embedding import embed_spellings, embed_words, embedding
+from zoo.layers.frozen import from_cache
 from zoo.layers.lstm import bidirectional_lstm
 from zoo.layers.packing import Packing
 from zoo.layers.variables import compute_dtype, normal
 from zoo.models import Model
 
+_FINE_TUNING = {
+    "encoder": "bert",
+    "batch_size": 16,
+    "dropout": 0.1,
+    "lr_decay": "linear",
+    "warmup_fraction": 0.1,
+    "ema_decay": 0.0,
+    "default_epochs": 3.0,
+}
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TaggerHParams(WordHParams, TagHParams):
+class TaggerHParams(WordHParams, TagHParams, TuningHParams):
     encoder: Literal["bilstm", "bert"] = "bilstm"
     projection: Size | None = None  # a tanh layer of this size after the encoder
     column_size: Size = 32  # the embedding of each further column
@@ -40,7 +54,6 @@ class TaggerHParams(WordHParams, TagHParams):
     character_size: Size = 24
     character_filters: Size = 64
 
-    pretrained: str | None = None
     bert_learning_rate: Quantity = 1e-4  # `learning_rate` is for the layers above it
     bert_dropout: BelowOne = 0.1
     # Unless a checkpoint brings its own:
@@ -50,7 +63,7 @@ class TaggerHParams(WordHParams, TagHParams):
 
     embedding_size: int = 64
     batch_size: int = 32
-    learning_rate: Quantity = 4e-3
+    learning_rate: float = 4e-3
     ema_decay: float = 0.995
     dropout: float = 0.3
     word_dropout: float = 0.05
@@ -59,7 +72,6 @@ class TaggerHParams(WordHParams, TagHParams):
     def __post_init__(self) -> None:
         super().__post_init__()
         faults = {
-            "pretrained needs encoder=bert": self.pretrained and self.encoder != "bert",
             "vectors needs encoder=bilstm": self.vectors and self.encoder != "bilstm",
             "label_smoothing needs crf=false": self.label_smoothing and self.crf,
             "a tagger has no class_weights": self.class_weights,
@@ -71,20 +83,28 @@ class TaggerHParams(WordHParams, TagHParams):
 
     def for_examples(self, examples: int) -> "TaggerHParams":
         """BERT's variables learn at a rate of their own."""
-        hparams = super().for_examples(examples)
+        rate = self.bert_learning_rate if self.encoder == "bert" else None
+        return at_own_rate(super().for_examples(examples), Bert.scope, rate)
+
+    def defaults_with(self, backbone: Backbone | None) -> Mapping[str, Any]:
         if self.encoder != "bert":
-            return hparams
-        factor = self.bert_learning_rate / self.learning_rate
-        own = VariableGroup(pattern=bert.SCOPE, learning_rate_factor=factor)
-        return dataclasses.replace(hparams, groups=(*self.groups, own))
+            for name in filter(vars(self).get, ("pretrained", "lora_rank")):
+                raise ZooError(f"{name} needs encoder=bert")
+        if backbone is None:
+            return {}
+        return {"bert_learning_rate": backbone.learning_rate(self)}
 
-    def of_bert(self) -> bert.EncoderHParams:
-        shared = {n: getattr(self, n) for n in ("layers", "hidden_size", "heads", "precision")}
-        rate = self.bert_dropout
-        return bert.EncoderHParams(**shared, dropout=rate, attention_dropout=rate)
+    def of_bert(self) -> EncoderHParams:
+        names = ("layers", "hidden_size", "heads", "precision", "tune_blocks", "lora_rank")
+        shared, rate = {name: getattr(self, name) for name in names}, self.bert_dropout
+        return EncoderHParams(**shared, dropout=rate, attention_dropout=rate)
 
-    def bert_sizes(self, pieces: TokenPieces) -> bert.BertSizes:
-        return self.of_bert().bert_sizes(pieces)
+    def encoder_of(self, pieces: TokenPieces) -> Bert:
+        return self.of_bert().encoder_of(pieces)
+
+
+def defaults_for(layout: Layout, hparams: TaggerHParams) -> Mapping[str, Any]:
+    return _FINE_TUNING if hparams.pretrained else {}
 
 
 def embed_columns(
@@ -124,27 +144,30 @@ def bilstm(
 
 def by_bert(
     features: Tensors, packing: Packing, schema: Schema, hparams: TaggerHParams, training: bool
-) -> tf.Tensor:
+) -> HiddenTokens:
     """A token is represented by its first piece."""
     pieces = schema.feature(TokenPieces)
     windows = features["pieces"], features["piece_count"]
-    encoded = bert.encode(*windows, pieces, hparams.of_bert(), training)
-    x = tf.gather_nd(encoded.padded(), packing.pack(features["first_pieces"]))
+    encoded = encode(*windows, pieces, hparams.of_bert(), training)
+    vectors = tf.gather_nd(encoded.padded(), packing.pack(features["first_pieces"]))
     columns = embed_columns(features, packing, pieces.fitted.column_sizes, hparams, training)
-    return tf.concat([x, *columns], axis=1)
+    x = tf.concat([from_cache(features, vectors, packing), *columns], axis=1)
+    classifier = None if hparams.projection else hparams.encoder_of(pieces).classifier(training)
+    return HiddenTokens(x, packing, features["length"], classifier=classifier, frozen=vectors)
 
 
 def network(features: Tensors, schema: Schema, hparams: TaggerHParams, mode: str) -> HiddenTokens:
     training, length = mode == ModeKeys.TRAIN, features["length"]
-    encoder, per_token = (
-        (by_bert, "first_pieces") if hparams.encoder == "bert" else (bilstm, "words")
-    )
-    packing = Packing.of(features[per_token], length)
-    x = encoder(features, packing, schema, hparams, training)  # [N real tokens, units]
-    x = dropout(x, hparams.dropout, training, "encoder")
+    if hparams.encoder == "bert":
+        packing = Packing.of(features["first_pieces"], length)
+        hidden = by_bert(features, packing, schema, hparams, training)
+    else:
+        packing = Packing.of(features["words"], length)
+        hidden = HiddenTokens(bilstm(features, packing, schema, hparams, training), packing, length)
+    x = dropout(hidden.values, hparams.dropout, training, "encoder")  # [N real tokens, units]
     if hparams.projection:
         x = tf.tanh(dense(x, hparams.projection, "projection"))
-    return HiddenTokens(x, packing, length)
+    return dataclasses.replace(hidden, values=x)
 
 
 DATA = DataSpec((Tokens, TokenPieces), Tags)
@@ -153,6 +176,9 @@ model_fn = with_head(network, DATA)
 MODEL = Model(
     summary="tagged tokens: CoNLL columns, CoNLL-U, JSON Lines",
     model_fn=model_fn,
+    network=network,
+    backbone=Bert,
+    keeps_classifier=lambda schema, hparams: not hparams.projection,
     hparams=TaggerHParams,
     hparams_sets={
         "tiny": {
@@ -165,17 +191,9 @@ MODEL = Model(
             "ema_decay": 0.9,
         },
         "large": {"units": [256, 256], "embedding_size": 128, "dropout": 0.4, "default_epochs": 20},
-        "bert": {
-            "encoder": "bert",
-            "pretrained": "sentence-transformers/all-MiniLM-L6-v2",
-            "batch_size": 16,
-            "dropout": 0.1,
-            "lr_decay": "linear",
-            "warmup_fraction": 0.1,
-            "ema_decay": 0.0,
-            "default_epochs": 3,
-        },
+        "bert": {**_FINE_TUNING, "pretrained": "sentence-transformers/all-MiniLM-L6-v2"},
     },
+    defaults_for=defaults_for,
     data=DATA,
     default_for=("tagged",),
     fine_tunes_on=("tagged",),

@@ -7,8 +7,8 @@ import logging
 import os
 import subprocess
 import sys
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from input_fns.sources import forms
 from input_fns.sources.forms import Form, FormFinding
@@ -40,12 +40,12 @@ _log = logging.getLogger(__name__)
 def choose_model(
     data: "str | InMemory | None",
     options: ReaderOptions,
-    hparams: Collection[str],
+    hparams: Mapping[str, Any],
     model_dir: str | None,
     warm_start_from: str | None,
     user_module: str | None = None,
 ) -> str:
-    """Logs the reason. `hparams` has the names of those that the user set."""
+    """Logs the reason. `hparams` has those that the user set."""
     name, reason = _chosen(data, options, hparams, model_dir, warm_start_from, user_module)
     _log.info("Using --model=%s, since %s.", name, reason)
     return name
@@ -54,7 +54,7 @@ def choose_model(
 def _chosen(
     data: "str | InMemory | None",
     options: ReaderOptions,
-    hparams: Collection[str],
+    hparams: Mapping[str, Any],
     model_dir: str | None,
     warm_start_from: str | None,
     user_module: str | None,
@@ -76,12 +76,14 @@ def _chosen(
         donor = RunFolder(warm_start_from).read_config()["model"]
         if _takes(models.get(donor), found.form, options):
             return donor, f"{holds}, and the run in {warm_start_from} has it"
-        if hasattr(models.get(donor).hparams, _PRETRAINED):
+        if models.get(donor).backbone and "image" not in _KINDS[found.form]:
             if "text" in _KINDS[found.form]:  # a model of texts alone takes over its encoder
                 found = found._replace(form=Form.TEXT)
             return _fine_tuner(found), f"{holds}, and the run in {warm_start_from} is pretrained"
     if _PRETRAINED in hparams:
-        return _fine_tuner(found), f"{holds}, and the hparam {_PRETRAINED} is set"
+        return _fine_tuner(
+            found, hparams[_PRETRAINED]
+        ), f"{holds}, and the hparam {_PRETRAINED} is set"
     return models.default_for(found.form), holds
 
 
@@ -91,9 +93,17 @@ def _takes(model: models.Model, form: Form, options: ReaderOptions) -> bool:
     return bool(_KINDS[form] & set(wanted.kinds)) and is_labelled == bool(wanted.label_kind)
 
 
-def _fine_tuner(found: FormFinding) -> str:
-    if name := models.fine_tuner_for(found.form):
-        return name
+def _fine_tuner(found: FormFinding, checkpoint: object = None) -> str:
+    names = models.fine_tuners_for(found.form)
+    if names[1:] and isinstance(checkpoint, str):
+        from input_fns.pretrained.description import describe
+        from input_fns.pretrained.hub import Repository
+        from zoo.backbones.backbone import Backbone
+
+        backbone = Backbone.of(describe(Repository(checkpoint)))
+        names.sort(key=lambda name: not isinstance(backbone, models.get(name).backbone or ()))
+    if names:
+        return names[0]
     raise ZooError(
         f"the data holds {found.evidence}, and no model for that starts from a pretrained one; "
         "start afresh, or name a column of text with --text_column"

@@ -25,6 +25,11 @@ from zoo.storage.folder import (
 _FREE_HPARAMS = ("default_epochs", "min_steps")
 # The run fills these in unless the user sets them.
 _FILLED_HPARAMS = ("total_steps", "steps_per_epoch")
+_BEFORE_THEY_EXISTED = {
+    **dict.fromkeys(("decision_threshold", "positive_label", "pretrained")),
+    "tune_blocks": "all",
+    "lora_rank": 0,
+}
 # How the names of what training writes begin.
 _OUR_NAMES = (
     *(f"{BEST}/", f"{EXPORTS}/", METRICS, MISTAKES, "checkpoint/", "model.ckpt", "report.html"),
@@ -55,7 +60,7 @@ def _differences(stored: Document, wanted: Mapping[str, Any]) -> Iterator[str]:
     if stored["model"] != wanted["model"]:
         yield _phrase("the model", stored["model"], wanted["model"])
         return
-    hparams = {"decision_threshold": None, "positive_label": None, **stored["hparams"]}
+    hparams = {**_BEFORE_THEY_EXISTED, **stored["hparams"]}
     for name, value in wanted["hparams"].items():
         is_free = name in _FREE_HPARAMS or (name in _FILLED_HPARAMS and value is None)
         if not is_free and hparams.get(name, value) != value:

@@ -13,6 +13,7 @@ from input_fns.sources.source import ColumnSpec, Part, ReaderOptions
 from input_fns.store.shards import Shards
 from zoo import models
 from zoo.base.errors import ZooError
+from zoo.run import frozen
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 
@@ -26,6 +27,7 @@ _log = logging.getLogger(__name__)
 class Feed:
     training: Shards
     validation: Evaluation
+    with_vectors: Shards | None = None  # the training part, with what a frozen backbone gave
 
     @classmethod
     def of(
@@ -33,7 +35,14 @@ class Feed:
     ) -> "Feed":
         """For a run that has been set up."""
         training, held_out = cache(request, data, run.schema, run.config["eval_fraction"])
-        return cls(training, validation_data(held_out, eval_data, run.schema))
+        return cls(training, validation_data(held_out, eval_data, run.schema)).for_backbone_of(run)
+
+    def for_backbone_of(self, run: Run) -> "Feed":
+        if not frozen.applies_to(run):
+            return self
+        training, validation = frozen.with_vectors(run, self.training, self.validation.shards)
+        scored = dataclasses.replace(self.validation, with_vectors=validation)
+        return Feed(self.training, scored, training)
 
     def input_fn(
         self, run: Run, step: int, worker: batches.Worker | None = None
@@ -41,7 +50,7 @@ class Feed:
         """The training batches from this step on."""
         hparams = run.hparams
         return batches.training_input_fn(
-            self.training,
+            self.with_vectors or self.training,
             run.schema,
             batch_size=hparams.batch_size,
             seed=run.config["seed"],

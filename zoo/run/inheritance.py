@@ -10,17 +10,26 @@ import tensorflow as tf
 from input_fns import typed_json
 from input_fns.features.feature import Feature
 from input_fns.features.wordpiece import PieceFeature
+from input_fns.pretrained.weights import WEIGHTS
 from input_fns.schema import Schema
 from input_fns.sources.names import flag
 from input_fns.sources.source import Layout
-from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
+from zoo.backbones.backbone import TuningHParams
 from zoo.base.errors import ZooError
 from zoo.hparams import HParams
 from zoo.run.run import Run
 
 _OF_PIECES = ("pretrained", "vocab_size", "min_count", "lowercase")
 _OF_NEW_ENTRIES = ("vocab_size", "min_count")
+_OF_BACKBONES = ("pretrained", "image_size", "resize")
 _OF_WEIGHTS = ("embedding_size", "number_bins", "max_length")
+
+
+def inherit_checkpoint(model: str, donor: Run) -> dict[str, Any]:
+    """The hparams that chose the donor's backbone, for a run of the same model."""
+    if donor.config["model"] != model or not isinstance(donor.hparams, TuningHParams):
+        return {}
+    return {name: value for name, value in vars(donor.hparams).items() if name in _OF_BACKBONES}
 
 
 def inherit_defaults(defaults: Mapping[str, Any], donor: Run) -> dict[str, Any]:
@@ -96,11 +105,14 @@ def _in_the_donors_form(draft: Schema, donor: Run, spec: str) -> Layout:
 
 def _as_learnt(feature: Feature, donor: Run) -> Feature:
     """An encoder keeps the donor's sizes, and the donor's weights replace the pretrained ones."""
-    if not isinstance(feature, PieceFeature):
-        return feature
     hparams: Any = donor.hparams
-    sizes = dataclasses.asdict(hparams.bert_sizes(feature))
-    fitted = dataclasses.replace(feature.fitted, architecture=sizes, weights=None)
+    if feature.pretrained:
+        fitted = dataclasses.replace(feature.fitted, weights=None)
+    elif isinstance(feature, PieceFeature):
+        sizes = dataclasses.asdict(hparams.encoder_of(feature).sizes)
+        fitted = dataclasses.replace(feature.fitted, architecture=sizes, weights=None)
+    else:
+        return feature
     return dataclasses.replace(feature, fitted=fitted)
 
 

@@ -19,7 +19,7 @@ from zoo.base.errors import ZooError
 from zoo.display import terminal
 from zoo.heads.head import Head
 from zoo.hparams import HParams, parsing
-from zoo.run import capacity, differences, feed, inheritance, refitting
+from zoo.run import capacity, differences, feed, inheritance, pretrained, refitting
 from zoo.run.feed import Feed
 from zoo.run.history import check_metric
 from zoo.run.plan import Plan, announce_extension, make_plan
@@ -141,10 +141,9 @@ def _start(
     model = models.get(request.model)
     layout = data.survey(model.columns(request.options))
     _announce(data, layout)
-    defaults = model.defaults_for(layout, request.hparams)
-    if donor:
-        defaults = inheritance.inherit_defaults(defaults, donor)
+    defaults = _defaults(request, layout, donor)
     request = _with_defaults(request, defaults)
+    pretrained.check_tuning(request.hparams, donor)
     settings = _settings(request, data, eval_data)
     draft = model.data.draft(layout, settings["hparams"], request.options)
     head = Head.of(draft)
@@ -155,16 +154,18 @@ def _start(
         _check_threshold(head, request.hparams)
     if donor:
         draft = inheritance.inherit_schema(draft, donor, data.spec, model.hparams(**defaults))
-    capacity.check_images(request, draft)
 
-    training, held_out = feed.cache(request, data, draft, settings["eval_fraction"])
     is_new = not folder.has(SCHEMA)
     try:
         if donor:
             inheritance.copy_vocabularies(donor, folder.path(SCHEMA))
+        draft = prepare.fit_first(draft, folder.path(SCHEMA))
+        capacity.check_images(request, draft)
+        training, held_out = feed.cache(request, data, draft, settings["eval_fraction"])
         schema = prepare.fit_schema(draft, training, folder.path(SCHEMA))
         schema = dataclasses.replace(schema, checksums=fitted_files.checksums(schema.directory))
         validation, head = feed.validation_data(held_out, eval_data, schema), Head.of(schema)
+        pretrained.announce(model, schema, request.hparams)
         for note in head.notes(request.hparams):
             _log.info("%s", note)
     except BaseException:
@@ -198,7 +199,16 @@ def _start(
     folder.write_json(CONFIG, config)
     run, fed = Run(folder.root), Feed(training, validation)
     capacity.check_training(request, run, fed)
-    return Prepared(run, plan, fed)
+    return Prepared(run, plan, fed.for_backbone_of(run))
+
+
+def _defaults(request: TrainRequest, layout: Layout, donor: Run | None) -> dict[str, Any]:
+    """Those that follow a donor, the data and a checkpoint. Each sees the ones before it."""
+    model = models.get(request.model)
+    found = inheritance.inherit_checkpoint(request.model, donor) if donor else {}
+    found = {**model.defaults_for(layout, _with_defaults(request, found).hparams), **found}
+    found |= pretrained.defaults(model, _with_defaults(request, found).hparams, donor)
+    return inheritance.inherit_defaults(found, donor) if donor else found
 
 
 def _check_threshold(head: Head, hparams: HParams) -> None:

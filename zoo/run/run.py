@@ -14,9 +14,9 @@ import tensorflow as tf
 
 from input_fns import batches, format1, scratch
 from input_fns.prepare import Evaluation
+from input_fns.pretrained.weights import WEIGHTS
 from input_fns.schema import Schema
 from input_fns.store import overlap
-from input_fns.tokenizers.wordpiece.fitting import WEIGHTS
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig, run_config
@@ -24,6 +24,7 @@ from zoo.exports import saved_model
 from zoo.heads.head import Head
 from zoo.hparams import HParams, parsing
 from zoo.kernels import library
+from zoo.run import cpu_settings
 from zoo.run.history import History
 from zoo.storage import repair, versions
 from zoo.storage.checkpoints import Checkpoint, Checkpoints, Weights, Which
@@ -138,6 +139,14 @@ class Run:
             **placement,
         )
 
+    def session_beside_kernels(self) -> tf.compat.v1.ConfigProto:
+        # The first session sizes the pool that all later ones run their ops in, evaluations too.
+        tf.compat.v1.Session(graph=tf.Graph()).close()
+        threads = cpu_settings.threads_beside_kernels(self.config["model"])
+        config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
+        config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # as in Estimator's own
+        return config
+
     def calibration(self, step: int, weights: Weights = "averaged") -> dict[str, Any] | None:
         """It is fitted at each evaluation, with the averaged weights."""
         if (found := self.history().calibration(step)) is None:
@@ -187,7 +196,8 @@ class Run:
 
     def evaluation_input_fn(self, data: Evaluation) -> batches.InputFn:
         batch_size = self.schema.evaluation_batch_size(self.hparams.batch_size)
-        return batches.evaluation_input_fn(data.shards, self.schema, batch_size=batch_size)
+        shards = data.with_vectors or data.shards
+        return batches.evaluation_input_fn(shards, self.schema, batch_size=batch_size)
 
     def evaluate(
         self, data: Evaluation, prefix: str, weights: Weights = "averaged", *, record: bool = False

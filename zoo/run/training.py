@@ -108,7 +108,7 @@ def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placem
     """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
     run = prepared.run
     if not placement and run.hparams.precision == "float32" and library.is_usable():
-        placement = {"session_config": _beside_kernels(run.config["model"])}
+        placement = {"session_config": run.session_beside_kernels()}
     estimator = run.estimator(run.folder.root, fused_kernels=True, **placement)
     fit(estimator, prepared.feed.input_fn(run, step), run_hooks)
 
@@ -116,15 +116,6 @@ def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placem
 def fit(estimator: Estimator, input_fn: InputFn, run_hooks: Sequence[Hook]) -> None:
     cpu_settings.keep_freed_memory()
     estimator.train(input_fn, list(run_hooks))
-
-
-def _beside_kernels(model: str) -> tf.compat.v1.ConfigProto:
-    # The first session sizes the pool that all later ones run their ops in, evaluations too.
-    tf.compat.v1.Session(graph=tf.Graph()).close()
-    threads = cpu_settings.threads_beside_kernels(model)
-    config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
-    config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # as in Estimator's own
-    return config
 
 
 def _optimise(request: TrainRequest, prepared: Prepared, trainer: Trainer) -> dict[str, Any]:

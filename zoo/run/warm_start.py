@@ -9,9 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.features.feature import Growth
-from zoo.backbones import bert
+from zoo.backbones.backbone import Backbone
+from zoo.backbones.bert import Bert
 from zoo.base.errors import ZooError
 from zoo.run.run import Run
+from zoo.train_op import adapters
 from zoo.train_op.averaging import saved_averages
 from zoo.train_op.state import assign, is_state, name_of, read
 
@@ -22,6 +24,8 @@ _log = logging.getLogger(__name__)
 
 class WarmStartHook(tf.compat.v1.train.SessionRunHook):
     """Loads each variable that the donor has under the same name and shape, averaged if it can.
+
+    The donor's adapters are merged into their kernels.
 
     It replaces the variables' initializers, so it works under any strategy. A variable that has
     grown with its feature starts as usual, and gets the donor's rows before the first step.
@@ -43,7 +47,7 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
         loaded, grown, left = {}, {}, []
         for variable in tf.compat.v1.global_variables():
             name, shape = name_of(variable), variable.shape.as_list()
-            if is_state(name) or name == "global_step":
+            if is_state(name) or name == "global_step" or adapters.is_adapter(name):
                 continue
             if name.startswith(_HEAD) and not self._has_same_labels:
                 left.append(f"{name} (other labels)")
@@ -61,6 +65,9 @@ class WarmStartHook(tf.compat.v1.train.SessionRunHook):
         self._step = tf.convert_to_tensor(tf.compat.v1.train.get_global_step())
         self._feeds: dict[tf.Tensor, np.ndarray] = {}
         self._loads = [self._load(*grown[key], reader.get_tensor(key)) for key in grown]
+        for name in loaded.keys() & adapters.adapted_kernels(reader):
+            rows = adapters.merged(reader, name, averages)
+            self._loads.append(self._load(loaded[name], np.arange(len(rows)), rows))
         left += [self._new_rows(*one) for one in grown.values()]
         _log.info("Warm start from %s loaded: %s", checkpoint.prefix, _briefly(map(name_of, taken)))
         _log.info("Warm start left as new: %s", ", ".join(left) or "nothing")
@@ -121,6 +128,5 @@ def _answers(run: Run) -> Any:
 
 def _briefly(names: Iterable[str]) -> str:
     """An encoder has hundreds of variables, so each of its layers is named once."""
-    return ", ".join(
-        dict.fromkeys(re.sub(rf"^({bert.SCOPE}/\w+)/.*", r"\1", name) for name in names)
-    )
+    inside = re.compile(rf"^(({Bert.scope}|{Backbone.scope})/\w+)/.*")
+    return ", ".join(dict.fromkeys(inside.sub(r"\1", name) for name in names))

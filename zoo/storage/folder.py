@@ -18,7 +18,7 @@ from input_fns.sources.source import Layout
 from zoo.base.errors import ZooError
 from zoo.storage.documents import DamageError, Document
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _FIRST_WITH_CHECKSUMS = 4
 
 CONFIG = "config.json"

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from zoo.kernels import library
-from zoo.train_op import rows
+from zoo.train_op import adapters, rows
 from zoo.train_op.optimizers import VariableUpdate
 from zoo.train_op.replicas import kernel_may_write
 from zoo.train_op.state import PREFIX, State, assign, has_handle, name_of, read, slot_name, when
@@ -59,15 +59,16 @@ def update_averages(
     return list(map(move, updates))
 
 
-class AveragesSaver(tf.compat.v1.train.Saver):
-    """Restores each variable from its average if the checkpoint has one, and as it is otherwise.
+class LearntWeightsSaver(tf.compat.v1.train.Saver):
+    """Restores each variable from its average if it has one, and merges any adapter into it.
 
     Only the checkpoint knows which variables were trained. Saving is unchanged, so an export holds
-    the averaged weights under the model's own names.
+    the resulting weights under the model's own names.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, averaged: bool) -> None:
         super().__init__(sharded=True)
+        self._averaged = averaged
         strategy = tf.distribute.get_strategy()
         self._loaders = {}
         with tf.name_scope("restore_averages"):
@@ -81,14 +82,14 @@ class AveragesSaver(tf.compat.v1.train.Saver):
         super().restore(sess, save_path)
         checkpoint = tf.train.load_checkpoint(save_path)
         names = checkpoint.get_variable_to_shape_map()
-        if not any(name.startswith(average_name("")) for name in names):
+        if self._averaged and not any(name.startswith(average_name("")) for name in names):
             logging.getLogger(__name__).warning(
                 "%s holds no averaged weights, so the raw ones are used", save_path
             )
+        averages = saved_averages(checkpoint) if self._averaged else {}
         feeds, loads = {}, []
-        for name, average in saved_averages(checkpoint).items():
-            if name in self._loaders:
-                value, assignments = self._loaders[name]
-                feeds[value] = checkpoint.get_tensor(average)
-                loads += assignments
+        for name in self._loaders.keys() & {*averages, *adapters.adapted_kernels(checkpoint)}:
+            value, assignments = self._loaders[name]
+            feeds[value] = adapters.merged(checkpoint, name, averages)
+            loads += assignments
         sess.run(loads, feeds)

@@ -10,7 +10,7 @@ from zoo.bridge.estimator import EstimatorSpec, ExportOutput, ModeKeys
 from zoo.hparams.train_op import TrainOpHParams
 from zoo.hparams.validation import from_mapping
 from zoo.train_op import replicas, state
-from zoo.train_op.averaging import AveragesSaver
+from zoo.train_op.averaging import LearntWeightsSaver
 from zoo.train_op.builder import as_scalar, build
 
 
@@ -58,9 +58,10 @@ def make_spec(
 
 
 def _scaffold(hparams: TrainOpHParams) -> tf.compat.v1.train.Scaffold | None:
-    if not hparams.ema_decay:
+    if not (hparams.ema_decay or hparams.has_adapters):
         return None
-    return tf.compat.v1.train.Scaffold(saver=replicas.once(lambda _: AveragesSaver()))
+    saver = replicas.once(lambda _: LearntWeightsSaver(averaged=bool(hparams.ema_decay)))
+    return tf.compat.v1.train.Scaffold(saver=saver)
 
 
 def _evaluation_loss(loss: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:

@@ -6,12 +6,11 @@ from tensorflow_datasets import features
 
 from input_fns.errors import DataError
 from input_fns.sources import column_forms, tfds
-from input_fns.sources.forms import CORPUS, TAGGED, Form, FormFinding, names_a_label
+from input_fns.sources.forms import CORPUS, SMALL_SIDE, TAGGED, Form, FormFinding, names_a_label
 from input_fns.sources.source import ColumnSpec, ReaderOptions
 from input_fns.sources.tfds.columns import as_table
 from input_fns.sources.tfds.split import Split, is_text
 
-_SMALL_SIDE = 64
 _EVERY_COLUMN = ColumnSpec(("number", "category", "text", "sequence"))
 
 
@@ -19,7 +18,7 @@ def detect(spec: str, options: ReaderOptions) -> FormFinding:
     split = _split(spec, options)
     for name, feature in split.features.items():
         if isinstance(feature, features.Image) and name not in options.ignore_columns:
-            is_small = all(side and side <= _SMALL_SIDE for side in feature.shape[:2])
+            is_small = all(side and side <= SMALL_SIDE for side in feature.shape[:2])
             return FormFinding(Form.SMALL_IMAGES if is_small else Form.PHOTOS, "images")
     lists = [one.feature for one in split.features.values() if isinstance(one, features.Sequence)]
     if any(map(is_text, lists)) and any(isinstance(one, features.ClassLabel) for one in lists):

@@ -1,1 +1,1 @@
-"""BERT's WordPiece: a vocabulary that is learnt or comes with a checkpoint, and its tokenizer."""
+"""BERT's WordPiece: its tokenizer, and how a vocabulary is learnt for it."""

@@ -8,15 +8,15 @@ import heapq
 import itertools
 from collections.abc import Mapping
 
+from input_fns.tokenizers.pieces import BERT_PIECES
 from input_fns.tokenizers.wordpiece.tokenizer import CONTINUES, LONGEST_WORD
-from input_fns.tokenizers.wordpiece.words import SPECIAL_PIECES
 
 _Pair = tuple[str, str]
 
 
 def learn(counts: Mapping[str, int], size: int, min_count: int) -> list[str]:
     """At most `size` pieces: the special ones, characters, then merges seen `min_count` times."""
-    pieces = dict.fromkeys(SPECIAL_PIECES.values())
+    pieces = dict.fromkeys(BERT_PIECES.values())
     kept = {word: n for word, n in counts.items() if len(word) <= LONGEST_WORD}
     words = _Words({word: n for word, n in kept.items() if word not in pieces})
     pieces |= dict.fromkeys(words.alphabet())

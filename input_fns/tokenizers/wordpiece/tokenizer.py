@@ -1,54 +1,53 @@
-"""WordPiece (Wu et al., 2016) in core TensorFlow ops, so that an export takes raw text."""
+"""WordPiece (Wu et al., 2016), as BERT has it: the longest piece that fits, again and again."""
 
-import dataclasses
-import os
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
 
-from input_fns.tokenizers import vocabulary
-from input_fns.tokenizers.wordpiece.words import Rules, Splitter, regrouped
+from input_fns.tokenizers.pieces import PieceVocabulary, Rules, Tokenizer
+from input_fns.tokenizers.wordpiece.words import Splitter, write_replacements
 
-VOCABULARY = "pieces.txt"
 CONTINUES = "##"  # starts a piece that does not start a word
 LONGEST_WORD = 100  # in characters; a longer one is unknown
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class PieceVocabulary:
-    rules: Rules
-    vocab_size: int
-    positions: int  # that the encoder's table has
-    longest_piece: int  # in bytes
-    pad_id: int
-    unknown_id: int
-    cls_id: int
-    sep_id: int
-    mask_id: int
-    max_length: int = 0  # that this run reads, counting [CLS] and [SEP]
+class WordPiece(Tokenizer):
+    def __init__(self, known: PieceVocabulary, directory: str) -> None:
+        super().__init__(known, directory)
+        self._split = Splitter(known.rules, directory)
 
+    @staticmethod
+    def adopt(stated: Mapping[str, Any], ids: Mapping[str, int], directory: str) -> Rules:
+        """tokenizer_config.json has the last word, under "settings"."""
+        for part, usual in (
+            ("normalizer", "BertNormalizer"),
+            ("pre_tokenizer", "BertPreTokenizer"),
+        ):
+            if (kind := (stated.get(part) or {}).get("type", usual)) != usual:
+                raise ValueError(f"is WordPiece with the {part} {kind}")
+        if (prefix := stated["model"].get("continuing_subword_prefix", CONTINUES)) != CONTINUES:
+            raise ValueError(f"is WordPiece with the prefix {prefix!r}")
 
-class Tokenizer:
-    """Makes lookup tables, which a `Dataset.map` may use but not create."""
+        def setting(name: str, in_normalizer: str, default: bool) -> bool:
+            normalizer = stated.get("normalizer") or {}
+            values = (stated["settings"].get(name), normalizer.get(in_normalizer), default)
+            return next(bool(value) for value in values if value is not None)
 
-    def __init__(self, pieces: PieceVocabulary, directory: str) -> None:
-        self.unknown_id, self._longest_piece = pieces.unknown_id, pieces.longest_piece
-        self._split = Splitter(pieces.rules, directory)
-        self._ids = vocabulary.table(os.path.join(directory, VOCABULARY), unknown=-1)
+        lowercase = setting("do_lower_case", "lowercase", "A" not in ids)
+        rules = Rules(
+            lowercase=lowercase,
+            strip_accents=setting("strip_accents", "strip_accents", lowercase),
+            split_chinese=setting("tokenize_chinese_chars", "handle_chinese_chars", True),
+        )
+        write_replacements(rules, directory)
+        return rules
 
-    def pieces(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        """[B] -> int32 [B, (pieces)]."""
-        words = self._split(texts)
-        distinct, places = tf.unique(words.values)
-        found = self._match(distinct)
-        return regrouped(tf.gather(_ragged(found), places), words)
+    def words(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return self._split(texts)
 
-    def pieces_of_words(self, tokens: tf.Tensor) -> tf.RaggedTensor:
-        """As `pieces`, but a token that cleaning leaves nothing of is [UNK]."""
-        pieces = self.pieces(tokens)
-        missing = tf.cast(tf.equal(pieces.row_lengths(), 0), tf.int64)
-        unknown = tf.fill([tf.reduce_sum(missing)], self.unknown_id)
-        return tf.concat([pieces, tf.RaggedTensor.from_row_lengths(unknown, missing)], axis=1)
+    def split_words(self, words: tf.Tensor) -> tf.RaggedTensor:
+        return _ragged(self._match(words))
 
     def _match(self, words: tf.Tensor) -> tf.Tensor:
         """[N] -> [N, most pieces], padded with -1. Each turn takes every word's longest next piece.
@@ -60,10 +59,10 @@ class Tokenizer:
             rows = tf.where(tf.not_equal(rests, ""))
             rest = tf.gather_nd(rests, rows)
             left = tf.strings.length(rest)
-            sizes = tf.range(tf.minimum(tf.reduce_max(left), self._longest_piece)) + 1
+            sizes = tf.range(tf.minimum(tf.reduce_max(left), self.known.longest_piece)) + 1
             starts = tf.strings.substr(rest[:, tf.newaxis], tf.zeros_like(sizes), sizes)
             prefix = tf.where(tf.shape(found)[1] > 0, CONTINUES, "")
-            ids = tf.cast(self._ids.lookup(tf.strings.join([prefix, starts])), tf.int32)
+            ids = self.ids(tf.strings.join([prefix, starts]))
             size = tf.reduce_max(tf.where(ids >= 0, sizes, 0), axis=1)
             piece = tf.gather(ids, tf.maximum(size - 1, 0), batch_dims=1)
             taken = tf.where(size > 0, tf.minimum(size, left), left)
@@ -81,8 +80,8 @@ class Tokenizer:
             (tf.where(too_long, "", words), tf.zeros([tf.size(words), 0], tf.int32), too_long),
             shape_invariants=tuple(map(tf.TensorShape, ([None], [None, None], [None]))),
         )
-        failed = failed[:, tf.newaxis]
-        return tf.concat([tf.where(failed, self.unknown_id, -1), tf.where(failed, -1, found)], 1)
+        failed, unknown = failed[:, tf.newaxis], self.known.unknown_id
+        return tf.concat([tf.where(failed, unknown, -1), tf.where(failed, -1, found)], 1)
 
 
 def _ragged(padded: tf.Tensor) -> tf.RaggedTensor:

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from input_fns.tokenizers.wordpiece.tokenizer import PieceVocabulary
-from input_fns.tokenizers.wordpiece.words import Rules
+from input_fns.tokenizers.pieces import PieceVocabulary, Rules
 from tests.zoo.layers.graphs import run
 from zoo.layers import masking
 

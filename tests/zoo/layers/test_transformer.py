@@ -53,3 +53,34 @@ def test_a_padded_batch_equals_numpy_on_each_sequence_alone(shape, causal):
     for row, length in enumerate(LENGTHS):
         expected = by_numpy(x[row, :length], weights, causal, causal)
         np.testing.assert_allclose(ours[row, :length], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("first_only", [False, True])
+def test_adapters_act_as_they_do_when_merged_into_their_kernels(first_only):
+    x = np.random.default_rng(1).normal(size=(1, 5, 8)).astype(np.float32)
+    stack = Transformer(layers=2, heads=2, intermediate_size=6, lora_rank=2)
+    ours, weights = run(
+        lambda: stack(tf.constant(x[0]), Packing(1, 5), True, first_only=first_only)
+    )
+    layers = [name.removesuffix("lora_up") for name in weights if name.endswith("lora_up")]
+    assert len(layers) == 8
+    for layer in layers:
+        product = weights[f"{layer}lora_down"] @ weights[f"{layer}lora_up"]
+        assert product.any()
+        weights[f"{layer}kernel"] = weights[f"{layer}kernel"] + 2 * product
+    np.testing.assert_allclose(ours, by_numpy(x[0], weights, False, False)[: len(ours)], atol=1e-4)
+
+
+def test_a_sequence_that_is_extended_in_parts_equals_the_whole():
+    x = np.random.default_rng(1).normal(size=(6, 8)).astype(np.float32)
+    stack = Transformer(layers=2, heads=2, intermediate_size=6, causal=True, pre_norm=True)
+
+    def build():
+        past, parts = [tf.zeros([2, 2, 0, 4])] * 2, []
+        for part in np.split(x, [3, 4]):
+            hidden, past = stack.extend(tf.constant(part), past)
+            parts.append(hidden)
+        return tf.concat(parts, axis=0)
+
+    ours, weights = run(build)
+    np.testing.assert_allclose(ours, by_numpy(x, weights, True, True), atol=1e-4)

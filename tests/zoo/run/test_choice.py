@@ -27,7 +27,8 @@ def label(n):
 
 def chosen(data, hparams=(), model_dir=None, donor=None, **options):
     options = ReaderOptions(**options)
-    return choice.choose_model(api.as_data(data, options), options, hparams, model_dir, donor)
+    given = dict.fromkeys(hparams)
+    return choice.choose_model(api.as_data(data, options), options, given, model_dir, donor)
 
 
 ROWS = {
@@ -113,7 +114,7 @@ def test_each_form_has_one_default_model_which_takes_it(form):
 @pytest.mark.parametrize(
     ("sample", "plain", "pretrained"),
     [
-        ("digits", "mnist_cnn", None),
+        ("digits", "mnist_cnn", "vision"),
         ("wine", "tabular", None),
         ("phrases", "swem", "bert"),
         ("prose", "lm", "bert_mlm"),

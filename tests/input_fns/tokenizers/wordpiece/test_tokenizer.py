@@ -1,41 +1,16 @@
 import dataclasses
-import random
-import sys
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from input_fns.sources.source import Column, Layout
+from input_fns.tokenizers.fitting import FittedPieces
+from input_fns.tokenizers.pieces import Rules
 from input_fns.tokenizers.wordpiece import words
-from input_fns.tokenizers.wordpiece.fitting import FittedPieces
 from tests import checkpoints
 from tests.checkpoints import fitted_pieces
-
-AWKWARD = [
-    "",
-    " \t\n",
-    "Héllo, Wörld! Ça va? naïve ÅNGSTRÖM İstanbul ΟΔΟΣ ǅ ß ﬁ",
-    "中文和日本語のテキスト、한국어 문장",
-    "emoji 👩‍👩‍👧 🇫🇷 ❤️ in😀side",
-    "con\x00trol\x01 cha\u200bracters\x7f \ufeff\ufffd\u00ad \x85\x0b\x1c",
-    "a[MASK]b [mask] [MA\x01SK] [SEP][CLS] [UNK] [[PAD]] ##ing",
-    "a" * 100 + " " + "b" * 101 + " " + "é" * 100,
-    "x≠y e\u0301 \u1fef \u037e unaffable antidisestablishmentarianism",
-]
-
-
-def random_texts(count):
-    generator = random.Random(0)
-    ranges = [(32, 127)] * 8 + [(0, 0x250), (0x300, 0x530), (0x530, 0x3400), (0x3400, 0xD800)]
-    ranges += [(0xE000, 0x10000), (0x10000, 0x20000), (0x20000, sys.maxunicode + 1)]
-
-    def word():
-        usual = generator.choice(ranges)
-        sources = (usual if generator.random() < 0.8 else generator.choice(ranges) for _ in "12345")
-        return "".join(chr(generator.randrange(*s)) for s in sources)[: generator.randint(1, 5)]
-
-    return [" ".join(word() for _ in range(generator.randrange(12))) for _ in range(count)]
+from tests.input_fns.tokenizers.texts import AWKWARD, random_texts
 
 
 @pytest.fixture(scope="module", params=[*checkpoints.REAL, "learnt-cased"])
@@ -107,7 +82,7 @@ def test_every_character_of_the_first_two_planes_is_treated_as_in_hugging_face(
     tmp_path, lowercase, strip_accents
 ):
     tokenizers = pytest.importorskip("tokenizers")
-    rules = words.Rules(lowercase=lowercase, strip_accents=strip_accents, split_chinese=lowercase)
+    rules = Rules(lowercase=lowercase, strip_accents=strip_accents, split_chinese=lowercase)
     words.write_replacements(rules, str(tmp_path))
     text = "x".join(chr(code) for code in range(0x20000) if not 0xD800 <= code < 0xE000)
     normalizer = tokenizers.normalizers.BertNormalizer(True, lowercase, strip_accents, lowercase)
@@ -120,5 +95,5 @@ def test_every_character_of_the_first_two_planes_is_treated_as_in_hugging_face(
 def test_every_word_has_a_piece_and_broken_bytes_or_no_texts_are_no_error(tmp_path):
     tokenizer = fitted_pieces(tmp_path, [tf.constant(["ab ab"])]).tables()["wordpiece"]
     (whole,), *rest = tokenizer.pieces_of_words(tf.constant([b"AB", b"\x00", b"a\xffb"])).to_list()
-    assert rest == [[tokenizer.unknown_id], [whole]]
+    assert rest == [[tokenizer.known.unknown_id], [whole]]
     assert tokenizer.pieces(tf.constant([], tf.string)).to_list() == []

@@ -36,13 +36,13 @@ def ids(pieces, text):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, tf.bfloat16.as_numpy_dtype])
-def test_old_names_and_half_precision_are_read(folder, tmp_path, dtype):
+def test_half_precision_is_read(folder, tmp_path, dtype):
     weights = {name: value.astype(dtype) for name, value in checkpoints.made_up_weights().items()}
     safetensors.numpy.save_file(weights, folder / "model.safetensors")
     pieces = load(folder, tmp_path)
     saved = tf.train.load_checkpoint(pieces.path(pieces.fitted.weights))
-    scale = weights["bert.embeddings.LayerNorm.gamma"].astype(np.float32)
-    np.testing.assert_array_equal(saved.get_tensor("bert/embeddings/norm/scale"), scale)
+    name = "bert.embeddings.LayerNorm.gamma"
+    np.testing.assert_array_equal(saved.get_tensor(name), weights[name].astype(np.float32))
     assert pieces.fitted.wordpiece.max_length == 24
 
 
@@ -71,17 +71,29 @@ def test_case_is_kept_if_the_settings_say_so_or_else_if_the_vocabulary_has_capit
 @pytest.mark.parametrize(
     "config, cause",
     [
-        ({"model_type": "roberta"}, "its architecture is roberta"),
-        ({"position_embedding_type": "relative_key"}, "relative_key is not supported"),
-        ({"hidden_act": "swish"}, "swish is not supported"),
-        ({"num_hidden_layers": 2}, "lack encoder.layer.1"),
-        ({"intermediate_size": 13}, "of shape [13, 8]"),
-        ({"hidden_size": "8"}, "hidden_size='8'"),
+        ({"model_type": "electra"}, "its architecture is electra"),
+        ({"tokenizer_class": "BertJapaneseTokenizer"}, "its tokenizer is BertJapanese"),
         ({"vocab_size": 9}, "more pieces"),
     ],
 )
-def test_another_architecture_is_refused(tmp_path, config, cause):
+def test_a_config_that_the_tokenizer_cannot_follow_is_refused(tmp_path, config, cause):
     assert cause in refusal(checkpoints.made_up(tmp_path / "model", **config), tmp_path)
+
+
+def test_sharded_weights_are_the_same_as_whole_ones(folder, tmp_path):
+    weights = checkpoints.made_up_weights()
+    files = {name: f"model-{index % 2}.safetensors" for index, name in enumerate(weights)}
+    (folder / "model.safetensors").unlink()
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+    for file in set(files.values()):
+        part = {name: weights[name] for name in weights if files[name] == file}
+        safetensors.numpy.save_file(part, folder / file)
+    pieces = load(folder, tmp_path)
+    for name, values in weights.items():
+        saved = tf.train.load_variable(pieces.path(pieces.fitted.weights), name)
+        np.testing.assert_array_equal(saved, values)
+    (folder / "model-1.safetensors").unlink()
+    assert "has no model-1.safetensors" in refusal(folder, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +105,9 @@ def test_another_architecture_is_refused(tmp_path, config, cause):
         ("vocab.txt", "a\nb\n", "lacks [PAD]"),
         ("model.safetensors", None, "has no model.safetensors"),
         ("model.safetensors", "version 1\noid sha256:0\n", "Git LFS pointer"),
-        ("tokenizer.json", '{"model": {"type": "Unigram"}}', "its tokenizer is Unigram"),
+        ("tokenizer.json", '{"model": {"type": "WordLevel"}}', "its tokenizer is WordLevel"),
+        ("tokenizer.json", '{"model": {"type": "BPE"}}', "are damaged"),
+        ("added_tokens.json", '{"<url>": 57}', "adds '<url>'"),
         ("tokenizer.json", '{"added_tokens": [{"content": "<url>"}]}', "adds '<url>'"),
         ("tokenizer_config.json", '{"tokenizer_class": "BertJapaneseTokenizer"}', "Japanese"),
     ],
@@ -103,7 +117,10 @@ def test_a_missing_or_damaged_file_is_named(folder, tmp_path, name, content, cau
     assert cause in refusal(folder, tmp_path)
 
 
-def test_a_mistyped_folder_gets_the_nearest_one(folder, tmp_path):
+def test_a_slip_in_a_name_gets_the_nearest_folder_or_model(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert refusal("modle", tmp_path).endswith("did you mean model?")
+    assert refusal("google/dinov2-smal", tmp_path).endswith("did you mean facebook/dinov2-small?")
     assert f"did you mean {folder}?" in refusal(tmp_path / "modle", tmp_path)
     assert "is a file" in refusal(folder / "config.json", tmp_path)
 
@@ -116,11 +133,14 @@ def hub(folder, tmp_path, monkeypatch):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
             server.requests += 1
-            path = folder / self.path.rpartition("/")[2]
-            is_there = self.path.startswith("/made/up/") and path.exists()
+            model, _, rest = self.path.partition("/resolve/")
+            revision, _, name = rest.partition("/")
+            commit = server.commits.get(revision, revision)
+            path = folder.with_name("older") / name if commit == "1" * 40 else folder / name
+            is_there = model == "/made/up" and len(commit) == 40 and path.exists()
             content = path.read_bytes() if is_there else b""
-            self.send_response(200 if is_there else 404)
-            self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_response(server.failures.get(name, 200 if is_there else 404))
+            self.send_header("X-Repo-Commit", commit)
             self.send_header("ETag", hashlib.sha1(content).hexdigest())
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
@@ -133,7 +153,7 @@ def hub(folder, tmp_path, monkeypatch):
             pass
 
     server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
-    server.requests = 0
+    server.requests, server.failures, server.commits = 0, {}, {"main": "0" * 40, "v1": "1" * 40}
     address = f"http://127.0.0.1:{server.server_port}"
     template = address + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "ENDPOINT", address)
@@ -150,7 +170,7 @@ def hub(folder, tmp_path, monkeypatch):
 
 
 def test_offline_only_the_cache_is_asked(hub, folder, tmp_path, monkeypatch):
-    assert "unset ZOO_OFFLINE" in refusal("made/up", tmp_path)
+    assert "unset ZOO_OFFLINE, or run `hf download made/up" in refusal("made/up", tmp_path)
     assert hub.requests == 0
     with monkeypatch.context() as online:
         online.delenv("ZOO_OFFLINE")
@@ -167,3 +187,27 @@ def test_a_missing_model_and_a_missing_network_are_told_apart(hub, tmp_path, mon
     hub.RequestHandlerClass.do_HEAD = lambda handler: None  # it hangs up
     monkeypatch.setattr("time.sleep", lambda seconds: None)  # between the library's tries
     assert "check the network" in refusal("made/up", tmp_path)
+
+
+@pytest.mark.parametrize("status", [403, 429, 503])
+def test_a_failed_download_is_not_taken_for_a_missing_file(
+    hub, folder, tmp_path, monkeypatch, status
+):
+    monkeypatch.delenv("ZOO_OFFLINE")
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
+    hub.failures["tokenizer_config.json"] = status
+    assert "its tokenizer_config.json could not be downloaded" in refusal("made/up", tmp_path)
+    hub.failures.clear()
+    assert not load("made/up", tmp_path).fitted.wordpiece.rules.lowercase
+
+
+def test_a_revision_can_be_pinned_and_is_recorded(hub, folder, tmp_path, monkeypatch):
+    monkeypatch.delenv("ZOO_OFFLINE")
+    older = checkpoints.made_up(folder.with_name("older"))
+    (older / "vocab.txt").write_text("\n".join([*PIECES, "A"]))
+    for name, commit, text in [("", "0", "a"), ("@v1", "1", "A"), ("@" + "1" * 40, "1", "A")]:
+        pieces = load(f"made/up{name}", tmp_path / f"{len(name)}")
+        assert pieces.pretrained.revision == commit * 40
+        assert ids(pieces, "A") == [[*PIECES, "A"].index(text)]
+    assert "no such model or revision" in refusal("made/up@v2", tmp_path)

@@ -1,0 +1,1 @@
+"""A Hugging Face checkpoint's files. What its config and weights mean is a network's business."""
