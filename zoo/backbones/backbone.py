@@ -31,7 +31,7 @@ _PRETRAINING_TASKS = ("MaskedLM", "PreTraining", "CausalLM", "MaskedImageModelin
 _RATES = ((25e6, 1e-4), (50e6, 5e-5), (100e6, 3e-5), (float("inf"), 1.5e-5))
 _LORA_FACTOR = 10
 
-# For a layer that learns from a frozen backbone's vectors.
+# For the layers that learn from a frozen backbone's vectors.
 PROBE = {"batch_size": 64, "learning_rate": 1e-3, "default_epochs": 20.0, "min_steps": 500}
 
 

@@ -1,8 +1,13 @@
 """The seam between a frozen network and the layers that learn on top of it."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
 from input_fns.store.shards import VECTORS, Tensors
+from zoo.hparams import HParams
+from zoo.layers.dropout import dropout
+from zoo.layers.hidden import hidden_layers
 from zoo.layers.packing import Packing
 
 
@@ -20,6 +25,9 @@ def from_cache(features: Tensors, x: tf.Tensor, packing: Packing | None = None) 
     return packing.pack(tf.reshape(stored, [packing.batch, packing.steps, size]))
 
 
-def at_unit_scale(x: tf.Tensor) -> tf.Tensor:
-    """[B, size], with a mean square of 1, so that one learning rate suits every backbone."""
-    return tf.math.l2_normalize(x, axis=1) * x.shape[-1] ** 0.5
+def probe(x: tf.Tensor, sizes: Sequence[int], hparams: HParams, training: bool) -> tf.Tensor:
+    """New layers on a backbone's [B, size], scaled so that one learning rate suits them all."""
+    x = tf.math.l2_normalize(x, axis=1) * x.shape[-1] ** 0.5
+    return hidden_layers(
+        dropout(x, hparams.dropout, training, "backbone"), sizes, hparams, training
+    )

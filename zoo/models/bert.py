@@ -18,7 +18,7 @@ from zoo.heads.head import EMBED, Head, Hidden
 from zoo.heads.model_fn import with_head
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
-from zoo.layers.frozen import at_unit_scale, from_cache
+from zoo.layers.frozen import from_cache, probe
 from zoo.layers.similarity import compare
 from zoo.models import Model
 
@@ -80,13 +80,12 @@ def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) 
     )
     if is_probe:
         vectors = encoded.pooled(length)
-        x = at_unit_scale(from_cache(features, vectors))
+        x = probe(from_cache(features, vectors), [256], hparams, training)
     else:
         vectors = encoded.tokens if first_only else encoded.padded()[:, 0]  # [B, hidden], of [CLS]
         with encoder.variables(hparams, training):
             x = dense(from_cache(features, vectors), encoder.hidden_size, "pooler")
-        x = encoder.pooler_activation(x)
-    x = dropout(x, hparams.dropout, training, "pooler")
+        x = dropout(encoder.pooler_activation(x), hparams.dropout, training, "pooler")
     embedding = encoded.sentence_embedding(length) if serving else None
     return Hidden(x, embedding=embedding, classifier=classifier, frozen=vectors)
 

@@ -1,4 +1,4 @@
-"""Photos through a pretrained backbone, frozen or fine-tuned, and one layer on top of it."""
+"""Photos through a pretrained backbone, frozen or fine-tuned, and a small network on top of it."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from input_fns.features.photo import Photo
 from input_fns.pretrained.description import PretrainedModel
 from input_fns.schema import DataSpec, Schema
 from input_fns.sources.source import Layout
-from input_fns.store.shards import Tensors
+from input_fns.store.shards import VECTORS, Tensors
 from zoo.backbones.backbone import PROBE, Backbone, Blocks, TuningHParams, at_own_rate
 from zoo.backbones.image_backbone import ImageBackbone
 from zoo.base.errors import ZooError
@@ -20,13 +20,12 @@ from zoo.heads.model_fn import with_head
 from zoo.hparams import Decay, Optimizer
 from zoo.hparams.validation import NotNegative, Size
 from zoo.layers.augmentation import AugmentationHParams
-from zoo.layers.dropout import dropout
-from zoo.layers.frozen import at_unit_scale, from_cache
+from zoo.layers.frozen import from_cache, probe
 from zoo.layers.variables import compute_dtype
 from zoo.models import Model
 
-# At its own 224 pixels it takes twice as long.
-_DEFAULT = {"pretrained": "facebook/dinov2-small", "image_size": 168, "resize": "stretch"}
+# Its own 224 pixels take a third longer, and 168 score nearly a point less.
+_DEFAULT = {"pretrained": "facebook/dinov2-small", "image_size": 196}
 _SMALL_RESNET = {
     "layer_type": "basic",
     "embedding_size": 32,
@@ -41,6 +40,7 @@ class VisionHParams(TuningHParams, AugmentationHParams):
     tune_blocks: Blocks = 0
     image_size: Size | None = None  # None: the checkpoint's own
     resize: Literal["crop", "stretch"] | None = None  # likewise
+    hidden: tuple[Size, ...] = (256,)  # between the backbone and the logits
     backbone_learning_rate: NotNegative | None = None  # None: by its size
 
     flip: bool = True
@@ -63,7 +63,7 @@ class VisionHParams(TuningHParams, AugmentationHParams):
                     "a frozen backbone sees each photo once, so augment needs tune_blocks"
                 )
             return PROBE
-        # The layer on top must learn much faster than the blocks, or it would hold them back.
+        # The layers on top must learn much faster than the blocks, or it would hold them back.
         rate = backbone.learning_rate(self) / 4
         return {"tune_blocks": "all", "augment": True, "backbone_learning_rate": rate}
 
@@ -80,13 +80,17 @@ def defaults_for(layout: Layout, hparams: VisionHParams) -> Mapping[str, Any]:
 def network(features: Tensors, schema: Schema, hparams: VisionHParams, mode: str) -> Hidden:
     training, photo, images = mode == ModeKeys.TRAIN, schema.feature(Photo), features["image"]
     backbone = ImageBackbone.of(photo.pretrained or _WITHOUT_CHECKPOINT).with_weights_of(photo)
-    images = hparams.augmented(images) if training else images
-    vectors = backbone(tf.cast(images, compute_dtype(hparams, training)), hparams, training)
+    images = tf.cast(
+        hparams.augmented(images) if training else images, compute_dtype(hparams, training)
+    )
+    if VECTORS in features and not training:  # only a graph that is saved needs the backbone
+        vectors = backbone.pool(tf.zeros([0, 1, backbone.hidden_size]))
+    else:
+        vectors = backbone(images, hparams, training)
     x, classifier = from_cache(features, vectors), backbone.classifier(training)  # [B, size]
     embedding = tf.math.l2_normalize(x, axis=1) if mode == ModeKeys.PREDICT else None
-    if photo.pretrained and not Head.of(schema).outputs_in(classifier):
-        x = at_unit_scale(x)
-    x = dropout(x, hparams.dropout, training, "backbone")
+    if not Head.of(schema).outputs_in(classifier):
+        x = probe(x, hparams.hidden, hparams, training)
     return Hidden(x, embedding=embedding, classifier=classifier, frozen=vectors)
 
 
@@ -101,7 +105,7 @@ MODEL = Model(
     keeps_classifier=lambda schema, hparams: True,
     hparams=VisionHParams,
     hparams_sets={
-        "tiny": {"pretrained": None, "image_size": 24, "augment": False, "learning_rate": 3e-3,
+        "tiny": {"pretrained": None, "image_size": 24, "hidden": [], "augment": False, "learning_rate": 3e-3,
                  "lr_decay": "constant", "warmup_fraction": None, "dropout": 0.0, "ema_decay": 0.9},
     },
     defaults_for=defaults_for,
@@ -111,6 +115,7 @@ MODEL = Model(
     default_data="tfds:beans",
     offline_data="sample:digits",
     convolutions=True,
+    overfits_quickly=True,
     static_shapes=True,
     xla_lacks={"augment": "image transform"},
     signatures=(EMBED,),

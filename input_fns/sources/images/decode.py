@@ -111,6 +111,7 @@ def traced_decoder(
 def _decode(
     files: tf.Tensor, shape: tuple[int, ...], shading: Shading, resizing: Resizing | None
 ) -> tf.Tensor:
+    @tf.autograph.experimental.do_not_convert  # `map_fn` would take seconds to rewrite it
     def decode_one(image: tuple[tf.Tensor, tf.Tensor, tf.Tensor]) -> tf.Tensor:
         file, kind, orientation = image
         pixels = formats.decode_rgb(file, kind, max(shape[:2]), shading)

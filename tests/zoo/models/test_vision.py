@@ -21,6 +21,7 @@ from zoo import load
 from zoo.train_op.state import is_state
 
 COLOURS = {"red": (200, 60, 60), "green": (60, 200, 60), "blue": (60, 60, 200)}
+ON_TOP = {"dense1/kernel", "dense1/bias", "logits/kernel", "logits/bias"}
 COMPUTES = "computed once"
 
 
@@ -56,7 +57,7 @@ def test_a_frozen_backbone_runs_once_and_its_run_needs_nothing_else(photos, tmp_
     flags |= {"train_steps": 60, "eval_every": 30, "eval_fraction": 0.4}
     assert COMPUTES in zoo("train", **flags, model_dir=run).err
     assert COMPUTES not in train_without_export(**flags, seed=1, model_dir=tmp_path / "other").err
-    assert changed(run, 30, 60) == {"logits/kernel", "logits/bias"}
+    assert changed(run, 30, 60) == ON_TOP
     assert evaluate(run, photos)["accuracy"] > 0.85
     assert all(mistake["image_png"] for mistake in read_json(run, "mistakes.json"))
     assert "data:image/png" in (run / "report.html").read_text()
@@ -90,7 +91,7 @@ def test_only_the_last_blocks_are_tuned_and_a_warm_start_caches_its_own_vectors(
     hparams = f"pretrained={source},tune_blocks=1,backbone_learning_rate=0.02"
     train_without_export(data=photos, hparams=hparams, train_steps=8, save_every=4, model_dir=tuned)
     assert read_json(tuned, "config.json")["hparams"]["augment"]
-    expected = {"backbone/layer2", "backbone/norm", "logits/kernel", "logits/bias"}
+    expected = {"backbone/layer2", "backbone/norm", *ON_TOP}
     assert changed(tuned, 4, 8) == expected
 
     flags = {"data": photos, "eval_data": photos, "train_steps": 3}
