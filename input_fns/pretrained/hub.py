@@ -90,7 +90,7 @@ class Repository:
             cause = f"HTTP {status}" if status else type(error.__cause__ or error).__name__
             raise self.error(
                 f"its {name} could not be downloaded ({cause}); check the network and the disk, "
-                "and try again"
+                "or set ZOO_OFFLINE=1 if Hugging Face's cache has the whole model"
             ) from error
 
     def _why_not_found(self, status: int | None) -> str:

@@ -109,7 +109,8 @@ def _special_pieces(settings: Mapping[str, Any], model: PretrainedModel) -> dict
         raise model.error(f"its {what}, which is not supported; {_ADVICE}")
 
     def piece(role: str) -> str:
-        values = (settings.get(f"{key}_token") for key in _KEYS[role].split())
+        keys = _KEYS[role].split()[:: -1 if family == "gpt2" else 1]
+        values = (settings.get(f"{key}_token") for key in keys)
         value = next(filter(None, values), _CLASSES[family][role])
         return str(value.get("content") if isinstance(value, dict) else value)
 

@@ -14,6 +14,7 @@ from annotated_types import Ge, Le
 from input_fns.features.feature import Feature
 from input_fns.pretrained.description import PretrainedModel
 from input_fns.registry import Registered
+from zoo.backbones.weight_sources import WeightSource, WeightSources, linear, norm
 from zoo.hparams import HParams, VariableGroup
 from zoo.hparams.validation import typed
 from zoo.layers.dense import PretrainedLogits
@@ -26,6 +27,12 @@ _Few = Annotated[int, Ge(0), Le(1024)]
 Blocks = _Few | Literal["all"]
 
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}
+_TASKS = {  # by the end of a class's name in Transformers, or by a problem_type
+    **dict.fromkeys(("SequenceClassification", "ImageClassification"), "classification"),
+    "TokenClassification": "tagging",
+    "multi_label_classification": "multilabel classification",
+    "regression": "regression",
+}
 _PRETRAINING_TASKS = ("MaskedLM", "PreTraining", "CausalLM", "MaskedImageModeling")
 # Up to this many weights in the blocks, the learning rate that suits fine-tuning them all.
 _RATES = ((25e6, 1e-4), (50e6, 5e-5), (100e6, 3e-5), (float("inf"), 1.5e-5))
@@ -67,34 +74,6 @@ def at_own_rate(hparams: _HParams, scope: str, rate: float | None) -> _HParams:
     return dataclasses.replace(hparams, groups=(*hparams.groups, own))
 
 
-@dataclasses.dataclass(frozen=True)
-class WeightSource:
-    """How a variable's first value is made of a checkpoint's tensors."""
-
-    names: tuple[str, ...]
-    convert: Callable[..., tf.Tensor] = tf.identity
-
-
-WeightSources = dict[str, WeightSource]  # by the variable's name
-
-
-def linear(ours: str, *theirs: str) -> WeightSources:
-    """PyTorch's layers, which are transposed. Several on one input become one."""
-    weights, biases = (tuple(f"{name}.{part}" for name in theirs) for part in ("weight", "bias"))
-    return {
-        f"{ours}/kernel": WeightSource(weights, lambda *each: tf.transpose(tf.concat(each, 0))),
-        f"{ours}/bias": WeightSource(biases, lambda *each: tf.concat(each, 0)),
-    }
-
-
-def as_it_is(ours: str, theirs: str, **parts: str) -> WeightSources:
-    return {f"{ours}/{name}": WeightSource((f"{theirs}.{part}",)) for name, part in parts.items()}
-
-
-norm = functools.partial(as_it_is, scale="weight", offset="bias")
-table = functools.partial(as_it_is, table="weight")
-
-
 class Backbone(Registered):
     """One Hugging Face `model_type`, under that name. `__init__` reads and checks its config."""
 
@@ -106,8 +85,8 @@ class Backbone(Registered):
     block_name: ClassVar[str]
     part_names: ClassVar[Mapping[str, str]]
     dense_sources: ClassVar[Callable[..., WeightSources]] = staticmethod(linear)
-    blocks: int
-    hidden_size: int
+    blocks: int = 0
+    hidden_size: int = 0
 
     def __init__(self, model: PretrainedModel) -> None:
         self.model = model
@@ -208,19 +187,18 @@ class Backbone(Registered):
     def classifier(self, training: bool = False) -> PretrainedLogits | None:
         """None unless the checkpoint was fine-tuned."""
         (architecture, *_) = self.model.config.get("architectures") or [""]
-        task = architecture.rpartition("For")[2] if "For" in architecture else None
-        if task in (None, *_PRETRAINING_TASKS):
+        _, has_head, kind = str(architecture).rpartition("For")
+        if not has_head or kind in _PRETRAINING_TASKS:
             return None
         named = self.model.config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
         labels = [str(named[key]) for key in sorted(named, key=int)]
-        kernel, bias = linear(
-            "", "classifier" if "Token" in str(task) else self.last_layer
-        ).values()
+        task = _TASKS.get(self.model.config.get("problem_type") or kind) or _TASKS.get(kind, kind)
+        kernel, bias = linear("", "classifier" if task == "tagging" else self.last_layer).values()
         if not (training and self.weights and self._has(kernel)):
-            return PretrainedLogits(str(task), labels)
+            return PretrainedLogits(task, labels)
         count = len(labels)
         return PretrainedLogits(
-            str(task),
+            task,
             labels,
             lambda: (self._read(kernel, [None, count]), self._read(bias, [count])),
         )

@@ -8,21 +8,14 @@ import tensorflow as tf
 
 from input_fns.pretrained.description import PretrainedModel
 from input_fns.tokenizers.pieces import PieceVocabulary
-from zoo.backbones.backbone import (
-    Backbone,
-    TuningHParams,
-    WeightSource,
-    WeightSources,
-    linear,
-    norm,
-    table,
-)
+from zoo.backbones.backbone import Backbone, TuningHParams
+from zoo.backbones.weight_sources import WeightSource, WeightSources, linear, norm, table
 from zoo.layers.attention import SMALL
 from zoo.layers.dropout import dropout
 from zoo.layers.normalisation import layer_norm
 from zoo.layers.packing import Packing, pool
 from zoo.layers.transformer import Transformer
-from zoo.layers.variables import compute_dtype, variable
+from zoo.layers.variables import Initializer, compute_dtype, glorot, variable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +56,8 @@ class Encoded:
 class Bert(Backbone, name="bert"):
     reads, scope, prefix = "whole texts", "bert", "bert"
     pooler_activation = staticmethod(tf.tanh)
+    head_initializer: ClassVar[Initializer] = staticmethod(glorot)  # of a new pooler and logits
+    drops_attended = True
     block_name = "encoder.layer"
     part_names: ClassVar[Mapping[str, str]] = {
         "attention/qkv": "attention.self.query attention.self.key attention.self.value",
@@ -148,6 +143,7 @@ class Bert(Backbone, name="bert"):
             activation=sizes.activation,
             epsilon=sizes.epsilon,
             attention_dropout=attention_dropout,
+            drops_attended=self.drops_attended,
         )
         with self.variables(hparams, training), tf.compat.v1.variable_scope(self.scope):
             with tf.compat.v1.variable_scope("embeddings"):

@@ -7,8 +7,8 @@ from typing import ClassVar
 import tensorflow as tf
 
 from input_fns.pretrained.description import PretrainedModel
-from zoo.backbones.backbone import WeightSources, as_it_is
 from zoo.backbones.vit import Vit
+from zoo.backbones.weight_sources import WeightSources, as_it_is
 
 
 class Dinov2(Vit, name="dinov2"):

@@ -6,13 +6,15 @@ from typing import ClassVar
 import tensorflow as tf
 
 from input_fns.pretrained.description import PretrainedModel
-from zoo.backbones.backbone import WeightSource, WeightSources, linear, norm
 from zoo.backbones.bert import Bert, BertSizes
+from zoo.backbones.weight_sources import WeightSource, WeightSources, linear, norm
+from zoo.layers.attention import SMALL
 
 
 class DistilBert(Bert, name="distilbert"):
     prefix, block_name = "distilbert", "transformer.layer"
-    pooler_activation = staticmethod(tf.nn.relu)
+    pooler_activation, head_initializer = staticmethod(tf.nn.relu), staticmethod(SMALL)
+    drops_attended = False
     part_names: ClassVar[Mapping[str, str]] = {
         "attention/qkv": "attention.q_lin attention.k_lin attention.v_lin",
         "attention/output": "attention.out_lin",

@@ -7,7 +7,8 @@ from typing import ClassVar
 import tensorflow as tf
 
 from input_fns.pretrained.description import PretrainedModel
-from zoo.backbones.backbone import Backbone, TuningHParams, WeightSources, as_it_is, norm, table
+from zoo.backbones.backbone import Backbone, TuningHParams
+from zoo.backbones.weight_sources import WeightSources, as_it_is, norm, table
 from zoo.layers.attention import SMALL
 from zoo.layers.dropout import dropout
 from zoo.layers.packing import Packing

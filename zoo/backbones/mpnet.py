@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.pretrained.description import PretrainedModel
-from zoo.backbones.backbone import WeightSources, table
 from zoo.backbones.bert import BertSizes
 from zoo.backbones.roberta import Roberta
+from zoo.backbones.weight_sources import WeightSources, table
 from zoo.layers.attention import SMALL
 from zoo.layers.packing import Packing
 from zoo.layers.variables import variable

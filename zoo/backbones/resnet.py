@@ -8,8 +8,9 @@ import tensorflow as tf
 
 from hooks import signals
 from input_fns.pretrained.description import PretrainedModel
-from zoo.backbones.backbone import TuningHParams, WeightSource, WeightSources, norm
+from zoo.backbones.backbone import TuningHParams
 from zoo.backbones.image_backbone import ImageBackbone
+from zoo.backbones.weight_sources import WeightSource, WeightSources, norm
 from zoo.base.errors import ZooError
 from zoo.layers.variables import constant, normal, variable
 

@@ -2,13 +2,15 @@
 
 import tensorflow as tf
 
-from zoo.backbones.backbone import WeightSources, linear
 from zoo.backbones.bert import Bert
+from zoo.backbones.weight_sources import WeightSources, linear
+from zoo.layers.attention import SMALL
 from zoo.layers.packing import Packing
 
 
 class Roberta(Bert, name="roberta"):
     prefix, last_layer = "roberta", "classifier.out_proj"
+    head_initializer = staticmethod(SMALL)
 
     def sources_of_heads(self) -> WeightSources:
         return linear("pooler", "classifier.dense" if self.classifier() else "pooler.dense")

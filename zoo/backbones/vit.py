@@ -8,8 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.pretrained.description import PretrainedModel
-from zoo.backbones.backbone import TuningHParams, WeightSource, WeightSources, norm
+from zoo.backbones.backbone import TuningHParams
 from zoo.backbones.image_backbone import ImageBackbone
+from zoo.backbones.weight_sources import WeightSource, WeightSources, norm
 from zoo.layers.attention import SMALL
 from zoo.layers.dense import dense
 from zoo.layers.packing import Packing

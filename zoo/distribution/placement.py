@@ -30,7 +30,7 @@ class Placement:
                 "step; raise batch_size instead, or use --strategy=multi_worker"
             )
         if self.strategy == "tpu":
-            _check_for_tpu(model, hparams)
+            check_for_tpu(model, hparams)
         if hparams.batch_size < self.replicas:
             raise ZooError(
                 f"batch_size={hparams.batch_size} is the batch of all {self.replicas} replicas "
@@ -38,7 +38,7 @@ class Placement:
             )
 
 
-def _check_for_tpu(name: str, hparams: HParams) -> None:
+def check_for_tpu(name: str, hparams: HParams) -> None:
     model = models.get(name)
     if not model.static_shapes:
         fitting = models.those_that(lambda other: other.static_shapes)

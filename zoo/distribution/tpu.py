@@ -15,6 +15,7 @@ from hooks.schedule import for_summaries
 from input_fns.errors import cause_of
 from zoo.base.errors import ZooError
 from zoo.bridge import tpu
+from zoo.distribution.placement import check_for_tpu
 from zoo.run import training
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared
@@ -44,6 +45,7 @@ class TpuTrainer(training.Trainer):
     ) -> None:
         """The monitors in `run_hooks` are left out: nothing can be fetched from a TPU's loop."""
         run, steps = prepared.run, prepared.plan.train_steps
+        check_for_tpu(run.config["model"], run.hparams)  # now with the checkpoint's defaults
         _log.warning("--strategy=tpu is experimental: it has never run on a TPU")
         # TPUEstimator would write checkpoints of its own when the TPU is shut down.
         os.environ["TF_TPU_GRACEFUL_SHUTDOWN_MODE"] = ""

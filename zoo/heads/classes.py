@@ -22,23 +22,16 @@ from zoo.heads.class_metrics import UNSEEN, as_counts
 from zoo.heads.curves import Tally
 from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
 from zoo.hparams import HParams
-from zoo.layers.dense import PretrainedLogits
 
 
 class Classifier(Head, name="classes"):
     example_signatures = (head.CLASSIFICATION,)
     score_output = "probabilities"
+    pretrained_task = "classification"
 
     @property
     def is_binary(self) -> bool:  # type: ignore[override]
         return len(self.schema.target.labels) == 2
-
-    def outputs_in(self, classifier: PretrainedLogits | None) -> list[int] | None:
-        return (
-            classifier.outputs_for(self.schema.target.labels)
-            if classifier and not self.part
-            else None
-        )
 
     def _logits(self, hidden: Hidden) -> tf.Tensor:
         return self.logits(hidden, len(self.schema.target.labels))

@@ -21,7 +21,7 @@ from zoo.display.json_values import by_row, to_json
 from zoo.display.markup import Markup
 from zoo.heads.baselines import Comparison, Scores
 from zoo.layers.dense import PretrainedLogits, dense
-from zoo.layers.variables import constant, glorot
+from zoo.layers.variables import Initializer, constant, glorot
 
 DEFAULT_SIGNATURE = "serving_default"
 # These two take `tf.Example`s, for `:classify` and `:regress`. Of several targets: `COLUMN/NAME`.
@@ -48,6 +48,7 @@ class Hidden:
     # [B], of the examples. `with_head` adds them, where the data has some.
     example_weights: tf.Tensor | None = None
     classifier: PretrainedLogits | None = None  # for `logits` to start from, if the labels allow
+    initializer: Initializer = glorot  # of `logits` otherwise
     frozen: tf.Tensor | None = None  # what a backbone gave, which is cached if it does not learn
 
     def rows_of_each(self) -> tf.Tensor:
@@ -79,6 +80,7 @@ class Head(Registered):
     example_signatures: Sequence[str] = ()  # those that take `tf.Example`s
     # The output to rank and explain examples by: a number [B], or one for each label [B, labels].
     score_output: str | None = None
+    pretrained_task: str | None = None  # of a checkpoint whose last layer it can start from
     is_binary = False  # whether it chooses between two classes
 
     def __init__(self, schema: Schema, calibration: Json | None = None, part: str = "") -> None:
@@ -111,7 +113,11 @@ class Head(Registered):
 
     def outputs_in(self, classifier: PretrainedLogits | None) -> list[int] | None:
         """Which output of a checkpoint's head each of its own logits is, if they all are one."""
-        return None
+        is_alike = classifier and classifier.task == self.pretrained_task and not self.part
+        return self._outputs_in(classifier) if classifier and is_alike else None
+
+    def _outputs_in(self, classifier: PretrainedLogits) -> list[int] | None:
+        return classifier.outputs_for(self.schema.target.labels)
 
     def logits(
         self, hidden: Hidden, size: int, from_zero: bool = False, prior: np.ndarray | None = None
@@ -121,7 +127,9 @@ class Head(Registered):
         Several heads all start from zero, so that no one's random weights lead the network.
         """
         name = f"logits/{self.part}" if self.part else "logits"
-        first: dict[str, Any] = {"initializer": constant(0.0) if from_zero or self.part else glorot}
+        first: dict[str, Any] = {
+            "initializer": constant(0.0) if from_zero or self.part else hidden.initializer
+        }
         kept = hidden.classifier
         if kept and kept.weights and (outputs := self.outputs_in(kept)):
             first = kept.initializers(outputs, 0.0 if prior is None else prior)

@@ -21,7 +21,6 @@ from zoo.heads.baselines import Comparison, Scores, logistic
 from zoo.heads.curves import Tally
 from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
 from zoo.hparams import HParams
-from zoo.layers.dense import PretrainedLogits
 
 _LOGITS = np.arange(-240, 161) / 20
 _GRID = (1 / (1 + np.exp(-_LOGITS))).astype(np.float32)
@@ -34,6 +33,7 @@ _BORROWED_EXAMPLES = 5
 class MultilabelClassifier(Head, name="multilabel"):
     example_signatures = (head.CLASSIFICATION,)
     score_output = "probabilities"
+    pretrained_task = "multilabel classification"
 
     @property
     def _frequencies(self) -> np.ndarray:
@@ -51,13 +51,6 @@ class MultilabelClassifier(Head, name="multilabel"):
         if calibrated and "temperature" in self.calibration:
             found = self.calibration["calibrated_thresholds"]
         return np.array([found.get(label, 0.5) for label in self.schema.target.labels], np.float32)
-
-    def outputs_in(self, classifier: PretrainedLogits | None) -> list[int] | None:
-        return (
-            classifier.outputs_for(self.schema.target.labels)
-            if classifier and not self.part
-            else None
-        )
 
     def _logits(self, hidden: Hidden) -> tf.Tensor:
         return self.logits(hidden, len(self._prior), prior=self._prior)

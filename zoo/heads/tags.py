@@ -54,16 +54,14 @@ class HiddenTokens(Hidden):
 
 
 class Tagger(Head, name="tags"):
-    unit = "sentences"
+    unit, pretrained_task = "sentences", "tagging"
 
     def __init__(self, schema: Schema, *rest: Any) -> None:
         super().__init__(schema, *rest)
         self._tag_set = TagSet(schema.layout)
 
-    def outputs_in(self, classifier: PretrainedLogits | None) -> list[int] | None:
+    def _outputs_in(self, classifier: PretrainedLogits) -> list[int] | None:
         """Where the checkpoint's scheme has fewer tags than there are states, some share one."""
-        if classifier is None or classifier.task != "TokenClassification":
-            return None
         if not self._tag_set.has_spans:
             return classifier.find([[tag] for tag in self._tag_set.types])
         kinds = itertools.product(self._tag_set.types, ("BI", "IMB", "ELIB", "SUBI"))

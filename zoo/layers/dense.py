@@ -17,15 +17,13 @@ _ZEROS = constant(0.0)
 class PretrainedLogits:
     """The last layer of a checkpoint that was fine-tuned."""
 
-    task: str  # as in the name of its class in Transformers, such as "TokenClassification"
+    task: str  # in words
     labels: Sequence[str]
     # It reads the kernel and the bias. None outside training, or after a warm start.
     weights: Callable[[], tuple[tf.Tensor, tf.Tensor]] | None = None
 
     def outputs_for(self, labels: Sequence[str]) -> list[int] | None:
         """The output of each of these classes, if the checkpoint has them all."""
-        if self.task not in ("SequenceClassification", "ImageClassification"):
-            return None
         if sorted(labels) == sorted(map(str, range(len(self.labels)))) != sorted(self.labels):
             return list(map(int, labels))  # they are its ids
         return self.find([[label] for label in labels])

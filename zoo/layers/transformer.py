@@ -28,6 +28,7 @@ class Transformer:
     intermediate_size: int
     dropout: float = 0.0
     attention_dropout: float = 0.0
+    drops_attended: bool = True  # whether `dropout` follows attention too, as in BERT
     activation: str = "gelu"
     epsilon: float = 1e-12
     causal: bool = False  # a token sees only those up to itself
@@ -90,10 +91,11 @@ class Transformer:
             mixed = self_attention(
                 self._normed_first(x), *settings, causal=self.causal, bias=bias, lora_rank=rank
             )
-            return self._add_residual(x, mixed, training)
+            return self._add_residual(x, mixed, training, self.drops_attended)
         assert not self.causal and not self.pre_norm
         first = packing.first(x)
-        return self._add_residual(first, attention_of_first(first, x, *settings, rank), training)
+        mixed = attention_of_first(first, x, *settings, rank)
+        return self._add_residual(first, mixed, training, self.drops_attended)
 
     def _feed_forward(self, x: tf.Tensor, training: bool) -> tf.Tensor:
         with tf.compat.v1.variable_scope("feed_forward"):
@@ -107,9 +109,11 @@ class Transformer:
     def _normed_first(self, x: tf.Tensor) -> tf.Tensor:
         return layer_norm(x, self.epsilon, "norm") if self.pre_norm else x
 
-    def _add_residual(self, x: tf.Tensor, y: tf.Tensor, training: bool) -> tf.Tensor:
+    def _add_residual(
+        self, x: tf.Tensor, y: tf.Tensor, training: bool, drops: bool = True
+    ) -> tf.Tensor:
         y = self._dense(y, x.shape[-1], "output", training)
         if self.layer_scale:
             y *= tf.cast(variable("scale", y.shape[-1:], constant(1.0)), y.dtype)
-        x += dropout(y, self.dropout, training, "output")
+        x += dropout(y, self.dropout, training and drops, "output")
         return x if self.pre_norm else layer_norm(x, self.epsilon, "norm")

@@ -65,8 +65,14 @@ class Model:
         return self.data.input_fn is not None
 
     def follow_the_data(self, hparams: HParams) -> set[str]:
-        """The names of the hparams whose defaults do."""
-        return set(self.defaults_for(Layout(inputs=(Column("", "text"),), rows=1), hparams))
+        """The names of the hparams whose defaults do, or follow the checkpoint."""
+        found = self.defaults_for(Layout(inputs=(Column("", "text"),), rows=1), hparams)
+        filled: Any = dataclasses.replace(hparams, **found)
+        if not (self.backbone and filled.pretrained and hasattr(filled, "defaults_with")):
+            return set(found)
+        from input_fns.pretrained.description import PretrainedModel
+
+        return {*found, *filled.defaults_with(self.backbone(PretrainedModel("", None, {})))}
 
     def columns(self, options: ReaderOptions) -> ColumnSpec:
         return dataclasses.replace(self.data.columns(options), models_for=_models_for)

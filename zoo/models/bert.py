@@ -71,7 +71,7 @@ def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) 
     if encodes_apart(schema, hparams):
         return siamese(features, pieces, hparams, mode)
     encoder = hparams.encoder_of(pieces)
-    classifier = encoder.classifier(training)
+    classifier, first = encoder.classifier(training), type(encoder).head_initializer
     # Until it is tuned, [CLS] says less of a text than the mean does.
     is_probe = hparams.is_frozen and not Head.of(schema).outputs_in(classifier)
     first_only = not (serving or is_probe)  # an embedding needs every token
@@ -84,10 +84,12 @@ def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) 
     else:
         vectors = encoded.tokens if first_only else encoded.padded()[:, 0]  # [B, hidden], of [CLS]
         with encoder.variables(hparams, training):
-            x = dense(from_cache(features, vectors), encoder.hidden_size, "pooler")
+            x = dense(
+                from_cache(features, vectors), encoder.hidden_size, "pooler", initializer=first
+            )
         x = dropout(encoder.pooler_activation(x), hparams.dropout, training, "pooler")
     embedding = encoded.sentence_embedding(length) if serving else None
-    return Hidden(x, embedding=embedding, classifier=classifier, frozen=vectors)
+    return Hidden(x, embedding=embedding, classifier=classifier, initializer=first, frozen=vectors)
 
 
 DATA = DataSpec((WordPieces,), at_most=2)

@@ -34,6 +34,18 @@ _SMALL_RESNET = {
 }
 _WITHOUT_CHECKPOINT = PretrainedModel("null", None, {"model_type": "resnet", **_SMALL_RESNET})
 
+_TINY = {
+    "pretrained": None,
+    "image_size": 24,
+    "hidden": [],
+    "augment": False,
+    "learning_rate": 3e-3,
+    "lr_decay": "constant",
+    "warmup_fraction": None,
+    "dropout": 0.0,
+    "ema_decay": 0.9,
+}
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class VisionHParams(TuningHParams, AugmentationHParams):
@@ -56,14 +68,19 @@ class VisionHParams(TuningHParams, AugmentationHParams):
 
     def defaults_with(self, backbone: Backbone | None) -> Mapping[str, Any]:
         if backbone is None:
-            return {"tune_blocks": "all", "augment": True, "default_epochs": 30.0}
+            return {
+                "image_size": None,
+                "tune_blocks": "all",
+                "augment": True,
+                "default_epochs": 30.0,
+            }
         if self.is_frozen and not self.lora_rank:
             if self.augment:
                 raise ZooError(
                     "a frozen backbone sees each photo once, so augment needs tune_blocks"
                 )
             return PROBE
-        # The layers on top must learn much faster than the blocks, or it would hold them back.
+        # The layers on top must learn much faster than the blocks, or they would hold those back.
         rate = backbone.learning_rate(self) / 4
         return {"tune_blocks": "all", "augment": True, "backbone_learning_rate": rate}
 
@@ -80,13 +97,11 @@ def defaults_for(layout: Layout, hparams: VisionHParams) -> Mapping[str, Any]:
 def network(features: Tensors, schema: Schema, hparams: VisionHParams, mode: str) -> Hidden:
     training, photo, images = mode == ModeKeys.TRAIN, schema.feature(Photo), features["image"]
     backbone = ImageBackbone.of(photo.pretrained or _WITHOUT_CHECKPOINT).with_weights_of(photo)
-    images = tf.cast(
-        hparams.augmented(images) if training else images, compute_dtype(hparams, training)
-    )
+    images = hparams.augmented(images) if training else images
     if VECTORS in features and not training:  # only a graph that is saved needs the backbone
         vectors = backbone.pool(tf.zeros([0, 1, backbone.hidden_size]))
     else:
-        vectors = backbone(images, hparams, training)
+        vectors = backbone(tf.cast(images, compute_dtype(hparams, training)), hparams, training)
     x, classifier = from_cache(features, vectors), backbone.classifier(training)  # [B, size]
     embedding = tf.math.l2_normalize(x, axis=1) if mode == ModeKeys.PREDICT else None
     if not Head.of(schema).outputs_in(classifier):
@@ -104,10 +119,7 @@ MODEL = Model(
     backbone=ImageBackbone,
     keeps_classifier=lambda schema, hparams: True,
     hparams=VisionHParams,
-    hparams_sets={
-        "tiny": {"pretrained": None, "image_size": 24, "hidden": [], "augment": False, "learning_rate": 3e-3,
-                 "lr_decay": "constant", "warmup_fraction": None, "dropout": 0.0, "ema_decay": 0.9},
-    },
+    hparams_sets={"tiny": _TINY},
     defaults_for=defaults_for,
     data=DATA,
     default_for=("photos",),
@@ -119,4 +131,4 @@ MODEL = Model(
     static_shapes=True,
     xla_lacks={"augment": "image transform"},
     signatures=(EMBED,),
-)  # fmt: skip
+)

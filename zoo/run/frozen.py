@@ -58,6 +58,8 @@ class _FrozenGraph:
             # It is in training that variables get the checkpoint's weights.
             hidden = run.model.network(iterator.get_next()[0], run.schema, hparams, ModeKeys.TRAIN)
             self._output, self._rows = hidden.frozen, hidden.rows_of_each()
+            # Under a checkpoint's own head, a network may pool its tokens in another way.
+            self._keeps_head = bool(run.head.outputs_in(hidden.classifier))
             self._start = (v1.tables_initializer(), iterator.initializer)
             self._variables = [
                 one for one in v1.global_variables() if one.dtype.is_floating and not one.trainable
@@ -70,10 +72,13 @@ class _FrozenGraph:
     def _load(self) -> None:
         """The weights that the run has, or else those that it will start with."""
         run, donor = self._run, self._run.config["warm_start_from"]
-        if not (run.checkpoints.steps() or donor):
+        if run.checkpoints.steps():
+            origin = run.snapshot("latest")
+        elif run.best_checkpoints.steps() or donor:
+            origin = (run if run.best_checkpoints.steps() else Run(donor)).snapshot("best")
+        else:
             self._session.run([one.initializer for one in self._variables])
             return
-        origin = run.snapshot("latest") if run.checkpoints.steps() else Run(donor).snapshot("best")
         with origin as checkpoint:
             reader = tf.train.load_checkpoint(checkpoint.prefix)
             averages = saved_averages(reader)
@@ -84,7 +89,8 @@ class _FrozenGraph:
     def key(self) -> Any:
         """All that a vector depends on, besides its example."""
         weights = [zlib.crc32(one.tobytes()) for one in self._session.run(self._variables)]
-        return weights, self._run.schema.to_json()["features"], self._output.shape[-1]
+        features = self._run.schema.to_json()["features"]
+        return weights, features, self._output.shape[-1], self._keeps_head
 
     def vectors(self) -> Iterator[np.ndarray]:
         _log.info("The backbone is frozen, so its vectors are computed once, and then cached.")

@@ -14,7 +14,6 @@ from input_fns.pretrained.weights import WEIGHTS
 from input_fns.schema import Schema
 from input_fns.sources.names import flag
 from input_fns.sources.source import Layout
-from zoo.backbones.backbone import TuningHParams
 from zoo.base.errors import ZooError
 from zoo.hparams import HParams
 from zoo.run.run import Run
@@ -27,7 +26,7 @@ _OF_WEIGHTS = ("embedding_size", "number_bins", "max_length")
 
 def inherit_checkpoint(model: str, donor: Run) -> dict[str, Any]:
     """The hparams that chose the donor's backbone, for a run of the same model."""
-    if donor.config["model"] != model or not isinstance(donor.hparams, TuningHParams):
+    if donor.config["model"] != model or not donor.model.backbone:
         return {}
     return {name: value for name, value in vars(donor.hparams).items() if name in _OF_BACKBONES}
 

@@ -205,9 +205,9 @@ def _start(
 def _defaults(request: TrainRequest, layout: Layout, donor: Run | None) -> dict[str, Any]:
     """Those that follow a donor, the data and a checkpoint. Each sees the ones before it."""
     model = models.get(request.model)
-    found = inheritance.inherit_checkpoint(request.model, donor) if donor else {}
-    found = {**model.defaults_for(layout, _with_defaults(request, found).hparams), **found}
-    found |= pretrained.defaults(model, _with_defaults(request, found).hparams, donor)
+    kept = inheritance.inherit_checkpoint(request.model, donor) if donor else {}
+    found = {**model.defaults_for(layout, _with_defaults(request, kept).hparams), **kept}
+    found |= {**pretrained.defaults(model, _with_defaults(request, found).hparams, donor), **kept}
     return inheritance.inherit_defaults(found, donor) if donor else found
 
 

@@ -66,8 +66,12 @@ def announce(model: Model, schema: Schema, hparams: HParams) -> None:
     listed = names.listed(classifier.labels, _SHOWN_LABELS)
     if not (classifier.weights and model.keeps_classifier(schema, hparams)):
         _log.info("Its head (%s) is left out, since this network cannot hold it.", classifier.task)
-    elif Head.of(schema).outputs_in(classifier):
-        _log.info("Its head is kept, since the labels are among its own: %s.", listed)
+    elif outputs := Head.of(schema).outputs_in(classifier):
+        if schema.target.is_per_example:
+            pairs = zip(schema.target.labels, outputs, strict=True)
+            taken = [f"{ours} = {classifier.labels[index]}" for ours, index in pairs]
+            listed = names.listed(taken, _SHOWN_LABELS)
+        _log.info("Its head is kept, since the labels match its own: %s.", listed)
     else:
         _log.info(
             "Its head is left out, since it was made for another task (%s of %s). If those are "

@@ -81,6 +81,14 @@ class Run:
         schema, copies = self.unchecked_schema, repair.assets_of_exports(self.folder.path(EXPORTS))
         return repair.restore(schema.directory, schema.files(), copies)
 
+    def forget_first_weights(self) -> None:
+        """A run that has a checkpoint can do without the pretrained weights that it began with."""
+        for feature in stored_schema(self.config)["features"].values():
+            if "weights" in (feature["fitted"] or {}):
+                feature["fitted"]["weights"] = None
+        for cached in ("unchecked_schema", "schema"):
+            vars(self).pop(cached, None)
+
     @functools.cached_property
     def head(self) -> Head:
         return Head.of(self.schema)

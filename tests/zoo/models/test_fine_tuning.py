@@ -44,13 +44,15 @@ def test_a_classifier_keeps_its_head_for_its_own_labels(kind, labels, outputs, m
     np.testing.assert_allclose(ours, logits[:, outputs].softmax(1), atol=1e-5)
 
 
-def test_a_head_that_must_go_is_named(tmp_path):
+def test_a_head_that_must_go_is_named_and_its_vectors_are_not_those_of_a_kept_one(tmp_path):
     source = random_checkpoints.save("bert", tmp_path, "SequenceClassification", ["NEG", "POS"])
-    flags = {"data": labelled(tmp_path, ["bad", "good"]), "model_dir": tmp_path / "run"}
-    said = train_without_export(
-        **flags, model="bert", hparams=f"pretrained={source}", train_steps=1
-    )
-    assert "head is left out" in said.err and "'NEG', 'POS'" in said.err
+    flags = {"data": labelled(tmp_path, ["bad", "good"]), "model": "bert", "train_steps": 1}
+    flags["hparams"] = f"pretrained={source},tune_blocks=0"
+    said = train_without_export(**flags, model_dir=tmp_path / "new").err
+    assert "head is left out" in said and "'NEG', 'POS'" in said
+    renamed = {"label_map": "bad=neg,good=pos", "model_dir": tmp_path / "kept"}
+    said = train_without_export(**flags, **renamed).err
+    assert "neg = NEG" in said and "computed once" in said
 
 
 def test_a_tagger_keeps_its_head_and_gives_the_likeliest_legal_tags(tmp_path):

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 from tests import checkpoints, random_checkpoints
-from tests.commands import evaluate, read_json, zoo
+from tests.commands import (
+    assert_identical,
+    checkpoint,
+    copy_as_if_killed,
+    evaluate,
+    read_json,
+    train_without_export,
+    zoo,
+)
 from zoo import load
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gpt2")]
@@ -81,3 +89,15 @@ def test_tuning_lowers_the_perplexity(tmp_path, more):
     zoo("train", data="sample:prose", hparams=hparams, train_steps=60, eval_every=10, model_dir=run)
     first, *_, last = read_json(run, "metrics.json")["evaluations"]
     assert last["perplexity"] < 0.9 * first["perplexity"]
+
+
+def test_a_run_resumes_without_its_first_weights_and_with_a_damaged_tokenizer(tmp_path):
+    source, run = random_checkpoints.save("gpt2", tmp_path, "CausalLM"), tmp_path / "run"
+    flags = {"data": "sample:prose", "hparams": f"pretrained={source}", "train_steps": 4}
+    train_without_export(**flags, eval_fraction=0.01, save_every=2, model_dir=run)
+    broken = copy_as_if_killed(run, tmp_path / "broken", 4)
+    for path in (broken / "schema").glob("pretrained.ckpt*"):
+        path.unlink()
+    (broken / "schema" / "merges.tsv").write_text("1\tx")
+    train_without_export(**flags, eval_fraction=0.01, model_dir=broken)
+    assert_identical(checkpoint(broken, 4), checkpoint(run, 4))

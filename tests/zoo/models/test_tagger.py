@@ -151,4 +151,6 @@ def test_bert_with_a_softmax_tags_plain_tags_far_past_its_window(tmp_path):
 
 
 def test_hparams_that_would_do_nothing_are_refused():
-    assert "needs encoder=bert" in refusal("train", model="tagger", hparams="pretrained=x")
+    assert "needs encoder=bert" in refusal(
+        "train", model="tagger", data="sample:entities", hparams="lora_rank=2"
+    )

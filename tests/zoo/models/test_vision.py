@@ -17,6 +17,7 @@ from tests.commands import (
     train_without_export,
     zoo,
 )
+from tests.zoo.run.test_choice import chosen
 from zoo import load
 from zoo.train_op.state import is_state
 
@@ -138,3 +139,17 @@ def test_settings_that_cannot_work_are_refused_at_once(tmp_path, hparams, cause)
     hparams = hparams.format(bert=tmp_path / "bert", resnet=tmp_path / "resnet")
     flags = {"model": "vision", "data": "sample:digits", "model_dir": tmp_path / "run"}
     assert cause in refusal("train", **flags, hparams=hparams)
+
+
+def test_small_grey_images_get_the_small_network(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        Image.new("L", (28, 28)).save(tmp_path / name / "1.png")
+    assert chosen(str(tmp_path)) == "mnist_cnn"
+    Image.new("RGB", (28, 28)).save(tmp_path / "a" / "2.png")
+    assert chosen(str(tmp_path)) == "vision"
+
+
+def test_printed_hparams_leave_out_those_that_follow_the_checkpoint():
+    printed = zoo("train", "--print_hparams", model="vision").out
+    assert "# batch_size: follows" in printed and "# pretrained: follows" in printed
