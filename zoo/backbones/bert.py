@@ -56,7 +56,7 @@ class Encoded:
 class Bert(Backbone, name="bert"):
     reads, scope, prefix = "whole texts", "bert", "bert"
     pooler_activation = staticmethod(tf.tanh)
-    head_initializer: ClassVar[Initializer] = staticmethod(glorot)  # of a new pooler and logits
+    head_initializer: Initializer = staticmethod(glorot)  # of a new pooler and logits
     drops_attended = True
     block_name = "encoder.layer"
     part_names: ClassVar[Mapping[str, str]] = {

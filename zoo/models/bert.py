@@ -71,7 +71,7 @@ def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) 
     if encodes_apart(schema, hparams):
         return siamese(features, pieces, hparams, mode)
     encoder = hparams.encoder_of(pieces)
-    classifier, first = encoder.classifier(training), type(encoder).head_initializer
+    classifier, first = encoder.classifier(training), encoder.head_initializer
     # Until it is tuned, [CLS] says less of a text than the mean does.
     is_probe = hparams.is_frozen and not Head.of(schema).outputs_in(classifier)
     first_only = not (serving or is_probe)  # an embedding needs every token

@@ -34,7 +34,7 @@ _SMALL_RESNET = {
 }
 _WITHOUT_CHECKPOINT = PretrainedModel("null", None, {"model_type": "resnet", **_SMALL_RESNET})
 
-_TINY = {
+_TINY: dict[str, Any] = {
     "pretrained": None,
     "image_size": 24,
     "hidden": [],
