@@ -64,6 +64,7 @@ class TrainOpHParams:
     rho: BelowOne = 0.9
     rmsprop_momentum: BelowOne = 0.0
     epsilon: Positive = 1e-8
+    sparse_updates: bool = True  # whether a table's rows rest in the steps that do not use them
 
     lr_decay: Decay = "constant"
     warmup_steps: Count | None = None

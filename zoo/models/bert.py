@@ -32,7 +32,8 @@ class BertHParams(EncoderHParams):
     def defaults_with(self, backbone: Backbone | None) -> Mapping[str, Any]:
         if backbone is None:
             return PROBE if self.is_frozen else {}
-        recipe = PROBE if self.is_frozen else {"learning_rate": backbone.learning_rate(self)}
+        tuning = {"learning_rate": backbone.learning_rate(self), "sparse_updates": False}
+        recipe = PROBE if self.is_frozen else tuning
         return {**recipe, "max_length": backbone.model.max_length or self.max_length}
 
 

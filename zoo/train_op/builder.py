@@ -155,6 +155,8 @@ class _UpdateBuilder:
         counter = state.shared(averaging.UPDATES, 0, tf.int64)
         earlier = read(counter)
         started = [averaging.start_averages(variables, earlier, state)] if decay else []
+        if not self.hparams.sparse_updates:
+            gradients = list(map(rows.whole, gradients, variables))
         pairs = zip(self.selection.parameters, gradients, strict=True)
         updates = [VariableUpdate(parameter, clipped, rate, state) for parameter, clipped in pairs]
         with tf.control_dependencies(started):

@@ -35,6 +35,15 @@ class Scaled:
         self.product = scale(gradient, factor) if tf.is_tensor(factor) or factor != 1 else gradient
 
 
+def whole(gradient: Scaled, variable: tf.Variable) -> Scaled:
+    """As a dense gradient, with zeros in the rows that it lacks."""
+    if not is_sparse(gradient.product):
+        return gradient
+    places = gradient.product.indices[:, tf.newaxis]
+    shape = tf.constant(variable.shape.as_list(), places.dtype)
+    return Scaled(tf.scatter_nd(places, gradient.values, shape), gradient.factor)
+
+
 def sum_repeats(gradient: Gradient, may_use_kernel: bool) -> Gradient:
     """Gives each row once. Norms, clipping and the optimizers all rely on that."""
     if not is_sparse(gradient):

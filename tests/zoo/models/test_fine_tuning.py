@@ -44,6 +44,33 @@ def test_a_classifier_keeps_its_head_for_its_own_labels(kind, labels, outputs, m
     np.testing.assert_allclose(ours, logits[:, outputs].softmax(1), atol=1e-5)
 
 
+def test_fine_tuning_takes_the_steps_that_pytorch_does(tmp_path):
+    import torch
+    from transformers import AutoModelForSequenceClassification
+
+    source = random_checkpoints.save("distilbert", tmp_path, "SequenceClassification", "ab")
+    data, run = labelled(tmp_path, "ab"), tmp_path / "run"
+    hparams = f"pretrained={source},learning_rate=0.01,lr_decay=constant,warmup_fraction=0"
+    hparams += ",batch_size=6,shuffle=false,dropout=0,attention_dropout=0"
+    flags = {"data": data, "eval_data": data, "train_steps": 5, "model_dir": run}
+    train_without_export(**flags, model="bert", hparams=hparams)
+
+    model = AutoModelForSequenceClassification.from_pretrained(source)
+    groups = [
+        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": 0.01},
+        {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0.0},
+    ]
+    optimizer = torch.optim.AdamW(groups, 0.01, eps=1e-6)
+    for batch in torch.arange(30).split(6):
+        inputs = random_checkpoints.inputs_for(source, [f"the old dog {n}" for n in batch.tolist()])
+        model(**inputs, labels=batch % 2).loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+    theirs = model.distilbert.embeddings.word_embeddings.weight.detach()
+    np.testing.assert_allclose(checkpoint(run, 5)["bert/embeddings/words/table"], theirs, atol=1e-4)
+
+
 def test_a_head_that_must_go_is_named_and_its_vectors_are_not_those_of_a_kept_one(tmp_path):
     source = random_checkpoints.save("bert", tmp_path, "SequenceClassification", ["NEG", "POS"])
     flags = {"data": labelled(tmp_path, ["bad", "good"]), "model": "bert", "train_steps": 1}

@@ -77,6 +77,17 @@ def test_a_sparse_gradient_stays_sparse_and_untouched_rows_never_move():
         assert list(np.flatnonzero((before[name] != after[name]).any(1))) == [1]
 
 
+@pytest.mark.parametrize("optimizer", ["adamw", "lamb", "momentum"])
+def test_without_sparse_updates_a_table_moves_as_a_dense_variable_does(optimizer):
+    changes = {"sparse_updates": False, "clip": "global_norm", "clip_threshold": 0.1}
+    hparams = dataclasses.replace(drawn(optimizer, 5), weight_decay=0.3, **changes)
+    toy, trainer = Toy(hparams), Trainer(INITIAL, hparams, sparse=False)
+    for batch in batches(25):
+        toy.run(batch)
+        trainer.step(batch)
+    assert_close(toy.state(), trainer.weights)
+
+
 def test_yellowfin_learns_with_no_tuning_and_reports_its_own_rate():
     hparams = TrainOpHParams(optimizer="yellowfin")
     toy, trainer = Toy(hparams), Trainer(INITIAL, hparams)
