@@ -78,9 +78,9 @@ FILES = {
         "a.tsv",
         "x\tlabel\n" + "p\tO\nq\tB\nr\tO\n\n" * 9,
     ),
-    "listed images": ("mnist_cnn", "a.csv", "file,label\ncat.jpg,a\ndog.jpg,b\n"),
+    "listed images": ("vision", "a.csv", "file,label\ncat.jpg,a\ndog.jpg,b\n"),
     "names of absent images": ("tabular", "a.csv", "logo,x,label\na.png,1,a\nb.png,2,b\n"),
-    "photos": ("mnist_cnn", "pets/cat/1.JPG", ""),
+    "photos": ("vision", "pets/cat/1.JPG", ""),
     "IDX": ("mnist_cnn", "digits/train-images-idx3-ubyte.gz", ""),
 }
 
@@ -107,7 +107,7 @@ def test_each_form_has_one_default_model_which_takes_it(form):
     (name,) = [name for name in models.names() if form.value in models.get(name).default_for]
     assert models.default_for(form) == name
     tuners = [name for name in models.names() if form.value in models.get(name).fine_tunes_on]
-    assert tuners == [*filter(None, [models.fine_tuner_for(form)])]
+    assert sorted(tuners) == sorted(models.fine_tuners_for(form))
     assert all(choice._takes(models.get(one), form, ReaderOptions()) for one in (name, *tuners))
 
 
