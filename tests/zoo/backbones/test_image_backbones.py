@@ -9,7 +9,7 @@ from zoo.backbones.backbone import TuningHParams
 from zoo.backbones.image_backbone import ImageBackbone
 
 
-def assert_equal_to_transformers(source, directory, side=None):
+def assert_equal_to_transformers(source, directory, side=None, for_each_place=1e-4):
     import transformers
 
     photos = load_sample_images().images
@@ -25,9 +25,12 @@ def assert_equal_to_transformers(source, directory, side=None):
             images = tf.constant(pixels.permute(0, 2, 3, 1).numpy())
             states = backbone.hidden_states(images, hparams, True)
         session.run(tf.compat.v1.global_variables_initializer())
-        difference = np.abs(session.run(states) - theirs.numpy()).max()
-    print(f"largest difference for {source}: {difference:.1e} of {theirs.abs().max():.0f}")
-    assert difference < 1e-4
+        errors = tf.constant(theirs.numpy()) - states
+        in_vector, in_place = (
+            np.abs(x).max() for x in session.run([backbone.pool(errors), errors])
+        )
+    print(f"largest difference for {source}: {in_vector:.1e}, and {in_place:.1e} before pooling")
+    assert in_vector < 1e-4 and in_place < for_each_place
 
 
 @pytest.mark.parametrize(
@@ -53,4 +56,5 @@ def test_a_random_checkpoints_last_layer_equals_that_of_transformers(kind, side,
     ),
 )
 def test_a_real_checkpoints_last_layer_equals_that_of_transformers(name, tmp_path):
-    assert_equal_to_transformers(checkpoints.downloaded(name), tmp_path)
+    """In a few patches, Transformers' float32 is itself 5e-4 from its float64."""
+    assert_equal_to_transformers(checkpoints.downloaded(name), tmp_path, for_each_place=1e-3)
