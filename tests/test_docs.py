@@ -142,6 +142,7 @@ def test_the_readmes_examples_run_as_printed(terminal):
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl on PATH")
+@pytest.mark.slow
 def test_the_tutorial_runs_as_printed_and_shows_what_it_prints(terminal):
     terminal.follow(TUTORIAL)
     results = terminal.results

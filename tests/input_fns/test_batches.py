@@ -51,6 +51,7 @@ def test_without_shuffling_the_order_is_the_files(tmp_path):
     assert row_numbers(shards, None, 290, 20).tolist() == [*range(290, 300), *range(10)]
 
 
+@pytest.mark.slow
 def test_the_graph_does_not_grow_with_the_data(tmp_path):
     def graph_size(count):
         rows = [{**row, "c": f"kind {i // 3}"} for i, row in enumerate(sorted_by_label(count))]

@@ -15,6 +15,7 @@ from zoo import models
 from zoo.__main__ import COMMANDS
 
 
+@pytest.mark.slow
 def test_the_first_run_is_quiet_names_its_sample_and_ends_with_a_command_that_works(tmp_path):
     here = {"cwd": tmp_path}
     trained = commands.finish(commands.start("train", popen=here, model="mnist_cnn"))

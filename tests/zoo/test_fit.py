@@ -25,6 +25,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_data_frame_gives_the_weights_and_scores_that_the_command_gives_for_its_file():
     frame = awkward_frame()
     frame.to_csv("rows.csv", index=False)
@@ -54,6 +55,7 @@ def test_ctrl_c_saves_and_raises_and_the_same_call_goes_on(monkeypatch):
     assert checkpoint(model.model_dir, 3)
 
 
+@pytest.mark.slow
 def test_a_fresh_program_sees_the_messages_from_a_thread_and_is_left_as_it_was():
     script = """
 import concurrent.futures, json, logging, os, signal, threading, warnings

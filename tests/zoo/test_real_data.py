@@ -53,6 +53,7 @@ def test_on_mnist_a_resumed_run_equals_an_unbroken_one_bit_for_bit(mnist, tmp_pa
     assert metrics["accuracy"] > 0.9
 
 
+@pytest.mark.slow
 def test_adults_test_file_is_usable_by_the_flag_that_the_error_suggests(shared_data, tmp_path):
     task = quality.tasks(shared_data, tmp_path)["adult"]
     zoo("train", *task.train, train_steps=200, model_dir=tmp_path / "run")

@@ -27,6 +27,7 @@ def no_litter(tmp_path, monkeypatch):
     assert not os.listdir()
 
 
+@pytest.mark.slow
 def test_a_classifier_keeps_the_type_and_order_of_its_classes_also_in_a_pickle(capsys):
     x = np.arange(150)  # which a reader would take for an id
     X, y = x[:, None], np.array([10, -3, 2], np.int16)[x // 50]  # as text, 10 sorts before 2

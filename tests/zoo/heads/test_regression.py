@@ -99,6 +99,7 @@ def test_predictions_are_in_the_users_units_whatever_their_scale(tmp_path, in_un
     assert 0.83 < np.mean((low <= true) & (true <= high)) < 0.96
 
 
+@pytest.mark.slow
 def test_a_rating_is_regressed_on_request_and_other_weights_say_whose_interval_they_have(tmp_path):
     rows = [{"text": f"item {n} rates {'abcde'[n % 5]}", "label": 1 + n % 5} for n in range(200)]
     data, run = made_up.write_rows(tmp_path / "rows.csv", rows), tmp_path / "run"

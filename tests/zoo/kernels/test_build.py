@@ -40,6 +40,7 @@ def assert_alike(one, other):
 
 
 @pytest.mark.xdist_group("kernels")
+@pytest.mark.slow
 def test_the_number_of_threads_changes_no_bit(usual, tmp_path):
     env = {"TF_NUM_INTRAOP_THREADS": "1"}
     result = finish(start("train", **FLAGS, model_dir=tmp_path, env=env))
@@ -48,6 +49,7 @@ def test_the_number_of_threads_changes_no_bit(usual, tmp_path):
 
 
 @pytest.mark.xdist_group("kernels")
+@pytest.mark.slow
 def test_without_a_compiler_it_says_so_once_and_trains_alike(usual, tmp_path):
     env = {"CXX": "no-such-compiler"}
     result = finish(start("train", **FLAGS, model_dir=tmp_path, env=env))

@@ -109,6 +109,7 @@ def test_bert_takes_its_sizes_vocabulary_and_weights_from_a_pretraining_run(
     )
 
 
+@pytest.mark.slow
 def test_a_plain_mirrored_estimator_starts_from_the_checkpoint(tmp_path):
     encoding = input_fns.Encoding(pretrained=str(checkpoints.made_up(tmp_path / "model")))
     data = input_fns.Data("sample:phrases", "wordpiece", tmp_path / "schema", encoding=encoding)
@@ -132,6 +133,7 @@ def test_impossible_hparams_are_refused(tmp_path, hparams, cause):
     assert cause in refusal("train", **flags, hparams=hparams)
 
 
+@pytest.mark.slow
 def test_a_sentence_encoder_reads_the_texts_of_a_scored_pair_apart(tmp_path):
     source = checkpoints.made_up(tmp_path / "source", architectures=["BertModel"])
     texts = [row["first"][:9] for row in made_up.pairs(41)]

@@ -133,6 +133,7 @@ def test_the_report_shows_spans_and_mistakes_in_their_sentences(folder):
     assert "<mark><bdi>&lt;b&gt;=1+1" in page
 
 
+@pytest.mark.slow
 def test_bert_with_a_softmax_tags_plain_tags_far_past_its_window(tmp_path):
     def plain(tags):
         return [tag[2:] or "none" for tag in tags]

@@ -121,6 +121,7 @@ def test_a_threshold_that_cannot_work_is_refused(hparams, cause, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_weights_reach_the_loss_and_the_metrics_of_every_head(tmp_path):
     """Light rows have the wrong labels, and are twice as many."""
 

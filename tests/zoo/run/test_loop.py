@@ -169,6 +169,7 @@ def test_a_run_needs_neither_its_cache_nor_its_data_in_the_same_place(flags, tmp
     assert_identical(checkpoint(flags["model_dir"], 20), checkpoint(tmp_path / "unbroken", 20))
 
 
+@pytest.mark.slow
 def test_a_run_folder_may_be_a_url(flags):
     run = f"file://{flags['model_dir']}"
     zoo("train", **{**flags, "model_dir": run, "train_steps": 10})

@@ -90,6 +90,7 @@ def test_new_categories_ranges_and_classes_are_learnt(flags, donor, tmp_path):
     assert evaluate(flags["model_dir"], flags["data"])["accuracy"] > 0.95
 
 
+@pytest.mark.slow
 def test_known_words_keep_their_averaged_rows_even_in_a_full_vocabulary(tmp_path):
     def trained(name, text, hparams, **more):
         (tmp_path / f"{name}.txt").write_text(text * 40)
