@@ -62,3 +62,9 @@ def keep_freed_memory() -> None:
     mallopt(_MMAP_THRESHOLD, 32 * _MEBIBYTE)
     mallopt(_TRIM_THRESHOLD, 256 * _MEBIBYTE)
     mallopt(_TOP_PAD, 64 * _MEBIBYTE)
+
+
+def release_freed_memory() -> None:
+    """Training and evaluation free blocks that the other cannot reuse, so their peaks would add."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

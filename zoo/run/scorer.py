@@ -9,6 +9,7 @@ import tensorflow as tf
 from input_fns.prepare import Evaluation
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Head
+from zoo.run.cpu_settings import release_freed_memory
 from zoo.run.run import Run
 
 
@@ -22,7 +23,9 @@ class Scorer:
         run = self._run
         if run.model.is_users_own:  # it may have hooks or a scaffold, which are Estimator's to run
             return run.evaluate(self._data, prefix, record=True)
+        release_freed_memory()
         results = self._graph.evaluate(prefix)
+        release_freed_memory()
         calibration = run.head.calibrate(results, run.hparams)
         head = Head.of(run.schema, calibration)
         metrics = head.summarise(results, self._data)

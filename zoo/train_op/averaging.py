@@ -14,6 +14,7 @@ from zoo.train_op.state import PREFIX, State, assign, has_handle, name_of, read,
 
 UPDATES = "updates"  # the count of steps that were applied
 _AVERAGE = "average"
+_BYTES_AT_ONCE = 16 << 20  # of weights to restore
 
 
 def average_name(variable_name: str) -> str:
@@ -88,8 +89,12 @@ class LearntWeightsSaver(tf.compat.v1.train.Saver):
             )
         averages = saved_averages(checkpoint) if self._averaged else {}
         feeds, loads = {}, []
-        for name in self._loaders.keys() & {*averages, *adapters.adapted_kernels(checkpoint)}:
+        changed = self._loaders.keys() & {*averages, *adapters.adapted_kernels(checkpoint)}
+        for name in sorted(changed):
             value, assignments = self._loaders[name]
             feeds[value] = adapters.merged(checkpoint, name, averages)
             loads += assignments
+            if sum(one.nbytes for one in feeds.values()) > _BYTES_AT_ONCE:
+                sess.run(loads, feeds)
+                feeds, loads = {}, []
         sess.run(loads, feeds)
