@@ -1,4 +1,4 @@
-"""Test scores on public data, through the commands and with default hparams.
+"""Test scores on public data, through the commands, and with default hparams but for _MINILM.
 
     python -m benchmarks.quality DATA_FOLDER [--tasks adult trec] [--seeds 3]
 
@@ -20,7 +20,10 @@ ADULT_COLUMNS = (
     "age,workclass,fnlwgt,education,education-num,marital-status,occupation,relationship,race,"
     "sex,capital-gain,capital-loss,hours-per-week,native-country,label"
 )
-_MINILM = ["--model=bert", "--hparams=pretrained=sentence-transformers/all-MiniLM-L6-v2"]
+_MINILM = [
+    "--model=bert",
+    "--hparams=pretrained=sentence-transformers/all-MiniLM-L6-v2,sparse_updates=true",
+]
 
 
 @dataclasses.dataclass(frozen=True)

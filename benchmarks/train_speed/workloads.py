@@ -27,7 +27,7 @@ WORKLOADS = {
     "gru_classifier": Workload("trec/train_5500.label"),
     "bert": Workload(
         "sst2/train.tsv",
-        hparams={"pretrained": "google/bert_uncased_L-2_H-128_A-2"},
+        hparams={"pretrained": "google/bert_uncased_L-2_H-128_A-2", "sparse_updates": True},
         reader_flags={"column_names": ("text", "label")},
     ),
     "tagger": Workload("conll2000/train.txt"),
