@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from hooks import journal
+from hooks import journal, signals
 from hooks.progress import write_line
 from hooks.training_graph import TrainingGraph, name_of
 
@@ -21,9 +21,10 @@ class ParameterTableHook(tf.compat.v1.train.SessionRunHook):
 
     def begin(self) -> None:
         graph = TrainingGraph()
-        frozen = {variable.name for variable in graph.frozen}
+        fixed = tf.compat.v1.get_collection(signals.FIXED_WEIGHTS)
+        frozen = {variable.name: variable for variable in [*graph.frozen, *fixed]}
         order = {v.name: index for index, v in enumerate(tf.compat.v1.global_variables())}
-        variables = sorted(graph.trained + graph.frozen, key=lambda v: order.get(v.name, 0))
+        variables = sorted([*graph.trained, *frozen.values()], key=lambda v: order.get(v.name, 0))
         self._global_step = graph.global_step
         self._rows = [
             {

@@ -10,6 +10,7 @@ import tensorflow as tf
 _LOSSES = ("hooks", "losses")
 _ACTIVATIONS = ("hooks", "activations")
 _UPDATES = ("hooks", "updates")
+FIXED_WEIGHTS = ("hooks", "fixed weights")  # made untrainable, so that no train op knows of them
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 import tensorflow as tf
 from annotated_types import Ge, Le
 
+from hooks import signals
 from input_fns.features.feature import Feature
 from input_fns.pretrained.description import PretrainedModel
 from input_fns.registry import Registered
@@ -168,9 +169,11 @@ class Backbone(Registered):
             source, is_inside = sources.get(name), name.startswith(f"{self.scope}/")
             if source and (is_inside or self._has(source)):
                 options["initializer"] = lambda *_, **__: self._read(source, options["shape"])
-            if is_inside and not self._learns(name, hparams):
-                options["trainable"] = False
-            return getter(name, **options)
+            if not is_inside or self._learns(name, hparams):
+                return getter(name, **options)
+            fixed = getter(name, **options | {"trainable": False})
+            tf.compat.v1.add_to_collection(signals.FIXED_WEIGHTS, fixed)
+            return fixed
 
         here = tf.compat.v1.get_variable_scope()
         with tf.compat.v1.variable_scope(here, custom_getter=get, auxiliary_name_scope=False):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from hooks import journal
 from tests import random_checkpoints
 from tests.commands import (
     assert_identical,
@@ -94,6 +95,8 @@ def test_only_the_last_blocks_are_tuned_and_a_warm_start_caches_its_own_vectors(
     assert read_json(tuned, "config.json")["hparams"]["augment"]
     expected = {"backbone/layer2", "backbone/norm", *ON_TOP}
     assert changed(tuned, 4, 8) == expected
+    listed = {row["name"]: row["frozen"] for row in journal.read(tuned, journal.PARAMETERS)}
+    assert [listed[f"backbone/layer{n}/attention/qkv/kernel"] for n in (1, 2)] == [True, False]
 
     flags = {"data": photos, "eval_data": photos, "train_steps": 3}
     train_without_export(**flags, hparams=f"pretrained={source}", model_dir=tmp_path / "plain")
