@@ -113,8 +113,9 @@ class Head(Registered):
 
     def outputs_in(self, classifier: PretrainedLogits | None) -> list[int] | None:
         """Which output of a checkpoint's head each of its own logits is, if they all are one."""
-        is_alike = classifier and classifier.task == self.pretrained_task and not self.part
-        return self._outputs_in(classifier) if classifier and is_alike else None
+        if classifier is None or classifier.task != self.pretrained_task or self.part:
+            return None
+        return self._outputs_in(classifier)
 
     def _outputs_in(self, classifier: PretrainedLogits) -> list[int] | None:
         return classifier.outputs_for(self.schema.target.labels)

@@ -74,8 +74,10 @@ class _FrozenGraph:
         run, donor = self._run, self._run.config["warm_start_from"]
         if run.checkpoints.steps():
             origin = run.snapshot("latest")
-        elif run.best_checkpoints.steps() or donor:
-            origin = (run if run.best_checkpoints.steps() else Run(donor)).snapshot("best")
+        elif run.best_checkpoints.steps():
+            origin = run.snapshot("best")
+        elif donor:
+            origin = Run(donor).snapshot("best")
         else:
             self._session.run([one.initializer for one in self._variables])
             return

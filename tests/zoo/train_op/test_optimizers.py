@@ -25,7 +25,8 @@ def drawn(optimizer, seed):
 
 
 def assert_follows_numpy(hparams, steps=25, sparse=True, dtype=tf.float32, **schedules):
-    toy, trainer = Toy(hparams, sparse, dtype), Trainer(INITIAL, hparams, sparse, **schedules)
+    toy = Toy(hparams, sparse, dtype)
+    trainer = Trainer(INITIAL, hparams, sparse and hparams.sparse_updates, **schedules)
     for batch in batches(steps):
         toy.run(batch)
         trainer.step(batch)
@@ -80,12 +81,7 @@ def test_a_sparse_gradient_stays_sparse_and_untouched_rows_never_move():
 @pytest.mark.parametrize("optimizer", ["adamw", "lamb", "momentum"])
 def test_without_sparse_updates_a_table_moves_as_a_dense_variable_does(optimizer):
     changes = {"sparse_updates": False, "clip": "global_norm", "clip_threshold": 0.1}
-    hparams = dataclasses.replace(drawn(optimizer, 5), weight_decay=0.3, **changes)
-    toy, trainer = Toy(hparams), Trainer(INITIAL, hparams, sparse=False)
-    for batch in batches(25):
-        toy.run(batch)
-        trainer.step(batch)
-    assert_close(toy.state(), trainer.weights)
+    assert_follows_numpy(dataclasses.replace(drawn(optimizer, 5), weight_decay=0.3, **changes))
 
 
 def test_yellowfin_learns_with_no_tuning_and_reports_its_own_rate():
