@@ -126,8 +126,17 @@ class Schema:
 
     def inputs(self) -> list[Input]:
         """The export's inputs, in the order of their columns."""
-        places = {column.name: at for at, column in enumerate(self.layout.inputs)}
-        inputs = [one for feature in self.features for one in feature.inputs()]
+        return self._in_order([one for feature in self.features for one in feature.inputs()])
+
+    def raw_inputs(self) -> list[Input]:
+        """Those of the signature `raw`. There are none unless every column can come as text."""
+        inputs = [one for feature in self.features for one in feature.raw_inputs()]
+        are_cells = all(one.dtype.name == "string" and not one.shape for one in inputs)
+        return self._in_order(inputs) if are_cells else []
+
+    def _in_order(self, inputs: list[Input]) -> list[Input]:
+        origins = enumerate(self.layout.origins().items())
+        places = {name: at for at, names in origins for name in names}
         return sorted(inputs, key=lambda one: places.get(str(one.column), 0))
 
     def order(self) -> Order:

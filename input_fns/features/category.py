@@ -105,6 +105,31 @@ class Categories(TableFeature, name="category"):
         ids = tables[self.key].lookup(_keys(values[self.key], self.columns))
         return {self.key: tf.where(ids < 0, tf.range(ids.shape[1], dtype=tf.int64), ids)}
 
+    def encode_portable(self, inputs: Tensors) -> Tensors:
+        """Neither format can join or rewrite strings, so each column has a table of spellings."""
+        tables: list[dict[str, int]] = [{} for _ in self.columns]
+        for number, entry in enumerate(vocabulary.read(self.path(_VOCABULARY))):
+            index, has_value, value = entry.decode().partition(":")
+            if has_value:
+                spellings = _spellings(value, self.columns[int(index)].is_verbatim)
+                tables[int(index)] |= dict.fromkeys(spellings, number)
+        ids = []
+        for index, (one, table) in enumerate(zip(self.inputs(), tables, strict=True)):
+            table = {"": index} | table  # since a table must not be empty
+            entries = tf.lookup.KeyValueTensorInitializer(
+                list(table), list(table.values()), value_dtype=tf.int64
+            )
+            ids.append(tf.lookup.StaticHashTable(entries, index).lookup(inputs[one.name]))
+        return {self.key: tf.stack(ids, axis=1)}
+
+
+def _spellings(value: str, is_verbatim: bool) -> set[str]:
+    """The usual cells that `_spelt` makes this of."""
+    if not is_verbatim and re.fullmatch(WHOLE_NUMBER, f"{value}.0"):
+        return {value, f"{value}.0"}
+    words = MISSING_CATEGORY | {"NaN"} if not value else {value} & {"true", "false"}
+    return {value, *words, *map(str.upper, words), *map(str.title, words)}
+
 
 def _keys(categories: tf.Tensor, columns: list[Column]) -> tf.Tensor:
     """`column:value` on one line, so that one vocabulary file serves all the columns."""

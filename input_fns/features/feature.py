@@ -12,11 +12,15 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.cells import one_for_each
+from input_fns.clients.settings import Step, step
 from input_fns.encoding import Encoding
+from input_fns.features import raw_cells
 from input_fns.features.unknown_values import Lookup
 from input_fns.pretrained.description import PretrainedModel
 from input_fns.registry import Registered
 from input_fns.sources.source import Column, Layout, Rows
+from input_fns.sources.tables import rewrites
 from input_fns.store.order import Order
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary
@@ -53,6 +57,8 @@ class Feature(Registered, abc.ABC):
 
     training:  Rows -> store -> the cache -> load -> encode -> features
     serving:   Rows -> request -> the export's inputs -> receive -> encode -> features
+
+    For ONNX and LiteRT: a client's columns -> client -> portable_inputs -> encode_portable.
     """
 
     kind: ClassVar[str]  # of its columns
@@ -60,6 +66,7 @@ class Feature(Registered, abc.ABC):
     goes_by_name: ClassVar[bool] = False  # whether a warm start matches columns by their names
     grows: ClassVar[bool] = False  # whether `fit` adds to a donor's; if not, that is kept as it is
     fits_first: ClassVar[bool] = False  # whether `fit` needs no data, and `store` needs its result
+    is_encoded_by_client: ClassVar[bool] = False  # if so, ONNX and LiteRT take its features
 
     layout: Layout
     settings: Encoding  # or a subclass's own dataclass; hparams of the same names fill it
@@ -156,8 +163,35 @@ class Feature(Registered, abc.ABC):
         }
         return dict(tf.io.parse_example(serialized, features))
 
+    def raw_inputs(self) -> list[Input]:
+        """Those of the signature `raw`: a string for each column of the user's file."""
+        return self.inputs()
+
+    def example_cells(self) -> Arrays:
+        """`example_request` for that signature."""
+        return self.example_request()
+
+    def parse_cells(self, cells: Tensors) -> Tensors:
+        """The export's inputs from `raw_inputs`."""
+        rules = {column.name: rewrites.of_words(column) for column in self.columns}
+        return {
+            one.name: raw_cells.rewritten(cells[one.name], rules.get(str(one.column), ()))
+            for one in self.inputs()
+        }
+
     def receive(self, inputs: Tensors) -> Tensors:
         return inputs
+
+    def portable_inputs(self) -> list[Input]:
+        return self.inputs()
+
+    def encode_portable(self, inputs: Tensors) -> Tensors:
+        """With only such ops as ONNX and LiteRT have."""
+        return self.encode(self.receive(inputs), self.tables())
+
+    def client(self, needed: Collection[str]) -> Step:
+        """Plain Python, from `Rows.inputs` to those of its portable inputs that a network reads."""
+        return step(one_for_each, inputs={one.name: one.column for one in self.inputs()})
 
     def show(self, stored: Mapping[str, Any]) -> Mapping[str, str | bytes]:
         """One stored example for the report: for each column a text, or a PNG file."""
@@ -203,14 +237,18 @@ class TableFeature(Feature):
 
     @functools.cached_property
     def _inputs(self) -> list[Input]:
-        columns: dict[str, Column] = {}
-        for column in self.layout.inputs:
-            columns[input_name(column.name, columns)] = column
         return [
-            Input(name, self.dtype, column=column.name, missing=self.missing)
-            for name, column in columns.items()
-            if column.kind == self.kind
+            Input(self.input_names[column.name], self.dtype, (), column.name, self.missing)
+            for column in self.columns
         ]
+
+    @functools.cached_property
+    def input_names(self) -> dict[str, str]:
+        """For all the table's columns, and then for those that dates and lists are split from."""
+        columns: dict[str, str] = {}
+        for column in (*(one.name for one in self.layout.inputs), *self.layout.split_columns):
+            columns[input_name(column, columns)] = column
+        return {column: name for name, column in columns.items()}
 
     def receive(self, inputs: Tensors) -> Tensors:
         return {self.key: tf.stack([inputs[one.name] for one in self.inputs()], axis=1)}

@@ -1,12 +1,14 @@
 """Images. Features: `image`, float32 [B, height, width, channels] from 0 to 1."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.pixels import fitted_pixels
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Arrays, Feature, Input, Tables
 from input_fns.sources.images.decode import Resizing, decode_images, encode_pngs, fit_pixels
 from input_fns.sources.source import Rows, Shading
@@ -68,6 +70,21 @@ class Image(Feature, name="image"):
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         return {"image": tf.cast(values["pixels"], tf.float32) / 255.0}
+
+    def portable_inputs(self) -> list[Input]:
+        return [Input("pixels", tf.uint8, self.shape)]
+
+    def encode_portable(self, inputs: Tensors) -> Tensors:
+        return self.encode(inputs, {})
+
+    def client(self, needed: Collection[str]) -> Step:
+        return step(
+            fitted_pixels,
+            column=self.columns[0].name,
+            shape=self.shape,
+            resizing=self.resizing and dataclasses.asdict(self.resizing),
+            **dataclasses.asdict(self._shading),
+        )
 
     def show(self, stored: Mapping[str, Any]) -> Mapping[str, bytes]:
         return {self.columns[0].name: encode_pngs(stored["pixels"][np.newaxis])[0]}

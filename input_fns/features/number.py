@@ -5,6 +5,7 @@ value per bin: 0 below the bin, 1 above it, and linear inside. The network can t
 edge as a tree splits, and neither scale nor outliers matter.
 """
 
+import collections
 import dataclasses
 import itertools
 import logging
@@ -15,7 +16,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from input_fns.features.feature import Feature, Growth, TableFeature, Tables
+from input_fns.features import raw_cells
+from input_fns.features.feature import Arrays, Feature, Growth, Input, TableFeature, Tables
+from input_fns.sources.tables import rewrites
 from input_fns.store.shards import Shards, Tensors
 
 _SAMPLE_ROWS = 100_000
@@ -85,6 +88,42 @@ class Numbers(TableFeature, name="number"):
             flags += [old.has_missing] if new.has_missing else []
         places.append(start + np.flatnonzero(flags))
         return [Growth(np.concatenate(places), start + len(flags), is_whole=False)]
+
+    def raw_inputs(self) -> list[Input]:
+        origins = self.layout.origins()
+        columns = dict.fromkeys(origins[column.name] for column in self.columns)
+        return [Input(self.input_names[one], tf.string, (), one, "") for one in columns]
+
+    def example_cells(self) -> Arrays:
+        cells = {
+            name: "2024-01-31" if split.kind == "date" else str([1] * len(split.inputs))
+            for name, split in self.layout.split_columns.items()
+        }
+        return {
+            i.name: np.array([cells.get(str(i.column), "1")], object) for i in self.raw_inputs()
+        }
+
+    def _unsplit_columns(self) -> dict[rewrites.Rewrites, list[str]]:
+        """By their rules, so that a wide table needs no more ops than a narrow one."""
+        origins, groups = self.layout.origins(), collections.defaultdict(list)
+        for column in (one for one in self.columns if origins[one.name] == one.name):
+            groups[rewrites.of_numbers(column, self.layout.style.decimal)].append(column.name)
+        return groups
+
+    def parse_cells(self, cells: Tensors) -> Tensors:
+        names, layout, found = self.input_names, self.layout, {}
+        for rules, columns in self._unsplit_columns().items():
+            values = raw_cells.numbers(tf.stack([cells[names[one]] for one in columns]), rules)
+            found |= dict(zip(columns, tf.unstack(values), strict=True))
+        for name, split in layout.split_columns.items():
+            if split.kind == "date":
+                rules = rewrites.of_dates(split.order, layout.edition)
+                parts = raw_cells.date_parts(cells[names[name]], rules)
+            else:
+                rules = rewrites.of_lists(layout.style.decimal)
+                parts = raw_cells.list_items(cells[names[name]], rules, len(split.inputs))
+            found |= dict(zip(split.inputs, tf.unstack(parts, axis=1), strict=False))
+        return {one.name: found[str(one.column)] for one in self.inputs()}
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         return {self.key: piecewise_linear(values[self.key], self.fitted.number_bins)}

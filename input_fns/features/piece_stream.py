@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns import fitted_files
+from input_fns.clients.settings import Step
 from input_fns.errors import DataError
 from input_fns.features.feature import Tables
 from input_fns.features.stream import Stream
@@ -67,6 +68,9 @@ class PieceStream(Stream, name="piece_stream"):
 
     def served_ids(self, texts: tf.Tensor, table: Tokenizer) -> tf.RaggedTensor:
         return table.pieces(texts)
+
+    def ids_in_client(self) -> Step:
+        return self._eager_tokenizer.in_client()
 
     def with_context(self, ids: tf.Tensor) -> tf.Tensor:
         """As in Transformers, the first piece is only context. An empty text gets one."""

@@ -5,14 +5,18 @@ Each channel is standardised; padding and missing values are 0. T is at least 1.
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.cells import padded_sequences
+from input_fns.clients.settings import Step, step
+from input_fns.features import raw_cells
 from input_fns.features.feature import Arrays, Feature, Input, Tables, warn_of_cut
 from input_fns.sources.source import Rows
+from input_fns.sources.tables import rewrites
 from input_fns.store.shards import Shards, Tensors
 
 _FARTHEST = 10.0  # standard deviations; a wild value must not saturate the network
@@ -85,7 +89,19 @@ class NumericSequence(Feature, name="sequence"):
     def parse_examples(self, serialized: tf.Tensor) -> Tensors:
         """An example's `sequence` is one flat list: the first step's channels, then the next."""
         parsed = tf.io.parse_example(serialized, {"sequence": tf.io.RaggedFeature(tf.float32)})
-        flat = parsed["sequence"]
+        return self._padded(parsed["sequence"])
+
+    def raw_inputs(self) -> list[Input]:
+        return [Input("sequence", tf.string, (), self.columns[0].name, "")]
+
+    def example_cells(self) -> Arrays:
+        return {"sequence": np.array([str([[1] * self.channels] * 2)], object)}
+
+    def parse_cells(self, cells: Tensors) -> Tensors:
+        rules = rewrites.of_lists(self.layout.style.decimal)
+        return self._padded(raw_cells.lists(cells["sequence"], rules, self.channels))
+
+    def _padded(self, flat: tf.RaggedTensor) -> Tensors:
         steps = tf.RaggedTensor.from_row_lengths(
             tf.reshape(flat.values, [-1, self.channels]), flat.row_lengths() // self.channels
         )
@@ -102,6 +118,10 @@ class NumericSequence(Feature, name="sequence"):
         standard = tf.pad(standard, [[0, 0], [0, tf.maximum(0, 1 - steps)], [0, 0]])
         standard.set_shape([None, None, self.channels])
         return {"sequence": standard, "length": length}
+
+    def client(self, needed: Collection[str]) -> Step:
+        column = self.columns[0].name
+        return step(padded_sequences, column=column, max_length=self.settings.max_length)
 
     def show(self, stored: Mapping[str, Any]) -> Mapping[str, str]:
         sequence = self._decoded(stored["floats"])

@@ -13,11 +13,13 @@ The more frequent a token, the lower its id; those that a warm start adds come l
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import tensorflow as tf
 
+from input_fns.clients.settings import Step, rules_for_python, step
+from input_fns.clients.words import end_to_end, stream_ids
 from input_fns.errors import DataError
 from input_fns.features.feature import Tables
 from input_fns.features.text import TextColumns
@@ -45,7 +47,7 @@ class FittedStream:
 
 
 class Stream(TextColumns, name="stream"):
-    grows = True
+    grows = is_encoded_by_client = True
     unknown_id = UNKNOWN_ID
     end_id = -1  # ends a continuation early; none does here
     fitted: FittedStream
@@ -98,6 +100,21 @@ class Stream(TextColumns, name="stream"):
 
     def served_ids(self, texts: tf.Tensor, table: Any) -> tf.RaggedTensor:
         return self.ids(texts, table)
+
+    def client(self, needed: Collection[str]) -> Step:
+        return step(end_to_end, column=self.columns[0].name, ids_of=self.ids_in_client())
+
+    def ids_in_client(self) -> Step:
+        path, settings = self.path(_TOKENS), self.settings
+        return step(
+            stream_ids,
+            rules=rules_for_python(stream_tokens.rewrites(settings.level)),
+            by_character=settings.level == "char",
+            id_of=vocabulary.lookup_in_client(
+                path, unknown=UNKNOWN_ID, lowercase=settings.lowercase
+            ),
+            end_of_line=END_OF_LINE_ID,
+        )
 
     def with_context(self, ids: tf.Tensor) -> tf.Tensor:
         """Of one text's ids [N]: those that a network reads. All but the first are predicted."""
@@ -194,15 +211,15 @@ class _Windows(Order):
         window, size = self._window, tf.size(ids, tf.int64)
         steps = self._steps(size, streams)
 
-        def batch(step: tf.Tensor) -> Tensors:
-            firsts = (tf.range(streams, dtype=tf.int64) * steps + step) * window
+        def batch(number: tf.Tensor) -> Tensors:
+            firsts = (tf.range(streams, dtype=tf.int64) * steps + number) * window
             places = offset + firsts[:, None] + tf.range(-1, window, dtype=tf.int64)
             length = tf.clip_by_value(size - firsts, 0 if once else window, window)
             return {
                 "ids": tf.ensure_shape(tf.gather(ids, places % size), [streams, window + 1]),
                 "length": tf.cast(length, tf.int32),
                 "stream": tf.range(streams),
-                "continues": tf.fill([streams], step > 0),
+                "continues": tf.fill([streams], number > 0),
             }
 
         return tf.data.Dataset.range(skip, steps).map(batch)

@@ -33,6 +33,9 @@ class OwnTensors(Feature, name="tensor"):
     def example_request(self) -> Arrays:
         return {one.name: tf.zeros([1, *one.shape], one.dtype).numpy() for one in self.inputs()}
 
+    def raw_inputs(self) -> list[Input]:
+        return []
+
     def parse_examples(self, serialized: tf.Tensor) -> Tensors:
         def carried_as(dtype: tf.DType) -> tf.DType:
             return dtype if dtype == tf.string else tf.float32 if dtype.is_floating else tf.int64

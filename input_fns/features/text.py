@@ -6,12 +6,14 @@ word, the lower its id; those that a warm start adds come last.
 
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.settings import Step, step
+from input_fns.clients.words import words_of_texts
 from input_fns.errors import DataError
 from input_fns.features.feature import Arrays, Feature, Input, Tables, as_cells, warn_of_cut
 from input_fns.features.unknown_values import Lookup
@@ -67,7 +69,7 @@ class FittedWords:
 class WordFeature(Feature):
     """It has a vocabulary of words, and perhaps pretrained vectors for them."""
 
-    grows = True
+    grows = is_encoded_by_client = True
     fitted: FittedWords
 
     def fit_words(self, counter: vocabulary.Counter, frequent: list[bytes]) -> FittedWords:
@@ -119,6 +121,10 @@ class WordFeature(Feature):
     def tables(self) -> Tables:
         return {"words": vocabulary.table(self.path(_WORDS), unknown=UNKNOWN_ID)}
 
+    def word_id_in_client(self) -> Step:
+        path, lowercase = self.path(_WORDS), self.settings.lowercase
+        return vocabulary.lookup_in_client(path, unknown=UNKNOWN_ID, lowercase=lowercase)
+
 
 class Text(TextColumns, WordFeature, name="text"):
     def fit(self, training: Shards) -> FittedWords:
@@ -154,3 +160,12 @@ class Text(TextColumns, WordFeature, name="text"):
             features[prefix + "affixes"] = affixes.to_tensor(shape=[*padded, 2])
             features[prefix + "length"] = length
         return features
+
+    def client(self, needed: Collection[str]) -> Step:
+        of_word = {"words": self.word_id_in_client(), **tokenizer.looks_in_client()}
+        return step(
+            words_of_texts,
+            prefixes={one.column: _PREFIXES[one.name] for one in self.inputs()},
+            split=tokenizer.split_in_client(self.settings.max_length),
+            of_word={name: one for name, one in of_word.items() if name in needed},
+        )

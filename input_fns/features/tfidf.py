@@ -6,10 +6,13 @@ columns share one vocabulary. Each text's values have the length 1, unless it ha
 
 import dataclasses
 import math
+from collections.abc import Collection
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.settings import Step, Vocabulary, step
+from input_fns.clients.words import weighted_terms
 from input_fns.features.feature import TableFeature, Tables, warn_of_cut
 from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary
@@ -35,7 +38,7 @@ class FittedTerms:
 
 
 class Tfidf(TableTexts, name="tfidf"):
-    grows = True
+    grows = is_encoded_by_client = True
     fitted: FittedTerms
 
     def is_needed(self) -> bool:
@@ -91,6 +94,16 @@ class Tfidf(TableTexts, name="tfidf"):
             return tf.reshape(rows, [batch, len(self.columns), tf.shape(rows)[1]])
 
         return {TERMS: padded(ids), TFIDF: padded(tfidf)}
+
+    def client(self, needed: Collection[str]) -> Step:
+        path, lowercase = self.path(_VOCABULARY), self.settings.lowercase
+        return step(
+            weighted_terms,
+            texts=[column.name for column in self.columns],
+            split=tokenizer.split_in_client(self.settings.max_length),
+            term_id=vocabulary.lookup_in_client(path, unknown=0, lowercase=lowercase),
+            idf=Vocabulary(self.path(_IDF), "lines"),
+        )
 
 
 def _counted(owners: tf.Tensor, ids: tf.Tensor, size: int | tf.Tensor) -> tuple[tf.Tensor, ...]:

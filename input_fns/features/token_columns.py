@@ -4,12 +4,15 @@ Features: `length` [B], and `extra1` [B, T] and so on for the further columns. T
 """
 
 import abc
+import dataclasses
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.settings import Step, rules_for_python, step
+from input_fns.clients.words import sentences
 from input_fns.features.feature import Arrays, Feature, Input, Tables, input_name
 from input_fns.features.text import RESERVED, UNKNOWN_ID
 from input_fns.sources.source import Rows
@@ -18,6 +21,7 @@ from input_fns.store.shards import Shards, Tensors
 from input_fns.tokenizers import vocabulary
 
 TOKENS = "tokens"
+_CONTROLS = (r"\p{Cc}", " ")
 
 
 def packed(values: Iterable[str]) -> str:
@@ -99,6 +103,23 @@ class TokenColumns(Feature):
     ) -> Tensors:
         """From the batch's different tokens [U], and which of them each of [B, T] is."""
 
+    def client(self, needed: Collection[str]) -> Step:
+        further = zip(self._names[1:], self.columns[1:], strict=True)
+        return step(
+            sentences,
+            tokens=self.columns[0].name,
+            rules=rules_for_python([_CONTROLS]),
+            encode=self.tokens_in_client(),
+            further={name: (one.name, self.lookup_in_client(name)) for name, one in further},
+        )
+
+    def lookup_in_client(self, name: str) -> Step:
+        return vocabulary.lookup_in_client(self.path(f"{name}.txt"), unknown=UNKNOWN_ID)
+
+    @abc.abstractmethod
+    def tokens_in_client(self) -> Step:
+        """`encode_tokens`, from a list of sentences."""
+
     def inputs(self) -> list[Input]:
         first, *others = self.columns
         inputs = {
@@ -127,9 +148,18 @@ class TokenColumns(Feature):
 
     def parse_examples(self, serialized: tf.Tensor) -> Tensors:
         lists = {one.name: tf.io.RaggedFeature(tf.string) for one in self.inputs() if one.column}
-        parsed = tf.io.parse_example(serialized, lists)
-        length = tf.cast(parsed[TOKENS].row_lengths(), tf.int32)
-        return {**{name: values.to_tensor() for name, values in parsed.items()}, "length": length}
+        return _padded(tf.io.parse_example(serialized, lists))
+
+    def raw_inputs(self) -> list[Input]:
+        """Each is a sentence's values, with spaces between them."""
+        return [dataclasses.replace(i, shape=(), missing="") for i in self.inputs() if i.column]
+
+    def example_cells(self) -> Arrays:
+        lists = self.example_request()
+        return {i.name: np.array([" ".join(lists[i.name][0])], object) for i in self.raw_inputs()}
+
+    def parse_cells(self, cells: Tensors) -> Tensors:
+        return _padded({one.name: tf.strings.split(cells[one.name]) for one in self.raw_inputs()})
 
     def receive(self, inputs: Tensors) -> Tensors:
         given = [inputs[one.name] for one in self.inputs() if one.column is not None]
@@ -145,6 +175,11 @@ class TokenColumns(Feature):
         return 128
 
 
+def _padded(lists: Mapping[str, tf.RaggedTensor]) -> Tensors:
+    length = tf.cast(lists[TOKENS].row_lengths(), tf.int32)
+    return {**{name: values.to_tensor() for name, values in lists.items()}, "length": length}
+
+
 def _composed(value: str) -> str:
     """Core TensorFlow cannot do this, so a server's clients must."""
     return unicodedata.normalize("NFC", value)
@@ -158,7 +193,7 @@ def lengths(stored: Tensors) -> tf.Tensor:
 def _tidy(strings: tf.Tensor) -> tf.Tensor:
     """Valid UTF-8 that fits on a line of a vocabulary."""
     valid = tf.strings.unicode_transcode(strings, "UTF-8", "UTF-8")
-    return tf.strings.regex_replace(valid, r"\p{Cc}", " ")
+    return tf.strings.regex_replace(valid, *_CONTROLS)
 
 
 def stored_values(training: Shards, name: str) -> Iterator[tf.Tensor]:

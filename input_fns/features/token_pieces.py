@@ -9,6 +9,8 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from input_fns.clients.pieces import pieces_in_windows
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Tables
 from input_fns.features.token_columns import TOKENS, TokenColumns, stored_values
 from input_fns.features.wordpiece import PieceFeature
@@ -43,6 +45,17 @@ class TokenPieces(TokenColumns, PieceFeature, name="token_pieces"):
         shape = tf.concat([tf.shape(which, tf.int64), [2]], axis=0)
         padded = tf.scatter_nd(places, found["first_pieces"], shape)
         return found | {"first_pieces": tf.ensure_shape(padded, [None, None, 2])}
+
+    def tokens_in_client(self) -> Step:
+        known, tokenizer = self.fitted.wordpiece, self.fitted.tokenizer(self.directory)
+        return step(
+            pieces_in_windows,
+            tokenize=tokenizer.in_client(),
+            prefix=tokenizer.word_prefix,
+            max_word_length=self.settings.max_word_length,
+            room=known.max_length - 2,
+            special=[known.cls_id, known.sep_id, known.unknown_id],
+        )
 
     def describe(self) -> list[str]:
         return [f"{sentences} as word pieces" for sentences in super().describe()]

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from input_fns.clients.settings import Step, step
+from input_fns.clients.words import words_and_spellings
 from input_fns.features.feature import Tables
 from input_fns.features.text import FittedWords, WordFeature
 from input_fns.features.token_columns import TOKENS, TokenColumns, commonest, counted, stored_values
@@ -64,6 +66,14 @@ class Tokens(TokenColumns, WordFeature, name="tokens"):
             "spellings": which,
             _CHARACTERS: tf.pad(characters.to_tensor(), [[0, 0], [0, 1]]),
         }
+
+    def tokens_in_client(self) -> Step:
+        return step(
+            words_and_spellings,
+            id_of_word=self.word_id_in_client(),
+            id_of_character=self.lookup_in_client(_CHARACTERS),
+            max_word_length=self.settings.max_word_length,
+        )
 
     def _characters(self, tokens: tf.Tensor) -> tf.RaggedTensor:
         starts = tf.strings.substr(tokens, 0, self.settings.max_word_length, unit="UTF8_CHAR")

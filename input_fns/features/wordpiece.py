@@ -4,14 +4,16 @@ Features: `ids` and `segments` [B, T], and `length` [B].
 """
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import tensorflow as tf
 
+from input_fns.clients.pieces import pieces_of_texts
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Feature, Tables, warn_of_cut
 from input_fns.features.text import TextColumns
 from input_fns.store.shards import Shards, Tensors
-from input_fns.tokenizers import fitting, vocabulary
+from input_fns.tokenizers import fitting
 from input_fns.tokenizers.fitting import FittedPieces
 from input_fns.tokenizers.pieces import VOCABULARY
 from input_fns.tokenizers.wordpiece import words
@@ -22,6 +24,7 @@ _MOST_PIECES = 8192  # in a batch to evaluate
 class PieceFeature(Feature):
     """It has a vocabulary of word pieces, which is learnt or comes with a checkpoint."""
 
+    is_encoded_by_client = True
     fitted: FittedPieces
 
     def fit_pieces(self, texts: Iterable[tf.Tensor]) -> FittedPieces:
@@ -41,9 +44,6 @@ class PieceFeature(Feature):
 
     def tables(self) -> Tables:
         return {"wordpiece": self.fitted.tokenizer(self.directory)}
-
-    def spell(self, ids: tf.Tensor) -> tf.Tensor:
-        return vocabulary.reverse_table(self.path(VOCABULARY)).lookup(tf.cast(ids, tf.int64))
 
     def warn_of_long_texts(self, batches: Iterable[list[tf.Tensor]], fitted: FittedPieces) -> None:
         tokenizer = fitted.tokenizer(self.directory)
@@ -80,6 +80,19 @@ class PieceFeature(Feature):
         is_second = (steps > lengths[0][:, tf.newaxis] + separators[0]) & (steps < start)
         return {"ids": ids, "segments": tf.cast(is_second, tf.int32), "length": length}
 
+    def texts_in_client(self, texts: list[list[str]]) -> Step:
+        """`encode_texts`. Each text is some columns, joined."""
+        known = self.fitted.wordpiece
+        return step(
+            pieces_of_texts,
+            texts=texts,
+            tokenize=self.fitted.tokenizer(self.directory).in_client(),
+            room=known.room(len(texts)),
+            first=known.cls_id,
+            separators=[known.sep_id] * known.separators,
+            padding=known.pad_id,
+        )
+
     def batch_size_for_attention(self, batch_size: int) -> int:
         """To evaluate with. Attention's memory grows with the square of a text's length."""
         return max(batch_size, min(256, _MOST_PIECES // self.settings.max_length))
@@ -94,6 +107,9 @@ class WordPieces(TextColumns, PieceFeature, name="wordpiece"):
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         return self.encode_texts([values[one.name] for one in self.inputs()], tables)
+
+    def client(self, needed: Collection[str]) -> Step:
+        return self.texts_in_client([[column.name] for column in self.columns])
 
     def describe(self) -> list[str]:
         return [f"{texts} as word pieces" for texts in super().describe()]

@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns.clients.pieces import byte_pairs
+from input_fns.clients.settings import Step, for_python, rules_for_python, step
 from input_fns.tokenizers import pieces, vocabulary
 from input_fns.tokenizers.characters import characters
 from input_fns.tokenizers.pieces import MARK, PieceVocabulary, Rules, Tokenizer
@@ -14,6 +16,7 @@ from input_fns.tokenizers.pieces import MARK, PieceVocabulary, Rules, Tokenizer
 _MERGES = "merges.tsv"
 _SHIFT = 1 << 31
 _NEVER = 1 << 62
+_PREFIX_SPACE = ("^[^ ]", r" \0")
 
 # The vocabulary spells each byte as a visible character: itself if it can, else one past Latin-1.
 _VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -47,14 +50,24 @@ class BytePairs(Tokenizer):
         return Rules(prefix_space=bool(splitter.get("add_prefix_space")))
 
     def words(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        space, letter, number = (characters()[n] for n in ("white_space", "letters", "numbers"))
+        space = characters()["white_space"]
         if self.known.rules.prefix_space:
-            texts = tf.strings.regex_replace(texts, "^[^ ]", r" \0")
+            texts = tf.strings.regex_replace(texts, *_PREFIX_SPACE)
         # RE2 cannot look ahead. So the last of some spaces is first parted from the others.
         stretches = pieces.cut(texts, f"[{space}][^{space}]", MARK + rb"\0")
-        kinds = f" ?[{letter}]+| ?[{number}]+| ?[^{space}{letter}{number}]+|[{space}]+"
-        words = pieces.cut(stretches.values, f"'s|'t|'re|'ve|'m|'ll|'d|{kinds}", rb"\0" + MARK)
+        words = pieces.cut(stretches.values, f"{_word()}|[{space}]+", rb"\0" + MARK)
         return pieces.regrouped(words, stretches)
+
+    def split_in_client(self) -> Step:
+        space = characters()["white_space"]
+        return step(
+            byte_pairs,
+            rules=rules_for_python([_PREFIX_SPACE] * self.known.rules.prefix_space),
+            words=for_python(f"{_word()}|[{space}]+(?![^{space}])|[{space}]+"),
+            alphabet="".join(map(chr, _CODE_OF_BYTE)),
+            ids=self._file(pieces.VOCABULARY),
+            merges=self._file(_MERGES),
+        )
 
     def split_words(self, words: tf.Tensor) -> tf.RaggedTensor:
         """All words lie end to end. Each turn merges the pair that comes first in every word."""
@@ -87,6 +100,11 @@ class BytePairs(Tokenizer):
         )
         count = tf.size(words, tf.int64)
         return tf.RaggedTensor.from_value_rowids(tf.cast(ids, tf.int32), row, count, validate=False)
+
+
+def _word() -> str:
+    space, letter, number = (characters()[n] for n in ("white_space", "letters", "numbers"))
+    return f"'s|'t|'re|'ve|'m|'ll|'d| ?[{letter}]+| ?[{number}]+| ?[^{space}{letter}{number}]+"
 
 
 def as_text(spelt: tf.Tensor) -> tf.Tensor:

@@ -10,6 +10,8 @@ import os
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.pieces import normalised
+from input_fns.clients.settings import Step, Vocabulary, for_python, step
 from input_fns.tokenizers import pieces, vocabulary
 from input_fns.tokenizers.characters import characters
 
@@ -42,6 +44,16 @@ def write(precompiled: str, directory: str) -> None:
     vocabulary.write(os.path.join(directory, _FILE), lines)
 
 
+def _grapheme() -> str:
+    control, before, after = (characters()[n] for n in ("controls", "prepended", "extending"))
+    return rf"\r\n|[{control}]|[{before}]*[^{control}][{after}]*"
+
+
+def in_client(directory: str) -> Step:
+    table = Vocabulary(os.path.join(directory, _FILE), "pairs")
+    return step(normalised, graphemes=for_python(_grapheme()), table=table)
+
+
 class Charsmap:
     def __init__(self, directory: str) -> None:
         path = os.path.join(directory, _FILE)
@@ -49,9 +61,7 @@ class Charsmap:
         self._table = vocabulary.static_table(lines, "")
 
     def __call__(self, texts: tf.Tensor) -> tf.Tensor:
-        control, before, after = (characters()[n] for n in ("controls", "prepended", "extending"))
-        grapheme = rf"\r\n|[{control}]|[{before}]*[^{control}][{after}]*"
-        graphemes = pieces.cut(texts, grapheme, rb"\0" + pieces.MARK)
+        graphemes = pieces.cut(texts, _grapheme(), rb"\0" + pieces.MARK)
         distinct, places = tf.unique(graphemes.values)
         parts = tf.strings.unicode_split(distinct, "UTF-8")
         replaced = pieces.joined(parts.with_values(self._replaced(parts.values, parts.values)))

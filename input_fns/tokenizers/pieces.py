@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 import tensorflow as tf
 
+from input_fns.clients.pieces import pieces_of
+from input_fns.clients.settings import Step, Vocabulary, for_python, step
 from input_fns.tokenizers import vocabulary
 from input_fns.tokenizers.characters import characters
 
@@ -81,7 +83,7 @@ class Tokenizer(abc.ABC):
     word_prefix: ClassVar[str] = ""  # makes a token look as it would inside a text
 
     def __init__(self, known: PieceVocabulary, directory: str) -> None:
-        self.known = known
+        self.known, self._directory = known, directory
         self._ids = vocabulary.table(os.path.join(directory, VOCABULARY), unknown=-1)
 
     @staticmethod
@@ -96,6 +98,19 @@ class Tokenizer(abc.ABC):
     @abc.abstractmethod
     def split_words(self, words: tf.Tensor) -> tf.RaggedTensor:
         """[N] -> int32 [N, (pieces)]."""
+
+    @abc.abstractmethod
+    def split_in_client(self) -> Step:
+        """`words` and `split_words`, from one text to its ids."""
+
+    def in_client(self) -> Step:
+        """`pieces`, of one text."""
+        added = {for_python(one).removeprefix("(?a)"): n for one, n in self._added().items()}
+        return step(pieces_of, added=added, split=self.split_in_client())
+
+    def _file(self, name: str) -> Vocabulary:
+        path = os.path.join(self._directory, name)
+        return Vocabulary(path, "numbers" if name == VOCABULARY else "pairs")
 
     def ids(self, pieces: tf.Tensor) -> tf.Tensor:
         """int32, and -1 for what is no piece."""
@@ -116,17 +131,20 @@ class Tokenizer(abc.ABC):
 
     def _spans(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """The added tokens and the stretches between them, and for each of those its id or -1."""
-        tokens = sorted(self.known.added(), key=lambda token: -len(token.text))
-        spaces = f"[{characters()['white_space']}]*"
-        patterns = [
-            spaces * token.strips_left + literal(token.text) + spaces * token.strips_right
-            for token in tokens
-        ]
+        patterns = self._added()
         spans = cut(texts, "|".join(patterns), MARK + rb"\0" + MARK)
         ids = tf.fill(tf.shape(spans.values), -1)
-        for token, pattern in zip(tokens, patterns, strict=True):
-            ids = tf.where(tf.strings.regex_full_match(spans.values, pattern), token.id, ids)
+        for pattern, number in patterns.items():
+            ids = tf.where(tf.strings.regex_full_match(spans.values, pattern), number, ids)
         return spans, ids
+
+    def _added(self) -> dict[str, int]:
+        """The added tokens' ids by their patterns, the longest first."""
+        spaces = f"[{characters()['white_space']}]*"
+        return {
+            spaces * token.strips_left + literal(token.text) + spaces * token.strips_right: token.id
+            for token in sorted(self.known.added(), key=lambda token: -len(token.text))
+        }
 
 
 def literal(text: str) -> str:

@@ -10,14 +10,19 @@ _BLANK = r"[\p{Z}\x00-\x09\x0b-\x1f\x{85}]"
 _AS_SPACE = r"[\x{a0}\r\x00]"  # a no-break space, and what a vocabulary file could not hold
 
 
+def rewrites(level: str) -> list[tuple[str, str]]:
+    own = [(_AS_SPACE, " ")] if level == "char" else [(_BLANK, " "), ("\n", " \n ")]
+    return [("\r\n", "\n"), *own]
+
+
 def split(texts: tf.Tensor, level: str) -> tf.RaggedTensor:
     """[B] -> [B, (tokens)]: characters, or what stands between white space."""
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
-    texts = tf.strings.regex_replace(texts, "\r\n", "\n")
+    for rule in rewrites(level):
+        texts = tf.strings.regex_replace(texts, *rule)
     if level == "char":
-        tokens = tf.strings.unicode_split(tf.strings.regex_replace(texts, _AS_SPACE, " "), "UTF-8")
+        tokens = tf.strings.unicode_split(texts, "UTF-8")
     else:
-        texts = tf.strings.regex_replace(tf.strings.regex_replace(texts, _BLANK, " "), "\n", " \n ")
         tokens = tf.compat.v1.string_split(texts, " ", result_type="RaggedTensor")
     return tokens.with_values(tf.where(tf.equal(tokens.values, "\n"), END_OF_LINE, tokens.values))
 

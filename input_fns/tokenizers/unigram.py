@@ -6,6 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns.clients import settings
+from input_fns.clients.cells import rewritten
+from input_fns.clients.pieces import unigram
 from input_fns.tokenizers import charsmap, pieces, vocabulary
 from input_fns.tokenizers.characters import characters
 from input_fns.tokenizers.pieces import MARK, PieceVocabulary, Rules, Tokenizer
@@ -56,6 +59,26 @@ class Unigram(Tokenizer):
         if rules.prefix_space:
             marked = tf.strings.regex_replace(marked, f"^[^{_SPACE}]", _SPACE + r"\0")
         return pieces.regrouped(pieces.cut(marked, _SPACE, MARK + rb"\0"), stretches)
+
+    def split_in_client(self) -> settings.Step:
+        def rewriting(*rewrites: tuple[str, ...]) -> settings.Step:
+            return settings.step(rewritten, rules=settings.rules_for_python(rewrites))
+
+        rules, table = self.known.rules, charsmap.in_client(self._directory)
+        # In the end a space comes before each word.
+        parting = (
+            (f"[{characters()['white_space']}]+", " ") if rules.drops_spaces else (" ", _SPACE)
+        )
+        prefix = [(f"(^| )([^ {_SPACE}])", rf"\1{_SPACE}\2")] * rules.prefix_space
+        steps = [rewriting(one) if one else table for one in rules.replacements]
+        return settings.step(
+            unigram,
+            steps=[*steps, rewriting(parting, *prefix, (_SPACE, f" {_SPACE}"))],
+            ids=self._file(pieces.VOCABULARY),
+            scores=self._file(_SCORES),
+            longest_piece=self.known.longest_piece,
+            unknown=self.known.unknown_id,
+        )
 
     def split_words(self, words: tf.Tensor) -> tf.RaggedTensor:
         """Viterbi's search, in all words at once. They lie end to end, as C characters."""

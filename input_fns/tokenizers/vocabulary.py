@@ -7,6 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns.clients.settings import Step, Vocabulary, step
+from input_fns.clients.words import word_id
 from input_fns.errors import DataError
 from input_fns.files import read_bytes
 
@@ -77,6 +79,10 @@ def table(path: str, *, unknown: int) -> Any:
     """Maps each line of the file to its number. An export takes the file along as an asset."""
     lines = tf.lookup.TextFileInitializer(path, *_LINE, *_LINE_NUMBER)
     return static_table(lines, unknown)
+
+
+def lookup_in_client(path: str, *, unknown: int, lowercase: bool = False) -> Step:
+    return step(word_id, ids=Vocabulary(path), lowercase=lowercase, unknown=unknown)
 
 
 def reverse_table(path: str) -> Any:

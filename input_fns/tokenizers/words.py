@@ -2,6 +2,9 @@
 
 import tensorflow as tf
 
+from input_fns.clients import words as client
+from input_fns.clients.settings import Step, for_python, rules_for_python, step
+
 # A mark or symbol is a token of its own, and so is a character of scripts written without spaces.
 _STANDS_ALONE = r"([^\p{L}\p{N}\p{M} ]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
 _BLANK = r"[\p{Z}\p{Cc}\x{200B}\x{FEFF}]"
@@ -17,6 +20,19 @@ def split(texts: tf.Tensor) -> tf.RaggedTensor:
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
     texts = tf.strings.regex_replace(texts, _BLANK, " ")
     return tf.strings.split(tf.strings.regex_replace(texts, _STANDS_ALONE, r" \1 "))
+
+
+def split_in_client(max_length: int) -> Step:
+    rules = rules_for_python([(_BLANK, " "), (_STANDS_ALONE, r" \1 ")])
+    return step(client.split_words, rules=rules, max_length=max_length)
+
+
+def looks_in_client() -> dict[str, Step]:
+    """`shapes` and `affixes`, of one word."""
+    return {
+        "shapes": step(client.word_shape, patterns=list(map(for_python, _SHAPES))),
+        "affixes": step(client.word_affixes, buckets=AFFIX_COUNT // 2),
+    }
 
 
 def fold(words: tf.Tensor, lowercase: bool) -> tf.Tensor:

@@ -127,6 +127,34 @@ def export(model_dir: str, which: "Which", weights: "Weights", base: str | None)
         return run.export(checkpoint, weights, base)
 
 
+def convert(
+    model_dir: str,
+    which: "Which",
+    weights: "Weights",
+    base: str | None,
+    format: str,
+    *,
+    quantize: bool,
+    data: str | None,
+    options: ReaderOptions,
+) -> str:
+    """`export`, in another format than SavedModel."""
+    from zoo.exports.portable.format import Format
+    from zoo.run import conversion
+    from zoo.run.feed import open_data
+    from zoo.run.run import Run
+
+    chosen, run = Format.named(format)(), Run(model_dir)
+    options = _for_later_data(run.config, options)
+    with cache.in_use(), run.snapshot(which) as checkpoint:
+        wanted = _wanted(run.config, options)
+        source = open_data(data, options, wanted, "test").source if data else None
+        base = base or run.folder.path(format)
+        return conversion.export(
+            run, checkpoint, weights, base, chosen, quantize=quantize, data=source
+        )
+
+
 def load(
     path: str | os.PathLike[str], *, checkpoint: "Which" = "best", weights: "Weights" = "averaged"
 ) -> "Predictor":

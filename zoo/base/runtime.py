@@ -33,15 +33,30 @@ def import_tensorflow(verbose: bool = False) -> None:
 
 
 @contextlib.contextmanager
-def _stderr_held_back() -> Iterator[None]:
-    """Hides what C++ prints before its log level applies, unless the import fails."""
+def silenced() -> Iterator[None]:
+    """Hides all that libraries print or log meanwhile, unless TensorFlow's log is wanted."""
+    if logging.getLogger("tensorflow").isEnabledFor(logging.INFO):
+        yield
+        return
+    with warnings.catch_warnings(), _stderr_held_back(()), contextlib.redirect_stdout(None):
+        warnings.simplefilter("ignore")
+        logging.disable()
+        try:
+            yield
+        finally:
+            logging.disable(logging.NOTSET)
+
+
+@contextlib.contextmanager
+def _stderr_held_back(unless: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
+    """Hides what C++ prints whatever its log level, but shows it after such an error."""
     sys.stderr.flush()
     original = os.dup(2)
     with tempfile.TemporaryFile() as held:
         os.dup2(held.fileno(), 2)
         try:
             yield
-        except Exception:
+        except unless:
             held.seek(0)
             os.write(original, held.read())
             raise

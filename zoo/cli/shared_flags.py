@@ -42,14 +42,15 @@ def define_run(values: flags.FlagValues, what: str = "The run folder.") -> None:
     flags.DEFINE_enum("weights", "averaged", ["averaged", "raw"], "Which of its weights.", values)
 
 
-def define_reader(values: flags.FlagValues) -> None:
+def define_reader(values: flags.FlagValues, format_flag: str = "format") -> None:
     for name, text in {**_TEXTS, **_LISTS}.items():
-        flags.DEFINE_string(name, None, text, values)
+        flags.DEFINE_string(format_flag if name == "format" else name, None, text, values)
     flags.DEFINE_integer("skip_rows", None, "Lines to skip above the header.", 0, None, values)
 
 
-def reader_options(values: flags.FlagValues) -> ReaderOptions:
+def reader_options(values: flags.FlagValues, format_flag: str = "format") -> ReaderOptions:
     texts = {name: values[name].value or None for name in _TEXTS}
+    texts["format"] = values[format_flag].value or None
     if texts["tfds_data_dir"] and "://" not in texts["tfds_data_dir"]:
         # The run remembers it, and may be used from another folder.
         texts["tfds_data_dir"] = os.path.abspath(os.path.expanduser(texts["tfds_data_dir"]))

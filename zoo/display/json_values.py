@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 
 def to_json(name: str, values: np.ndarray) -> Any:
@@ -16,7 +15,7 @@ def to_json(name: str, values: np.ndarray) -> Any:
         return values.tolist()
 
     def written(value: bytes | str) -> Any:
-        data = tf.compat.as_bytes(value)
+        data = value.encode() if isinstance(value, str) else value
         if name.endswith("_bytes"):
             return {"b64": base64.b64encode(data).decode()}
         return data.decode(errors="replace")

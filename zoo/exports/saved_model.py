@@ -1,23 +1,24 @@
 """Writes a checkpoint as a SavedModel, in a numbered folder as TF Serving expects."""
 
-import errno
 import math
 import os
-from collections.abc import Callable, Mapping
+import pathlib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 from hooks.files import write_text
-from input_fns import checksums, fitted_files, scratch
+from input_fns import checksums, fitted_files
+from input_fns.features.feature import Input
 from input_fns.schema import Schema
-from input_fns.serving import serving_inputs
-from zoo.base.errors import ZooError
+from input_fns.serving import cell_placeholders, serving_inputs
 from zoo.bridge.estimator import Estimator, ServingInputReceiver
-from zoo.exports import warmup
-from zoo.heads.head import Head
+from zoo.exports import publishing, warmup
+from zoo.heads.head import DEFAULT_SIGNATURE, RAW
 from zoo.storage import repair, versions
-from zoo.storage.folder import FORMAT_VERSION, check_path, is_local
+from zoo.storage.folder import FORMAT_VERSION
 
 
 def export(
@@ -31,52 +32,59 @@ def export(
 
     `estimator_in` takes a scratch folder. `origin` is what zoo.json says about the run.
     """
-    check_path(base)
-    if tf.io.gfile.exists(base) and not tf.io.gfile.isdir(base):
-        raise ZooError(f"{base}: is a file; name a folder with --export_dir")
-    if versions.has(base, versions.GRAPH):
-        raise ZooError(f"{base}: is one version of an export; name the folder that holds it")
-    tf.io.gfile.makedirs(base)
-    beside = base if is_local(base) else None
-    with scratch.folder(beside) as private:
+    raw_inputs = {}
+
+    def receiver() -> ServingInputReceiver:
+        cells = cell_placeholders(schema)
+        raw_inputs.update(tf.nest.map_structure(tf.compat.v1.saved_model.build_tensor_info, cells))
+        return ServingInputReceiver(*serving_inputs(schema, cells))
+
+    with publishing.workplace(base, versions.GRAPH) as private:
         written = estimator_in(private).export_saved_model(
-            private,
-            lambda: ServingInputReceiver(*serving_inputs(schema)),
-            checkpoint_path=prefix,
+            private, receiver, checkpoint_path=prefix
         )
         written = os.fsdecode(written)
+        signatures = _add_raw_signature(written, raw_inputs)
         described = checksums.sealed(_description(schema, origin, written))
         write_text(os.path.join(written, versions.DESCRIPTION), described)
-        inputs = schema.joined(lambda feature: feature.example_request())
-        inputs = {one.name: inputs[one.name] for one in schema.inputs()}
-        warmup.write(written, inputs, Head.of(schema).example_signatures)
-        return _publish(written, base)
+        warmup.write(written, schema, signatures)
+        return publishing.publish(written, base)
 
 
-def _publish(written: str, base: str) -> str:
-    while True:
-        version = os.path.join(base, str(max(versions.numbered(base), default=0) + 1))
-        if not is_local(base):
-            _upload(written, version)
-            return version
-        try:
-            os.rename(written, version)
-            return version
-        except OSError as error:
-            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # another export was quicker
-                raise
+def read_graph(version: str) -> Any:
+    """Its `SavedModel` message."""
+    return saved_model_pb2.SavedModel.FromString(pathlib.Path(version, versions.GRAPH).read_bytes())
 
 
-def _description(schema: Schema, origin: Mapping[str, Any], version: str) -> dict[str, Any]:
-    inputs = {
+def write_graph(version: str, saved: Any) -> None:
+    pathlib.Path(version, versions.GRAPH).write_bytes(saved.SerializeToString(deterministic=True))
+
+
+def _add_raw_signature(version: str, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Estimator would call it `raw:serving_default`. Returns all the signatures."""
+    saved = read_graph(version)
+    signatures: Mapping[str, Any] = saved.meta_graphs[0].signature_def
+    if inputs:
+        default = signatures[DEFAULT_SIGNATURE]
+        build = tf.compat.v1.saved_model.build_signature_def
+        signatures[RAW].CopyFrom(build(inputs, default.outputs, default.method_name))
+        write_graph(version, saved)
+    return signatures
+
+
+def _described(inputs: Sequence[Input]) -> dict[str, Any]:
+    return {
         one.name: {
             "dtype": one.dtype.name,
             "shape": [None, *one.shape],
             "column": one.column,
             "missing": "NaN" if one.missing is math.nan else one.missing,
         }
-        for one in schema.inputs()
+        for one in inputs
     }
+
+
+def _description(schema: Schema, origin: Mapping[str, Any], version: str) -> dict[str, Any]:
     stored = schema.to_json()
     stored["layout"]["warnings"] = []  # they quote the training data
     for feature in stored["features"].values():
@@ -87,17 +95,10 @@ def _description(schema: Schema, origin: Mapping[str, Any], version: str) -> dic
     return {
         "format_version": FORMAT_VERSION,
         **origin,
-        "inputs": inputs,
+        "inputs": _described(schema.inputs()),
+        "raw_inputs": _described(schema.raw_inputs()),
         "schema": stored,
         "unknown_shares": {lookup.column: lookup.usual_share for lookup in schema.lookups()},
         repair.ASSETS: fitted_files.checksums(os.path.join(version, repair.ASSETS)),
         "checksums": {name: one for name, one in files if os.path.dirname(name) != repair.ASSETS},
     }
-
-
-def _upload(source: str, target: str) -> None:
-    paths = [os.path.join(folder, name) for folder, _, names in os.walk(source) for name in names]
-    for path in sorted(paths, key=lambda path: os.path.basename(path) == versions.GRAPH):
-        destination = os.path.join(target, os.path.relpath(path, source))
-        tf.io.gfile.makedirs(os.path.dirname(destination))
-        tf.io.gfile.copy(path, destination)

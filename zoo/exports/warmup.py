@@ -1,41 +1,57 @@
-"""The example request that an export carries, and TF Serving's warm-up requests.
+"""The example requests that an export carries, and TF Serving's warm-up requests.
 
 Those are `PredictionLog`s, written here field by field: the package with that message's class,
 tensorflow-serving-api, would pin the version of TensorFlow.
 """
 
+import dataclasses
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from hooks.files import write_text
 from input_fns.features.feature import Arrays
+from input_fns.schema import Schema
 from zoo.display.json_values import by_row, to_json
-from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE, REGRESSION
+from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE, EMBED, RAW, REGRESSION, Head
+from zoo.heads.sampling import GENERATE, Sampling
 from zoo.storage import versions
 
 _LENGTH_DELIMITED = 2
 _LOG_FIELDS = {CLASSIFICATION: 2, REGRESSION: 3}  # classify_log and regress_log
 
 
-def write(version: str, inputs: Arrays, example_signatures: Sequence[str]) -> None:
-    """`inputs` are a batch of one."""
-    instances = by_row({name: to_json(name, values) for name, values in inputs.items()})
-    request = json.dumps({"instances": instances}, indent=1) + "\n"
-    write_text(os.path.join(version, versions.EXAMPLE_REQUEST), request)
+def write(version: str, schema: Schema, signatures: Mapping[str, Any]) -> None:
+    inputs = schema.joined(lambda feature: feature.example_request())
+    inputs = {one.name: inputs[one.name] for one in schema.inputs()}
+    _write_json(os.path.join(version, versions.EXAMPLE_REQUEST), inputs)
+    logs = [_examples_log(name, inputs) for name in Head.of(schema).example_signatures]
+    settings = {k: np.array([v]) for k, v in dataclasses.asdict(Sampling(length=2)).items()}
+    requests = {DEFAULT_SIGNATURE: inputs, EMBED: inputs, GENERATE: settings | inputs}
+    if schema.raw_inputs():
+        cells = schema.joined(lambda feature: feature.example_cells())
+        requests[RAW] = cells = {one.name: cells[one.name] for one in schema.raw_inputs()}
+        _write_json(os.path.join(version, versions.RAW_REQUEST), cells, signature_name=RAW)
     with tf.io.TFRecordWriter(os.path.join(version, versions.WARMUP)) as writer:
-        writer.write(_predict_log(inputs))
-        for signature in example_signatures:
-            writer.write(_examples_log(signature, inputs))
+        for name in filter(signatures.__contains__, requests):
+            writer.write(_predict_log(name, signatures[name], requests[name]))
+        for log in logs:
+            writer.write(log)
 
 
-def _predict_log(inputs: Arrays) -> bytes:
-    request = _model_spec(DEFAULT_SIGNATURE)
-    for name, values in inputs.items():
-        tensor = tf.make_tensor_proto(values).SerializeToString()
+def _write_json(path: str, inputs: Arrays, **more: str) -> None:
+    instances = by_row({name: to_json(name, values) for name, values in inputs.items()})
+    write_text(path, json.dumps({**more, "instances": instances}, indent=1) + "\n")
+
+
+def _predict_log(signature: str, definition: Any, inputs: Arrays) -> bytes:
+    request = _model_spec(signature)
+    for name, wanted in sorted(definition.inputs.items()):
+        tensor = tf.make_tensor_proto(inputs[name], wanted.dtype).SerializeToString()
         request += _field(2, _field(1, name.encode()) + _field(2, tensor))  # inputs: key, value
     return _field(6, _field(1, request))  # predict_log.request
 

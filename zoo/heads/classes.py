@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.cells import Columns
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Arrays
 from input_fns.prepare import Evaluation
-from input_fns.sources.source import Rows
 from input_fns.targets.classes import MISSING_ID
 from zoo.base.errors import ZooError, nearest
 from zoo.display import scores, terminal
@@ -178,13 +179,12 @@ class Classifier(Head, name="classes"):
         label = self.schema.target.labels[self._positive(hparams)]
         return {"label": label, "reliability": ranking.reliability(), "ranking": ranking.ranking()}
 
-    def predictions(self, outputs: Arrays, rows: Rows) -> list[Json]:
-        classes = to_json("classes", outputs["classes"][0])
-        columns = (to_json(name, outputs[name]) for name in ("label", "probabilities"))
-        return [
-            {"label": label, "probabilities": dict(zip(classes, probabilities, strict=True))}
-            for label, probabilities in zip(*columns, strict=True)
-        ]
+    def formatter(self) -> Step:
+        return step(classes_by_row)
+
+    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+        hits = [one["label"] == label for one, label in zip(predictions, labels, strict=True)]
+        return {"accuracy": float(np.mean(hits))}
 
     def mistakes(self, data: Evaluation, predict: Predict) -> list[Json]:
         """Those that the model is most confident of."""
@@ -215,6 +215,15 @@ class Classifier(Head, name="classes"):
             scores.classes(best, self.title("Classes"), "class", "examples"),
             scores.mistakes(mistakes, self.title("Mistakes")),
         ]
+
+
+def classes_by_row(outputs: Arrays, columns: Columns) -> list[Json]:
+    classes = to_json("classes", outputs["classes"][0])
+    said = (to_json(name, outputs[name]) for name in ("label", "probabilities"))
+    return [
+        {"label": label, "probabilities": dict(zip(classes, probabilities, strict=True))}
+        for label, probabilities in zip(*said, strict=True)
+    ]
 
 
 def _cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.cells import Columns
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Arrays
 from input_fns.prepare import Evaluation
 from input_fns.registry import Registered
@@ -24,6 +26,7 @@ from zoo.layers.dense import PretrainedLogits, dense
 from zoo.layers.variables import Initializer, constant, glorot
 
 DEFAULT_SIGNATURE = "serving_default"
+RAW = "raw"  # the same, from cells as the user's file has them
 # These two take `tf.Example`s, for `:classify` and `:regress`. Of several targets: `COLUMN/NAME`.
 CLASSIFICATION, REGRESSION = "classification", "regression"
 EMBED = "embed"
@@ -167,8 +170,8 @@ class Head(Registered):
 
     def summarise(self, results: Mapping[str, Any], data: Evaluation) -> Json:
         """What `Estimator.evaluate` returned, as JSON: here, its single, finite numbers."""
-        step, examples = int(results["global_step"]), data.shards.examples
-        return {"step": step, "examples": examples, "loss": None} | {
+        counts = {"step": int(results["global_step"]), "examples": data.shards.examples}
+        return {**counts, "loss": None} | {
             name: float(value)
             for name, value in results.items()
             if isinstance(value, numbers.Real) and math.isfinite(value)
@@ -187,7 +190,15 @@ class Head(Registered):
                     f"the prediction {name!r} has the shape {list(values.shape)} for {len(rows)} "
                     "examples; make the batch its first dimension"
                 )
-        return by_row({name: to_json(name, values) for name, values in outputs.items()})
+        return list(self.formatter()(outputs, rows.inputs))
+
+    def formatter(self) -> Step:
+        """From those outputs and `Rows.inputs` to predictions. An export's client gets a copy."""
+        return step(outputs_by_row, names=())
+
+    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+        """Its main metric, if predictions and the rows' own labels are enough to find that."""
+        return {}
 
     def mistakes(self, data: Evaluation, predict: Predict) -> Any:
         """JSON of validation examples for `report_sections`, or None if it shows none."""
@@ -226,6 +237,16 @@ class Head(Registered):
     def report_sections(self, best: Json, mistakes: Any) -> list[Markup | None]:
         """Here the schema has no features."""
         return []
+
+
+def outputs_by_row(outputs: Arrays, columns: Columns, *, names: Sequence[str]) -> list[Json]:
+    return by_row({name: to_json(name, outputs[name]) for name in names or outputs})
+
+
+def f1_of(pairs: Iterable[tuple[Iterable[Any], Iterable[Any]]]) -> float:
+    """Over all the items of each example's predicted and true sets."""
+    sets = [(set(said), set(true)) for said, true in pairs]
+    return 2 * sum(len(a & b) for a, b in sets) / max(1, sum(len(a) + len(b) for a, b in sets))
 
 
 def weighted_mean(losses: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -6,18 +6,21 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns.clients.cells import Columns
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Arrays
 from input_fns.features.wordpiece import WordPieces
 from input_fns.prepare import Evaluation
-from input_fns.sources.source import Rows
 from input_fns.store.shards import Tensors
-from input_fns.tokenizers.pieces import BERT_PIECES
+from input_fns.tokenizers import vocabulary
+from input_fns.tokenizers.pieces import BERT_PIECES, VOCABULARY
 from input_fns.tokenizers.wordpiece.tokenizer import CONTINUES
 from zoo.base.errors import ZooError
 from zoo.display.json_values import to_json
 from zoo.heads.baselines import Comparison, Scores
 from zoo.heads.head import DEFAULT_SIGNATURE, Direction, Head, Hidden, Json, Loss, Signature
 from zoo.hparams import HParams
+from zoo.layers import portability
 from zoo.layers.masking import Places
 from zoo.layers.softmax_loss import softmax_cross_entropy
 
@@ -53,13 +56,21 @@ class MaskedLanguageModel(Head, name="masked_pieces"):
         logits = tf.matmul(hidden.values, hidden.table, transpose_b=True)
         best = tf.math.top_k(tf.nn.softmax(tf.nn.bias_add(logits, hidden.bias)), _CHOICES)
         probabilities, ids = map(hidden.places.packing.unpack, best)
-        present, pieces = hidden.places.packing.present, self.schema.feature(WordPieces).spell(ids)
+        present = hidden.places.packing.present
+        ids = tf.where(tf.expand_dims(present, 2), ids, -1)
         outputs = {
-            "pieces": tf.where(tf.expand_dims(present, 2), pieces, ""),
+            "pieces": self._spelt(ids),
             "probabilities": probabilities,  # [B, masks, choices], as `pieces`
             "length": tf.math.count_nonzero(present, axis=1),
         }
         return {DEFAULT_SIGNATURE: Signature(outputs)}
+
+    def _spelt(self, ids: tf.Tensor) -> tf.Tensor:
+        """-1 gives a blank."""
+        path = self.schema.feature(WordPieces).path(VOCABULARY)
+        if portability.is_required():
+            return tf.gather([b"", *vocabulary.read(path)], ids + 1)
+        return vocabulary.reverse_table(path).lookup(tf.cast(ids, tf.int64))
 
     def directions(self) -> dict[str, Direction]:
         return {"perplexity": "min", "loss": "min"}
@@ -82,17 +93,20 @@ class MaskedLanguageModel(Head, name="masked_pieces"):
 
         return data.unigram_perplexity(pieces)
 
-    def predictions(self, outputs: Arrays, rows: Rows) -> list[Json]:
-        texts = rows.inputs[self.schema.layout.inputs[0].name]
-        pieces, probabilities = (to_json(n, outputs[n]) for n in ("pieces", "probabilities"))
-        predictions = []
-        for row, (text, count) in enumerate(zip(texts, outputs["length"], strict=True)):
-            masks = [
-                dict(zip(pieces[row][n], probabilities[row][n], strict=True)) for n in range(count)
-            ]
-            best = [choices[0] for choices in pieces[row][:count]]
-            predictions.append({"text": _filled(text, best), "masks": masks})
-        return predictions
+    def formatter(self) -> Step:
+        return step(gaps_by_row, column=self.schema.layout.inputs[0].name)
+
+
+def gaps_by_row(outputs: Arrays, columns: Columns, *, column: str) -> list[Json]:
+    pieces, probabilities = (to_json(name, outputs[name]) for name in ("pieces", "probabilities"))
+    predictions = []
+    for row, (text, count) in enumerate(zip(columns[column], outputs["length"], strict=True)):
+        masks = [
+            dict(zip(pieces[row][n], probabilities[row][n], strict=True)) for n in range(count)
+        ]
+        best = [choices[0] for choices in pieces[row][:count]]
+        predictions.append({"text": _filled(text, best), "masks": masks})
+    return predictions
 
 
 def _filled(text: str, pieces: list[str]) -> str:

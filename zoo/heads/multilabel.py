@@ -4,15 +4,16 @@ An evaluation counts the examples between each two of a grid of thresholds. Thos
 exact scores at every one of them, so the held-out part can choose.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.cells import Columns
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Arrays
 from input_fns.prepare import Evaluation
-from input_fns.sources.source import Rows
 from zoo.display import scores, terminal
 from zoo.display.json_values import to_json
 from zoo.display.markup import Markup
@@ -92,7 +93,8 @@ class MultilabelClassifier(Head, name="multilabel"):
         is_chosen = tf.sigmoid(logits) >= self._thresholds(calibrated=False)
         kept = tf.where(is_chosen, probabilities, -1.0)
         ranked, order = tf.math.top_k(kept, k=probabilities.shape[1])
-        labels = tf.where(ranked >= 0, tf.gather(names, order), "")  # the likeliest first
+        spellings = tf.constant(["", *self.schema.target.labels])
+        labels = tf.gather(spellings, tf.where(ranked >= 0, order + 1, 0))  # the likeliest first
         outputs = {"labels": labels, "classes": every, "probabilities": probabilities}
         return {
             head.DEFAULT_SIGNATURE: Signature(outputs),
@@ -158,13 +160,12 @@ class MultilabelClassifier(Head, name="multilabel"):
             tally.add(probabilities, labels > 0, weights)
         return {"reliability": tally.reliability(), "ranking": tally.ranking(), "is_pooled": True}
 
-    def predictions(self, outputs: Arrays, rows: Rows) -> list[Json]:
-        names = self.schema.target.labels
-        chosen = ([label.decode() for label in row if label] for row in outputs["labels"])
-        return [
-            {"labels": labels, "probabilities": dict(zip(names, row, strict=True))}
-            for labels, row in zip(chosen, to_json("", outputs["probabilities"]), strict=True)
-        ]
+    def formatter(self) -> Step:
+        return step(label_sets_by_row)
+
+    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+        said = (one["labels"] for one in predictions)
+        return {"micro_f1": head.f1_of(zip(said, labels, strict=True))}
 
     def mistakes(self, data: Evaluation, predict: Predict) -> list[Json]:
         """Those with a label that the model added or missed most confidently."""
@@ -191,6 +192,15 @@ class MultilabelClassifier(Head, name="multilabel"):
             scores.classes(best, self.title("Labels"), "label", "examples"),
             scores.mistakes(mistakes, self.title("Mistakes")),
         ]
+
+
+def label_sets_by_row(outputs: Arrays, columns: Columns) -> list[Json]:
+    names = to_json("classes", outputs["classes"][0])
+    chosen = (to_json("labels", row[row.astype(bool)]) for row in outputs["labels"])
+    return [
+        {"labels": labels, "probabilities": dict(zip(names, row, strict=True))}
+        for labels, row in zip(chosen, to_json("", outputs["probabilities"]), strict=True)
+    ]
 
 
 def _cross_entropy(logits: tf.Tensor, targets: tf.Tensor, of_present: Any = 1.0) -> tf.Tensor:

@@ -1,7 +1,8 @@
 """The head of a language model: its loss and perplexity, and an export that scores and writes."""
 
 import dataclasses
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -74,6 +75,13 @@ class LanguageModel(Head, name="next_token"):
     def summarise(self, results: Mapping[str, Any], data: Evaluation) -> Json:
         counts = {name: int(results[name]) for name in ("tokens", "unknown_tokens")}
         return super().summarise(results, data) | counts
+
+    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+        """Each text is read on its own, unlike in an evaluation."""
+        total, tokens = (
+            sum(one[key] for one in predictions) for key in ("log_probability", "tokens")
+        )
+        return {"perplexity": math.exp(-total / max(1, tokens))}
 
     def baselines(self, data: Comparison, hparams: HParams) -> Scores:
         return data.unigram_perplexity(lambda features: _texts(features).values)

@@ -7,15 +7,14 @@ Three outputs give the estimate and the interval's reach below and above it. The
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
 
-from input_fns.features.feature import Arrays
+from input_fns.clients.settings import Step, step
 from input_fns.prepare import Evaluation
-from input_fns.sources.source import Rows
 from input_fns.targets.regression import Quantity
 from zoo.display import residuals
 from zoo.display.markup import Markup
@@ -155,8 +154,12 @@ class Regressor(Head, name="regression"):
         errors = {name: _errors(true, value, held_out.weights) for name, value in answers.items()}
         return {name: {key: found[key] for key in names} for name, found in errors.items()}
 
-    def predictions(self, outputs: Arrays, rows: Rows) -> list[Json]:
-        return super().predictions({key: outputs[key] for key in ("value", "low", "high")}, rows)
+    def formatter(self) -> Step:
+        return step(head.outputs_by_row, names=("value", "low", "high"))
+
+    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+        errors = np.subtract([one["value"] for one in predictions], labels)
+        return {"rmse": float(np.sqrt(np.mean(errors**2)))}
 
     def mistakes(self, data: Evaluation, predict: Predict) -> Json:
         """Some `points` for the charts, and the `worst` examples."""

@@ -2,17 +2,19 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import tensorflow as tf
 
+from input_fns.clients.cells import Columns
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Arrays, input_name
 from input_fns.prepare import Evaluation
-from input_fns.sources.source import Rows
 from input_fns.targets.several import Several, own_counts
 from zoo.base.errors import ZooError, nearest
 from zoo.display import terminal
+from zoo.display.json_values import by_row
 from zoo.display.markup import Markup
 from zoo.heads.head import (
     DEFAULT_SIGNATURE,
@@ -125,13 +127,22 @@ class SeveralHeads(Head, name="several"):
             if name not in ("loss", "examples")
         }
 
-    def predictions(self, outputs: Arrays, rows: Rows) -> list[Json]:
-        columns = [h.predictions(_outputs_of(h, outputs), rows) for h in self._heads.values()]
-        return [dict(zip(self._heads, row, strict=True)) for row in zip(*columns, strict=True)]
+    def formatter(self) -> Step:
+        parts = [(column, head.part, head.formatter()) for column, head in self._heads.items()]
+        return step(targets_by_row, parts=parts)
+
+    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+        scores = {}
+        for (column, head), own in zip(self._heads.items(), zip(*labels, strict=True), strict=True):
+            rows = [row for row, label in enumerate(own) if label is not None]
+            said, true = [predictions[row][column] for row in rows], [own[row] for row in rows]
+            found = head.score(said, true) if rows else {}
+            scores |= {f"{name}:{column}": value for name, value in found.items()}
+        return scores
 
     def mistakes(self, data: Evaluation, predict: Predict) -> Json:
         def own(head: Head, names: Sequence[str]) -> Iterator[Arrays]:
-            return (_outputs_of(head, one) for one in predict([*map(head.output_name, names)]))
+            return (_outputs_of(head.part, one) for one in predict([*map(head.output_name, names)]))
 
         return {
             column: head.mistakes(_own_data(head, data), functools.partial(own, head))
@@ -158,9 +169,18 @@ def _within(prefix: str, named: Mapping[str, Any]) -> dict[str, Any]:
     return {name.removeprefix(prefix): named[name] for name in named if name.startswith(prefix)}
 
 
-def _outputs_of(head: Head, outputs: Arrays) -> Arrays:
+def targets_by_row(
+    outputs: Arrays,
+    columns: Columns,
+    *,
+    parts: Sequence[tuple[str, str, Callable[..., list[Json]]]],
+) -> list[Json]:
+    return by_row({name: said(_outputs_of(part, outputs), columns) for name, part, said in parts})
+
+
+def _outputs_of(part: str, outputs: Arrays) -> Arrays:
     """The part `price` does not own `price_eur_value`."""
-    return {k: v for k, v in _within(f"{head.part}_", outputs).items() if "_" not in k}
+    return {k: v for k, v in _within(f"{part}_", outputs).items() if "_" not in k}
 
 
 def _own_data(head: Head, data: Evaluation) -> Evaluation:

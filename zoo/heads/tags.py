@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from input_fns.clients.cells import Columns
+from input_fns.clients.settings import Step, step
 from input_fns.features.feature import Arrays
 from input_fns.features.token_columns import TOKENS, unpacked
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
-from input_fns.sources.source import Rows
-from input_fns.sources.tagged import raw_text
-from input_fns.sources.tagged.schemes import Span
+from input_fns.sources.tagged.raw_text import passage
+from input_fns.sources.tagged.schemes import Span, spans
 from input_fns.sources.tagged.tag_set import TagSet
 from input_fns.targets.tags import TAGS
 from zoo.display import scores, terminal
@@ -27,7 +28,7 @@ from zoo.heads.class_metrics import UNSEEN, per_class_names, per_class_scores
 from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
 from zoo.heads.span_metrics import span_metrics, spelled
 from zoo.hparams import HParams
-from zoo.layers import crf
+from zoo.layers import crf, portability
 from zoo.layers.dense import PretrainedLogits
 from zoo.layers.packing import Packing
 from zoo.layers.variables import constant, variable
@@ -102,11 +103,13 @@ class Tagger(Head, name="tags"):
 
     def signatures(self, hidden: HiddenTokens, hparams: TagHParams) -> dict[str, Signature]:
         _, unary, transitions = self._potentials(hidden, hparams)
+        transitions = portability.unquantized(transitions, hidden.length)
         states = crf.best_path(unary, transitions, hidden.length)
         opens = tf.gather(self._tag_set.opens, states)
         present = tf.sequence_mask(hidden.length, tf.shape(states)[1])
+        blank = len(self._tag_set.type_of) - 1  # a state that is spelt ""
         outputs = {
-            "tags": tf.where(present, spelled(states, self._tag_set), ""),
+            "tags": spelled(tf.where(present, states, blank), self._tag_set),
             "confidences": crf.run_probabilities(unary, transitions, states, hidden.length, opens),
         }
         return {head.DEFAULT_SIGNATURE: Signature(outputs)}
@@ -137,26 +140,16 @@ class Tagger(Head, name="tags"):
         hits = [tag == commonest for sentence in sentences for tag in unpacked(sentence)]
         return {"constant": {"accuracy": float(np.mean(hits))}}
 
-    def predictions(self, outputs: Arrays, rows: Rows) -> list[Json]:
-        sentences = rows.inputs[self.schema.layout.inputs[0].name]
-        return [
-            self._prediction(tokens, {name: values[row] for name, values in outputs.items()})
-            for row, tokens in enumerate(sentences)
-        ]
+    def formatter(self) -> Step:
+        tag_set = self._tag_set
+        tags = [*tag_set.spellings(), *tag_set.spellings(touching=True)] * tag_set.has_spans
+        standard = {tag: tag_set.notation.standard(tag) for tag in tags}
+        return step(tags_by_row, column=self.schema.layout.inputs[0].name, standard=standard)
 
-    def _prediction(self, tokens: list[str], padded: Arrays) -> Json:
-        tags, confidences = (
-            to_json(name, padded[name][: len(tokens)]) for name in ("tags", "confidences")
-        )
-        spans = [
-            {
-                **span._asdict(),
-                **raw_text.passage(tokens, span.start, span.end),
-                "confidence": confidences[span.start],
-            }
-            for span in (self._tag_set.spans(tags) if self._tag_set.has_spans else ())
-        ]
-        return {"tokens": tokens, "tags": tags, "confidences": confidences, "spans": spans}
+    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+        tag_set, said = self._tag_set, (one["tags"] for one in predictions)
+        pairs = zip(map(tag_set.spans, said), map(tag_set.spans, labels), strict=True)
+        return {next(iter(self.directions())): head.f1_of(pairs)}
 
     def mistakes(self, data: Evaluation, predict: Predict) -> list[Json]:
         """Those that the model is most confident of, one at most from a sentence."""
@@ -166,11 +159,10 @@ class Tagger(Head, name="tags"):
         stored = [(batch[TOKENS].numpy(), batch[TAGS].numpy()) for batch in batches]
 
         def worst_of_each() -> Iterator[Json]:
-            for batch, outputs in zip(stored, predict(["tags", "confidences"]), strict=True):
-                for row, (tokens, true) in enumerate(zip(*batch, strict=True)):
-                    said = self._prediction(
-                        unpacked(tokens), {n: v[row] for n, v in outputs.items()}
-                    )
+            column, predicted = self.schema.layout.inputs[0].name, predict(["tags", "confidences"])
+            for (tokens, tags), outputs in zip(stored, predicted, strict=True):
+                rows = self.formatter()(outputs, {column: list(map(unpacked, tokens))})
+                for said, true in zip(rows, tags, strict=True):
                     yield from _likeliest(1, self._mistakes(said, unpacked(true)))
 
         return _likeliest(_MOST_MISTAKES, worst_of_each())
@@ -201,6 +193,29 @@ class Tagger(Head, name="tags"):
         return [scores.classes(best, *nouns), scores.mistakes(mistakes)]
 
 
+def tags_by_row(
+    outputs: Arrays, columns: Columns, *, column: str, standard: Mapping[str, str]
+) -> list[Json]:
+    """`standard` has each tag as it would be written like B-PER, if the tags mark spans."""
+    predictions = []
+    for row, tokens in enumerate(columns[column]):
+        tags, confidences = (
+            to_json(name, outputs[name][row, : len(tokens)]) for name in ("tags", "confidences")
+        )
+        found = [
+            {
+                **span._asdict(),
+                **passage(tokens, span.start, span.end),
+                "confidence": confidences[span.start],
+            }
+            for span in spans([standard[tag] for tag in tags] if standard else [])
+        ]
+        predictions.append(
+            {"tokens": tokens, "tags": tags, "confidences": confidences, "spans": found}
+        )
+    return predictions
+
+
 def _likeliest(count: int, mistakes: Iterable[Json]) -> list[Json]:
     return heapq.nlargest(count, mistakes, key=lambda mistake: mistake["probability"])
 
@@ -209,11 +224,11 @@ def _overlapping(span: Span, others: Iterable[Span]) -> list[Span]:
     return [other for other in others if other.start < span.end and span.start < other.end]
 
 
-def _described(spans: Sequence[Span], marked: Span, tokens: Sequence[str]) -> str:
+def _described(found: Sequence[Span], marked: Span, tokens: Sequence[str]) -> str:
     """A span's type, with its words unless they are the marked ones."""
     described = [
         (kind or _UNTYPED)
         + ("" if (start, end) == marked[1:] else f" [{' '.join(tokens[start:end])}]")
-        for kind, start, end in spans
+        for kind, start, end in found
     ]
     return ", ".join(described) or "no span"

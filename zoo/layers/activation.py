@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from hooks import signals
 from zoo.kernels import fused, library
+from zoo.layers import portability
 
 
 def relu(x: tf.Tensor, layer: str) -> tf.Tensor:
@@ -17,6 +18,8 @@ def relu(x: tf.Tensor, layer: str) -> tf.Tensor:
 
 def gelu(x: tf.Tensor) -> tf.Tensor:
     """The exact GELU (Hendrycks and Gimpel, 2016)."""
+    if portability.is_required():
+        return tf.nn.gelu(x)  # LiteRT has no erf, but knows this form
     return fused.gelu(x) if library.suit(x) else _gelu(x)
 
 

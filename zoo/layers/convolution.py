@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from zoo.kernels import fused, library
-from zoo.layers import fourier_convolution
+from zoo.layers import fourier_convolution, portability
 from zoo.layers.variables import constant, glorot, variable
 
 # The transforms move more memory than the direct method, so they must save this much.
@@ -35,10 +35,11 @@ def pooled_convolution(
         if coarse and training and _fourier_pays(x, kernel):  # an export serves small batches
             return tf.nn.bias_add(_max_pool(fourier_convolution.convolve(x, kernel), pool), bias)
         count = x.shape[0] or tf.shape(x)[0]
-        if not training:  # oneDNN can take a hundred times as long over one image as over two
+        # oneDNN can take a hundred times as long over one image as over two.
+        if is_padded := not (training or portability.is_required()):
             x = tf.pad(x, [[0, tf.maximum(2 - count, 0)], [0, 0], [0, 0], [0, 0]])
         y = tf.nn.bias_add(tf.nn.conv2d(x, kernel, 1, "SAME"), bias)
-        return _max_pool(y if training else y[:count], pool)
+        return _max_pool(y[:count] if is_padded else y, pool)
 
 
 def _fourier_pays(x: tf.Tensor, kernel: tf.Tensor) -> bool:

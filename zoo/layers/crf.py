@@ -10,12 +10,14 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from zoo.kernels import fused, library
+from zoo.layers import portability
 
 FORBIDDEN = -1e9  # as a score or a transition
 
 # Sums run over probabilities that are rescaled at each step (Rabiner, 1989), so a step is one
 # matrix product. In float64 this floor keeps every sum above 0 and changes none measurably.
 _LOWEST_SCORE = -200.0
+_LOWEST_IN_FLOAT32 = -40.0  # since LiteRT has no float64
 
 
 class _Lattice(NamedTuple):
@@ -98,9 +100,9 @@ def best_path(scores: tf.Tensor, transitions: tf.Tensor, length: tf.Tensor) -> t
         return tf.where(is_present, tf.argmax(best + onward, 1, tf.int32), -1)
 
     # One step too many, since a scan over no steps has no shape.
-    later = tf.scan(forward, tf.roll(scores, -1, axis=0), scores[0])
+    later = portability.scan(forward, tf.concat([scores[1:], scores[:1]], 0), scores[0])
     best = tf.concat([scores[:1], later[:-1]], axis=0)
-    path = tf.scan(backward, (best, present), tf.fill(tf.shape(length), -1), reverse=True)
+    path = portability.scan(backward, (best, present), tf.fill(tf.shape(length), -1), reverse=True)
     return tf.transpose(tf.maximum(path, 0))
 
 
@@ -122,7 +124,8 @@ def run_probabilities(
 
     # A run's probability is its first state's, times that of each state given the one before.
     arriving = tf.transpose(lattice.own * lattice.after, [1, 0, 2])
-    choices = _normalised(tf.gather(lattice.moves, tf.roll(states, 1, axis=1)) * arriving)
+    before = tf.pad(states[:, :-1], [[0, 0], [1, 0]])
+    choices = _normalised(tf.gather(lattice.moves, before) * arriving)
     given = tf.gather(choices, states, batch_dims=2)
     present = tf.sequence_mask(length, tf.shape(states)[1])
     opens = opens | ~present | tf.equal(tf.range(tf.shape(states)[1]), 0)
@@ -146,7 +149,8 @@ def _lattice(scores: tf.Tensor, transitions: tf.Tensor, length: tf.Tensor) -> _L
 
     owns = tf.stack([own, flipped(own)], axis=1)
     start = tf.ones_like(owns[0])
-    messages = tf.concat([[start], tf.scan(step, owns, start, parallel_iterations=1)[:-1]], axis=0)
+    later = portability.scan(step, owns, start, parallel_iterations=1)
+    messages = tf.concat([[start], later[:-1]], axis=0)
     before, after = tf.unstack(messages, 2, axis=1)
     present = tf.transpose(tf.sequence_mask(length, tf.shape(own)[0], tf.float64))[..., tf.newaxis]
     scales = tf.math.log(tf.reduce_sum(before * own, 2, keepdims=True)) + tf.cast(top, tf.float64)
@@ -155,7 +159,8 @@ def _lattice(scores: tf.Tensor, transitions: tf.Tensor, length: tf.Tensor) -> _L
 
 
 def _exp(scores: tf.Tensor) -> tf.Tensor:
-    return tf.exp(tf.cast(tf.maximum(scores, _LOWEST_SCORE), tf.float64))
+    lowest = _LOWEST_IN_FLOAT32 if portability.is_required() else _LOWEST_SCORE
+    return tf.exp(tf.cast(tf.maximum(scores, lowest), tf.float64))
 
 
 def _normalised(weights: tf.Tensor) -> tf.Tensor:

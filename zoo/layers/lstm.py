@@ -89,7 +89,7 @@ def _recur(
             return [output, cell, state[1], kept, i, f, g, o], [cell, output]
 
         output, cell, earlier, kept, i, f, g, o = steps.scan(
-            forward, [projected], start, [units] * 8
+            forward, [projected], start, [units] * 8, results=2
         )
 
         def gradients(upstream: tf.Tensor, _: tf.Tensor) -> list[tf.Tensor | None]:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from zoo.layers import portability
+
 TensorList = Sequence[tf.Tensor]
 # From one step's inputs and the state, to its outputs and the next state. All are [rows, width].
 Cell = Callable[[TensorList, TensorList], tuple[TensorList, TensorList]]
@@ -26,12 +28,16 @@ class TimeSteps:
         widths: Sequence[int],
         *,
         backwards: bool = False,
+        results: int = 1,
     ) -> list[tf.Tensor]:
         """The outputs of all steps, of these widths. No gradient flows: the caller gives its own.
 
         Forwards, the state loses the rows of sequences that have ended. Backwards it gains them,
-        as zeros.
+        as zeros. Only a gradient may need more outputs than the first `results`.
         """
+        if portability.is_required():
+            found = self._concatenated(cell, inputs, state, widths[:results])
+            return [*found, *(tf.zeros([0, width]) for width in widths[results:])]
         count, zeros = tf.size(self.sizes), tf.zeros_like(self.sizes)
         begins = tf.stack([tf.cumsum(self.sizes, exclusive=True), zeros], axis=1)
         extents = tf.stack([self.sizes, zeros - 1], axis=1)
@@ -62,6 +68,28 @@ class TimeSteps:
             parallel_iterations=1,
         )
         return [tf.ensure_shape(a.concat(), s) for a, s in zip(arrays, shapes, strict=True)]
+
+    def _concatenated(
+        self, cell: Cell, inputs: TensorList, state: TensorList, widths: Sequence[int]
+    ) -> TensorList:
+        """`scan`, forwards. It copies all the earlier outputs at each step."""
+
+        def step(t: tf.Tensor, state: TensorList, earlier: TensorList) -> tuple:
+            begin, size = tf.shape(earlier[0])[0], tf.gather(self.sizes, t)
+            rows = [x[begin : begin + size] for x in inputs]
+            outputs, state = cell(rows, [part[:size] for part in state])
+            return (
+                t + 1,
+                state,
+                [tf.concat(both, 0) for both in zip(earlier, outputs, strict=False)],
+            )
+
+        none = tf.minimum(self.sizes[0], 0)  # a converter would take a constant 0 for the last size
+        start = (tf.constant(0), list(state), [tf.zeros([none, width]) for width in widths])
+        shapes = tf.nest.map_structure(
+            lambda x: tf.TensorShape([None, *x.shape[1:]][: x.shape.rank]), start
+        )
+        return list(tf.while_loop(lambda t, *_: t < tf.size(self.sizes), step, start, shapes)[2])
 
     def zero_state(self, units: int, dtype: tf.DType, *, backwards: bool = False) -> tf.Tensor:
         return tf.zeros([self.sizes[-1 if backwards else 0], units], dtype)

@@ -55,6 +55,11 @@ class Predictor:
         answer = self.generator(Sampling(**settings))
         return [one["continuation"] for one in self._all(rows, answer)]
 
+    def answers_to(self, rows: Iterable[Any]) -> list[Json]:
+        """As `predict`, for rows that are known to have unknown values."""
+        blocks = InMemory(rows, self._aliases).read(self._schema.layout, labelled=False)
+        return [one for _, answers in self.answered(blocks, None) for one in answers]
+
     def predict_source(
         self, source: Source, answer: Answer | None = None, spec: str = "rows"
     ) -> Iterator[list[Json]]:

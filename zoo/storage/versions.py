@@ -16,7 +16,9 @@ from zoo.storage.folder import CONFIG, READER_OPTIONS_SHAPE, check_format, is_lo
 GRAPH = "saved_model.pb"
 DESCRIPTION = os.path.join("assets.extra", "zoo.json")
 EXAMPLE_REQUEST = os.path.join("assets.extra", "example_request.json")
+RAW_REQUEST = os.path.join("assets.extra", "example_raw_request.json")
 WARMUP = os.path.join("assets.extra", "tf_serving_warmup_requests")
+RECIPE = "model.json"  # describes an export in another format than SavedModel
 
 _REMEDY = "copy the whole export again, or make another with zoo export"
 _DESCRIPTION_SHAPES = {
@@ -28,6 +30,8 @@ _DESCRIPTION_SHAPES = {
     "checksums?": {"*": str},
     "assets?": {"*": str},
     "unknown_shares?": dict,
+    "inputs?": {"*": dict},
+    "raw_inputs?": {"*": dict},
 }
 
 _log = logging.getLogger(__name__)

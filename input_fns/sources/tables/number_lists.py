@@ -13,7 +13,7 @@ from input_fns.sources.tables.chunk import Chunk
 
 SHORTENED = "has lost items to the ... that NumPy prints; save each array's .tolist() instead"
 # What Python, NumPy, PyTorch and R print round a number or a list.
-_WRAPPERS = (
+WRAPPERS = (
     (r"(?:np\.\w+|tensor|Decimal)\('?([^()\[\]',]*)'?\)", r"\1"),
     (r"(?:array|tensor|list)\((\[[^()]*\])(?:[^()\[\]]|\([\d, ]*\))*\)", r"\1"),
     (r"^c\(", "("),
@@ -22,14 +22,14 @@ _ITEM = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?|nan?|null|none|\?|
 _SHAPE = rf"(?i)^[\s\[\],;|]*(({_ITEM})[\s\[\],;|]+)*(({_ITEM})\.*)?$"
 _BETWEEN_STEPS = r"\][\s,;]*\["
 _NESTED = rf"^\[\s*\[|{_BETWEEN_STEPS}"
-_COMMA_INSIDE = r"\d,-?\d+(\.\d*)?(\s*[;|]\s*|\s+)-?\d"  # 1,5;2,5 is two numbers, or two steps
-_EMPTY_ITEM = r"(^|[,;])\s*([,;])"
+COMMA_INSIDE = r"\d,-?\d+(\.\d*)?(\s*[;|]\s*|\s+)-?\d"  # 1,5;2,5 is two numbers, or two steps
+EMPTY_ITEM = r"(^|[,;])\s*([,;])"
 
 
 def _plain(tidied: pa.Array) -> pa.Array:
     """With no wrappers, and with square brackets."""
     if pc.any(pc.match_substring(tidied, "(")).as_py():
-        for pattern, replacement in _WRAPPERS:
+        for pattern, replacement in WRAPPERS:
             tidied = pc.replace_substring_regex(tidied, pattern, replacement)
     if cells.matches(tidied, r"[({})]").any():
         for old, new in zip("({})", "[[]]", strict=True):
@@ -79,7 +79,7 @@ def _with_steps_marked(
     texts: pa.Array, decimal: str | None, refuse: Callable[[np.ndarray, str], None]
 ) -> pa.Array:
     """With `][` between the steps of `1 2; 3 4` or `1,2 3,4`, and with decimal points."""
-    inside = cells.matches(texts, _COMMA_INSIDE)
+    inside = cells.matches(texts, COMMA_INSIDE)
     if inside.any() and not pc.any(pc.match_substring(texts, ".")).as_py():
         if decimal is None:
             flags = "--decimal=, if its commas are decimal marks, or --decimal=. if they are not"
@@ -101,9 +101,9 @@ def _trimmed(texts: pa.Array) -> pa.Array:
 
 
 def _items(lists: pa.Array) -> pa.Array:
-    has_gaps = cells.matches(lists, _EMPTY_ITEM)
+    has_gaps = cells.matches(lists, EMPTY_ITEM)
     for _ in range(2):  # since two matches cannot share a comma
-        lists = cells.replaced(lists, has_gaps, _EMPTY_ITEM, r"\1nan\2")
+        lists = cells.replaced(lists, has_gaps, EMPTY_ITEM, r"\1nan\2")
     for mark in ",;|":
         lists = pc.replace_substring(lists, mark, " ")
     return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lists))

@@ -16,8 +16,8 @@ from input_fns.sources.tables import cells
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 _EXPONENT = r"([eE][+-]?\d+)?"
 _PLAIN = rf"^[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))$"
-_WITH_POINT = rf"{_PLAIN}|^[+-]?[1-9]\d{{0,2}}(,\d\d)*(,\d{{3}})+(\.\d*)?$"
-_WITH_COMMA = rf"^[+-]?((\d+(,\d+)?|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d+)?)$"
+WITH_POINT = rf"{_PLAIN}|^[+-]?[1-9]\d{{0,2}}(,\d\d)*(,\d{{3}})+(\.\d*)?$"
+WITH_COMMA = rf"^[+-]?((\d+(,\d+)?|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d+)?)$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 # Only a filter. Unicode classes would make it exact, but slow to compile for every call.
 _CANDIDATE = rf"^[^A-Za-z\[{{;]*[0-9０-９][^A-Za-z;]*{_EXPONENT}$|{_PLAIN}"
@@ -27,9 +27,9 @@ _CURRENCIES = (
     "SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BGN|RUB|UAH|TRY|ILS|AED|SAR|QAR|EGP|NGN|KES|ZAR|BRL|MXN|ARS|"
     r"CLP|COP|usd|eur|gbp|(?:US|AU|CA|NZ|HK|[ACRS])\$|Rs\.?|Rp|kr\.?|zł|Kč"
 )
-_CURRENCY_CODE = rf"^([+(-]?)(?:{_CURRENCIES}) ?| ?(?:{_CURRENCIES})$"
+CURRENCY_CODE = rf"^([+(-]?)(?:{_CURRENCIES}) ?| ?(?:{_CURRENCIES})$"
 _MAY_NAME_CURRENCY = r"^[+(-]?[A-Za-z][^ 0-9]{1,2} ?[^A-Za-z]+$|^[^A-Za-z]+[A-Za-z][^ 0-9]{1,2}$"
-_REWRITES = (
+REWRITES = (
     ("−", "-"),
     (r"^([+(-]?)\p{Sc} ?| ?[\p{Sc}%]$", r"\1"),
     (r"^\((.*)\)$", r"-\1"),
@@ -113,7 +113,7 @@ def parse(tidied: pa.Array, decimal: str | None, edition: int = EDITION) -> Pars
 
 def _parse(strings: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
     strings = _bare(strings)
-    point, comma = cells.matches(strings, _WITH_POINT), cells.matches(strings, _WITH_COMMA)
+    point, comma = cells.matches(strings, WITH_POINT), cells.matches(strings, WITH_COMMA)
     either = cells.matches(strings, _EITHER)
     # A column that shows its own mark overrules the rest of the file.
     shows_point, shows_comma = (point & ~comma).any(), (comma & ~point).any()
@@ -135,7 +135,7 @@ def _bare(strings: pa.Array) -> pa.Array:
     if not dressed.any():
         return strings
     some = pc.utf8_normalize(strings.filter(dressed), "NFKC")
-    for pattern, replacement in _REWRITES:
+    for pattern, replacement in REWRITES:
         some = pc.replace_substring_regex(some, pattern, replacement)
     joined = pc.replace_substring_regex(some, "[ '’]", "")
     some = pc.if_else(pc.match_substring_regex(some, _SPACED), joined, some)
@@ -144,7 +144,7 @@ def _bare(strings: pa.Array) -> pa.Array:
 
 def _without_currency_codes(tidied: pa.Array) -> pa.Array:
     named = cells.matches(tidied, _MAY_NAME_CURRENCY)
-    return cells.replaced(tidied, named, _CURRENCY_CODE, r"\1")
+    return cells.replaced(tidied, named, CURRENCY_CODE, r"\1")
 
 
 def mixed_currencies(column: str, texts: pa.Array) -> list[str]:
@@ -174,7 +174,7 @@ def decimal_mark(columns: Iterable[pa.Array]) -> str | None:
         return None
     strings = pc.utf8_trim_whitespace(pa.concat_arrays(heads))
     strings = _bare(strings.filter(cells.matches(strings, r"^[^A-Za-z]*\d[.,]\d[^A-Za-z]*$")))
-    point, comma = cells.matches(strings, _WITH_POINT), cells.matches(strings, _WITH_COMMA)
+    point, comma = cells.matches(strings, WITH_POINT), cells.matches(strings, WITH_COMMA)
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     return None if points == commas else "." if points > commas else ","
 

@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.sources.source import Column
-from input_fns.sources.tables import cells, codes
+from input_fns.sources.tables import cells
+from input_fns.sources.tables.cells import FALSE, TRUE
+from input_fns.sources.tables.codes import ungrouped
 
 _TRUTHS = {
-    **dict.fromkeys([*cells.TRUE, "1", "yes", "y", "t"], "true"),
-    **dict.fromkeys([*cells.FALSE, "0", "no", "n", "f"], "false"),
+    **dict.fromkeys([*TRUE, "1", "yes", "y", "t"], "true"),
+    **dict.fromkeys([*FALSE, "0", "no", "n", "f"], "false"),
 }
 _AS_TEXT = re.compile(r"""="(.*)"|'([0-9]+)""")  # how people keep a spreadsheet off a code
 _NUMBER = re.compile(r"\+?0*([0-9]+)(?:[.,]([0-9]{1,2})|\.([0-9]+))?")
@@ -44,7 +46,7 @@ class Respelling:
         key = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
         if guarded := _AS_TEXT.fullmatch(key):
             key = guarded[1] or guarded[2] or ""
-        if number := _NUMBER.fullmatch(codes.ungrouped(key)):
+        if number := _NUMBER.fullmatch(ungrouped(key)):
             key = ".".join(filter(None, number.groups()))
         return _TRUTHS.get(key, key) if self._is_boolean else key
 

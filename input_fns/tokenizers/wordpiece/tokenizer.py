@@ -5,8 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.tokenizers.pieces import PieceVocabulary, Rules, Tokenizer
-from input_fns.tokenizers.wordpiece.words import Splitter, write_replacements
+from input_fns.clients.pieces import wordpiece
+from input_fns.clients.settings import Step, rules_for_python, step
+from input_fns.tokenizers.pieces import VOCABULARY, PieceVocabulary, Rules, Tokenizer
+from input_fns.tokenizers.wordpiece.words import FILE, Splitter, rewrites, write_replacements
 
 CONTINUES = "##"  # starts a piece that does not start a word
 LONGEST_WORD = 100  # in characters; a longer one is unknown
@@ -48,6 +50,17 @@ class WordPiece(Tokenizer):
 
     def split_words(self, words: tf.Tensor) -> tf.RaggedTensor:
         return _ragged(self._match(words))
+
+    def split_in_client(self) -> Step:
+        rules = rules_for_python(rewrites(self.known.rules))
+        return step(
+            wordpiece,
+            rules=rules[:-1],
+            characters=self._file(FILE) if self.known.rules.replaces_characters else {},
+            marks=rules[-1:],
+            ids=self._file(VOCABULARY),
+            unknown=self.known.unknown_id,
+        )
 
     def _match(self, words: tf.Tensor) -> tf.Tensor:
         """[N] -> [N, most pieces], padded with -1. Each turn takes every word's longest next piece.

@@ -9,20 +9,20 @@ from input_fns.tokenizers import vocabulary
 from input_fns.tokenizers.characters import characters
 from input_fns.tokenizers.pieces import Rules, joined
 
-_FILE = "characters.tsv"
+FILE = "characters.tsv"
 _HANGUL = range(0xAC00, 0xD7A4)  # syllables, which decompose by a rule that never changes
 
 
 def write_replacements(rules: Rules, directory: str) -> None:
     """The table that `Splitter` reads, and that an export takes along."""
     if table := _replacements(rules):
-        with tf.io.gfile.GFile(os.path.join(directory, _FILE), "wb") as file:
+        with tf.io.gfile.GFile(os.path.join(directory, FILE), "wb") as file:
             file.write("".join(f"{one}\t{table[one]}\n" for one in sorted(table)).encode())
 
 
 def replacement_count(rules: Rules) -> dict[str, int]:
     """By the name of their file, if there is one."""
-    return {_FILE: len(_replacements(rules))} if rules.replaces_characters else {}
+    return {FILE: len(_replacements(rules))} if rules.replaces_characters else {}
 
 
 def _replacements(rules: Rules) -> dict[str, str]:
@@ -34,26 +34,30 @@ def _replacements(rules: Rules) -> dict[str, str]:
     return lower | {one: "".join(lower.get(c, c) for c in parts) for one, parts in bare.items()}
 
 
+def rewrites(rules: Rules) -> list[tuple[str, str]]:
+    """Characters are replaced before the last of these."""
+    new = {"removed": "", "spaces": " ", "chinese": r" \0 ", "punctuation": r" \0 "}
+    names = [name for name in new if name != "chinese" or rules.split_chinese]
+    return [(f"[{characters()[name]}]", new[name]) for name in names]
+
+
 class Splitter:
     """Makes a lookup table, which a `Dataset.map` may use but not create."""
 
     def __init__(self, rules: Rules, directory: str) -> None:
         self._rules = rules
         if rules.replaces_characters:
-            path = os.path.join(directory, _FILE)
+            path = os.path.join(directory, FILE)
             lines = tf.lookup.TextFileInitializer(path, tf.string, 0, tf.string, 1)
             self._replacements = vocabulary.static_table(lines, "\0")
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """[B] of valid UTF-8 -> [B, (words)]."""
-        classes = characters()
-        texts = tf.strings.regex_replace(texts, f"[{classes['removed']}]", "")
-        texts = tf.strings.regex_replace(texts, f"[{classes['spaces']}]", " ")
-        if self._rules.split_chinese:
-            texts = tf.strings.regex_replace(texts, f"[{classes['chinese']}]", r" \0 ")
+        *cleaning, marks = rewrites(self._rules)
+        for rule in cleaning:
+            texts = tf.strings.regex_replace(texts, *rule)
         if self._rules.replaces_characters:
             units = tf.strings.unicode_split(texts, "UTF-8")
             found = self._replacements.lookup(units.values)
             texts = joined(units.with_values(tf.where(tf.equal(found, "\0"), units.values, found)))
-        spaced = tf.strings.regex_replace(texts, f"[{classes['punctuation']}]", r" \0 ")
-        return tf.strings.split(spaced)
+        return tf.strings.split(tf.strings.regex_replace(texts, *marks))

@@ -1,0 +1,126 @@
+"""The core of the client that an export carries. It follows the recipe in model.json."""
+
+import csv
+import functools
+import itertools
+import json
+import pathlib
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+
+class Model:
+    """Loads once, and answers many times. Give each thread its own."""
+
+    def __init__(self, folder: str | pathlib.Path = pathlib.Path(__file__).parent) -> None:
+        self._folder = pathlib.Path(folder)
+        text = (self._folder / "model.json").read_text("utf-8")
+        self.recipe = json.loads(text, object_hook=self._built)
+        self._run = self.recipe["load"](str(self._folder / self.recipe["file"]))
+        self._readers = {c: one["read"] for one in self.recipe["readers"] for c in one["columns"]}
+
+    def predict(self, rows: Iterable[Any]) -> list[dict[str, Any]]:
+        """What `zoo predict` prints. A row is a dict by column, or just its one value or a list."""
+        predictions = []
+        for named, columns, outputs in self._answers(rows):
+            outputs.pop("embedding", None)
+            for row, said in zip(named, self.recipe["format"](outputs, columns), strict=True):
+                name = row.get(self.recipe["id_column"])
+                predictions.append(said if name is None else {"id": str(name).strip(), **said})
+        return predictions
+
+    def embed(self, rows: Iterable[Any]) -> np.ndarray:
+        """[rows, size], of a model that has the output `embedding`."""
+        return np.concatenate([outputs["embedding"] for *_, outputs in self._answers(rows)])
+
+    def _built(self, value: dict[str, Any]) -> Any:
+        if "$call" in value:
+            return functools.partial(globals()[value["$call"]], **value["with"])
+        if "$file" not in value:
+            return value
+        lines = (self._folder / value["$file"]).read_bytes().decode().split("\n")[:-1]
+        if value["as"] == "pairs":
+            return dict(line.split("\t", 1) for line in lines)
+        return {line: n for n, line in enumerate(lines)} if value["as"] == "numbers" else lines
+
+    def _answers(self, rows: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+        if isinstance(rows, str | bytes | Mapping):
+            raise ValueError("give a list of rows, even of a single one")
+        numbered = enumerate(rows.to_dict("records") if hasattr(rows, "to_dict") else rows)
+        while batch := list(itertools.islice(numbered, self.recipe["batch_size"])):
+            named, read = zip(*itertools.starmap(self._read, batch), strict=True)
+            columns = {name: [row[name] for row in read] for name in read[0]}
+            inputs = {}
+            for encoder in self.recipe["encoders"]:
+                found = encoder["encode"](columns)
+                for own, name in encoder["inputs"].items():
+                    dtype = self.recipe["inputs"][name]["dtype"].replace("string", "object")
+                    inputs[name] = np.array(found[own], dtype)
+            yield named, columns, self._run(inputs)
+
+    def _read(self, number: int, row: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The row by its columns' names, and its values as the encoders take them."""
+        names, read = self.recipe["columns"], {}
+        if not isinstance(row, Mapping):
+            if names[1:] and (isinstance(row, str) or len(row) != len(names)):
+                raise ValueError(f"row {number}: must be a dict with {list(names)}")
+            row = dict(zip(names, row if names[1:] else [row], strict=True))
+        row = {self.recipe["aliases"].get(key, key): value for key, value in flattened(row)}
+        if row and not row.keys() & self._readers.keys():
+            raise ValueError(f"row {number}: has none of the columns {names[:5]}")
+        try:
+            for name in names:
+                parts = self.recipe["parts"].get(name, [name])
+                if name in row or name in parts:
+                    value = self._readers[name](row.get(name))
+                    read |= zip(parts, [value] if name in parts else value, strict=False)
+                else:
+                    read |= {part: self._readers[part](row.get(part)) for part in parts}
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"row {number}, column {name!r}: {error}") from None
+        return row, read
+
+
+def flattened(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in row.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}".strip(), value
+
+
+def rows_in(path: str, recipe: Mapping[str, Any]) -> Iterator[Any]:
+    """Of JSON Lines, a table or lines of text, in UTF-8. An image is a row."""
+    if recipe["takes_images"] and not path.endswith(".jsonl"):
+        yield path
+        return
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        if path.endswith(".jsonl"):
+            yield from map(json.loads, filter(str.strip, file))
+        elif path.lower().endswith((".csv", ".tsv")) or recipe["columns"][1:]:
+            style, is_tsv = recipe["table"], path.lower().endswith(".tsv")
+            delimiter = "\t" if is_tsv else max(style["delimiters"], key=file.readline().count)
+            file.seek(0)
+            quoting = csv.QUOTE_NONE if is_tsv else csv.QUOTE_MINIMAL
+            rows = csv.DictReader(file, style["names"], delimiter=delimiter, quoting=quoting)
+            lacking = set(recipe["columns"]) - {name.strip() for name in rows.fieldnames or ()}
+            if lacking:
+                raise ValueError(f"has no column {min(lacking)!r}; name them as in training")
+            yield from (row for row in rows if list(row) != list(row.values()))
+        else:
+            yield from (line.rstrip("\r\n") for line in file)
+
+
+def main() -> None:
+    if not sys.argv[1:]:
+        sys.exit("usage: python client.py FILE...  It prints a JSON line for each row or image.")
+    model = Model()
+    for path in sys.argv[1:]:
+        try:
+            for prediction in model.predict(rows_in(path, model.recipe)):
+                print(json.dumps(prediction))
+        except (OSError, ValueError, csv.Error) as error:
+            sys.exit(f"error: {path}: {error}")
