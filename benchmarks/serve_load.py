@@ -2,14 +2,17 @@
 
 It starts the server on a free loopback port. Each client keeps one connection, and sends the
 export's example request again as soon as it has an answer. An error is a failed connection, a
-status other than 200, or an answer unlike the one that a lone client got. Exits 1 if there is any.
+status other than 200, or an answer that differs from a lone client's by more than rounding. Exits 1
+if there is any.
 """
 
 import argparse
 import concurrent.futures
 import contextlib
+import functools
 import http.client
 import json
+import re
 import subprocess
 import sys
 import time
@@ -22,6 +25,18 @@ import numpy as np
 from zoo.base import runtime
 
 _TIMEOUT_SECONDS = 30
+_NUMBER = re.compile(rb"-?\d[\d.]*(?:e[-+]\d+)?")
+
+
+@functools.lru_cache(1024)
+def _agree(*answers: tuple[int, bytes]) -> bool:
+    """A row's place in a batch can change its last digits."""
+    texts, numbers = (
+        [read(body) for _, body in answers] for read in (_NUMBER.split, _NUMBER.findall)
+    )
+    is_alike = answers[0][0] == answers[1][0] and texts[0] == texts[1]
+    one, other = (np.array(found, float) for found in numbers)
+    return is_alike and np.allclose(one, other, rtol=1e-4, atol=1e-5)
 
 
 def measure(url: str, body: bytes, *, clients: int, seconds: float) -> dict[str, Any]:
@@ -48,7 +63,7 @@ def measure(url: str, body: bytes, *, clients: int, seconds: float) -> dict[str,
         with connect() as connection:
             while (sent := time.perf_counter()) < start + seconds or not calls:
                 try:
-                    is_right = ask(connection) == expected
+                    is_right = _agree(ask(connection), expected)
                 except (OSError, http.client.HTTPException):
                     is_right = False
                     connection.close()

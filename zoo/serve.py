@@ -1,5 +1,7 @@
-"""Answers TF Serving's REST API with an export, to try it on this machine."""
+"""Answers TF Serving's REST API with an export, and takes up each new version."""
 
+import contextlib
+import dataclasses
 import errno
 import importlib.util
 import ipaddress
@@ -14,6 +16,7 @@ from absl import flags
 from zoo import api
 from zoo.base.errors import ZooError
 from zoo.cli import command, shared_flags
+from zoo.serving.limits import Limits
 
 # Both as in TF Serving's container, so that one URL fits both servers.
 DEFAULT_NAME = "model"
@@ -25,10 +28,10 @@ _log = logging.getLogger("zoo.serve")
 def _check(values: flags.FlagValues) -> None:
     if not re.fullmatch(r"\w[\w.-]*", values.model_name, re.ASCII):
         raise ZooError("--model_name is part of a URL; use letters, digits, _, . and - only")
-    if not all(map(importlib.util.find_spec, ("flask", "waitress"))):
+    if not importlib.util.find_spec("aiohttp"):
         raise ZooError(
-            f"zoo serve needs Flask and Waitress; run {command.python()} -m pip install flask "
-            "waitress, or install Estimator Zoo with its serve extra"
+            f"zoo serve needs aiohttp; run {command.python()} -m pip install aiohttp, or install "
+            "Estimator Zoo with its serve extra"
         )
 
 
@@ -47,24 +50,30 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _serve(values: flags.FlagValues, _: list[str]) -> None:
-    from zoo.serving import server
-    from zoo.serving.servable import Servable
-    from zoo.storage.versions import curl_command
+    from aiohttp import web
 
+    from zoo.serving import reloading, server
+    from zoo.storage import versions
+
+    limits = Limits(**{one.name: values[one.name].value for one in dataclasses.fields(Limits)})
+    is_default = (values.checkpoint, values.weights) == ("best", "averaged")
+    base = versions.base_of(values.model_dir) if is_default else None
+    newest = base and reloading.newest_in(base)
     with _listen(values.host, values.port) as listener:
         host, port = listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1/models/{values.model_name}"
         with api.export_of(values.model_dir, values.checkpoint, values.weights) as version:
-            servable = Servable(version)
-        app = server.application(servable, values.model_name, values.max_body_mib << 20)
-        running = server.create(app, listener)
+            served = reloading.Served(version)
         if not ipaddress.ip_address(host).is_loopback:
             _log.warning("anyone who can reach port %d can use the model: there is no login", port)
-        _log.info("Serving version %d until Ctrl-C.", servable.number)
-        if curl := curl_command(version, url):
+        _log.info("Serving version %d until Ctrl-C.", served.servable.number)
+        if curl := versions.curl_command(version, url):
             _log.info("Try it:\n  %s", curl)
-        print(url, flush=True)
-        running.run()
+        app = server.application(served, values.model_name, limits)
+        with served.following(base, newest) if base else contextlib.nullcontext():
+            web.run_app(
+                app, sock=listener, print=lambda _: print(url, flush=True), **server.OPTIONS
+            )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -73,7 +82,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     flags.DEFINE_string("host", "127.0.0.1", "The address to listen on.", values)
     flags.DEFINE_integer("port", DEFAULT_PORT, "The port; 0 picks a free one.", 0, 65535, values)
     flags.DEFINE_string("model_name", DEFAULT_NAME, "The model's name in URLs.", values)
-    flags.DEFINE_integer("max_body_mib", 16, "The largest request, in MiB.", 1, None, values)
+    for limit in dataclasses.fields(Limits):
+        flags.DEFINE_integer(limit.name, limit.default, limit.metadata["help"], 1, None, values)
     return command.run("serve", __doc__, values, arguments, _serve, ("model_dir", "host"), _check)
 
 

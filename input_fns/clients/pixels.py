@@ -90,4 +90,4 @@ def resampled(
     weights *= 1 / sum(weights)
     taken = (lines[one.astype(int).clip(max=len(lines) - 1)] for one in places)
     total = sum(one * weight[:, None, None] for one, weight in zip(taken, weights, strict=True))
-    return np.moveaxis(total, 0, axis)
+    return np.moveaxis(np.asarray(total), 0, axis)

@@ -109,10 +109,10 @@ class Categories(TableFeature, name="category"):
         """Neither format can join or rewrite strings, so each column has a table of spellings."""
         tables: list[dict[str, int]] = [{} for _ in self.columns]
         for number, entry in enumerate(vocabulary.read(self.path(_VOCABULARY))):
-            index, has_value, value = entry.decode().partition(":")
+            column, has_value, value = entry.decode().partition(":")
             if has_value:
-                spellings = _spellings(value, self.columns[int(index)].is_verbatim)
-                tables[int(index)] |= dict.fromkeys(spellings, number)
+                spellings = _spellings(value, self.columns[int(column)].is_verbatim)
+                tables[int(column)] |= dict.fromkeys(spellings, number)
         ids = []
         for index, (one, table) in enumerate(zip(self.inputs(), tables, strict=True)):
             table = {"": index} | table  # since a table must not be empty

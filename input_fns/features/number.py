@@ -111,7 +111,8 @@ class Numbers(TableFeature, name="number"):
         return groups
 
     def parse_cells(self, cells: Tensors) -> Tensors:
-        names, layout, found = self.input_names, self.layout, {}
+        names, layout = self.input_names, self.layout
+        found: Tensors = {}
         for rules, columns in self._unsplit_columns().items():
             values = raw_cells.numbers(tf.stack([cells[names[one]] for one in columns]), rules)
             found |= dict(zip(columns, tf.unstack(values), strict=True))

@@ -72,6 +72,6 @@ def _refusing(
     cells: tf.Tensor, are_bad: tf.Tensor, cause: str
 ) -> contextlib.AbstractContextManager[None]:
     first = tf.strings.substr(tf.gather_nd(cells, tf.where(are_bad)[:1]), 0, 60)
-    message = tf.strings.join(["the cell '", tf.strings.reduce_join(first), f"' {cause}"])
+    message = tf.strings.join(["the cell ", tf.strings.reduce_join(first), f" {cause}"])
     check = tf.raw_ops.Assert(condition=~tf.reduce_any(are_bad), data=[message])
     return tf.control_dependencies([check])

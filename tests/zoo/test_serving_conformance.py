@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 
 import zoo as library
-from tests.commands import zoo
+from tests.commands import approximately, zoo
+from tests.http_server import serving
 from tests.zoo.test_conformance import as_examples, assert_means, first_rows, raw_inputs
-from zoo.serving import server
 from zoo.serving.servable import Servable
 from zoo.storage import versions
 
@@ -22,14 +22,13 @@ def export(case):
 
 @pytest.fixture(scope="session")
 def post(export):
-    client = server.application(Servable(str(export)), "model", 1 << 24).test_client()
-
     def post(verb, body):
-        response = client.post(f"/v1/models/model:{verb}", data=json.dumps(body, default=as_b64))
-        assert response.status_code == 200, response.json
+        response = client.post(json.dumps(body, default=as_b64), f":{verb}")
+        assert response.status == 200, response.json
         return response.json
 
-    return post
+    with serving(export) as client:
+        yield post
 
 
 def as_b64(data):
@@ -56,6 +55,26 @@ def test_the_server_the_command_and_the_predictor_agree(case, export, post):
         results = post("classify", {"signature_name": "classification", "examples": examples})
         for pairs, prediction in zip(results["results"], printed, strict=False):
             assert dict(pairs) == pytest.approx(prediction["probabilities"], abs=1e-5)
+
+
+def test_cells_as_text_give_the_same_answers(case, post):
+    """The cells are written from what the readers made of the file."""
+    schema, columns = case.run.schema, dict(first_rows(case).inputs)
+    for name, split in schema.layout.split_columns.items():
+        dates = zip(*(columns[part] for part in split.inputs[:3]), strict=True)
+        columns[name] = [f"{day:.0f}.{month:.0f}.{year:.0f}" for year, month, day in dates]
+
+    def cell(value):
+        if isinstance(value, list):
+            return " ".join(value)
+        return str(value.tolist() if isinstance(value, np.ndarray) else value)
+
+    cells = {
+        one.name: list(map(cell, columns[one.column])) if one.column else raw_inputs(case)[one.name]
+        for one in schema.raw_inputs()
+    }
+    expected = post("predict", {"inputs": raw_inputs(case)})
+    assert post("predict", {"signature_name": "raw", "inputs": cells}) == approximately(expected)
 
 
 def test_the_example_request_is_strict_json_and_is_answered(case, export, post):
@@ -87,6 +106,7 @@ def test_the_warm_up_requests_parse_with_tf_servings_own_classes_and_are_answere
             inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
         answers[signature] = servable.call(signature, inputs)
 
+    assert answers.keys() == {name for name in servable.signatures if name[:2] != "__"}
     assert {len(values) for values in answers["serving_default"].values()} == {1}
     if case.classifies:
         probabilities = answers["serving_default"]["probabilities"]

@@ -132,7 +132,7 @@ class SeveralHeads(Head, name="several"):
         return step(targets_by_row, parts=parts)
 
     def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
-        scores = {}
+        scores: dict[str, float] = {}
         for (column, head), own in zip(self._heads.items(), zip(*labels, strict=True), strict=True):
             rows = [row for row, label in enumerate(own) if label is not None]
             said, true = [predictions[row][column] for row in rows], [own[row] for row in rows]

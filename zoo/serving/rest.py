@@ -1,23 +1,25 @@
 """The JSON of TF Serving's REST API, to arrays and back.
 
-It is as strict as TF Serving, so that a request which works here works there. Every fault in a
-request is a `ZooError`.
+It is as strict as TF Serving, except that it takes `null` for a missing value and any JSON for a
+raw cell. Every fault in a request is a `ZooError`.
 """
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from input_fns.features.feature import Arrays
+from input_fns.sources.tables.records import leaves
 from zoo.base.errors import ZooError
 from zoo.display.json_values import by_row, to_json
 from zoo.heads.head import DEFAULT_SIGNATURE
 
 Specs = Mapping[str, tf.TensorSpec]
+Described = Mapping[str, Mapping[str, Any]]  # what zoo.json says of each input
 
 _MOST_DIMENSIONS = 32  # NumPy's
 # By NumPy's kind of dtype: the JSON values that fit, and how to ask for them.
@@ -30,7 +32,7 @@ _FITTING: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def parse(body: bytes) -> dict[str, Any]:
+def parse(body: bytes | bytearray) -> dict[str, Any]:
     try:
         request = json.loads(body.decode())
     except RecursionError:
@@ -49,7 +51,38 @@ def signature_name(request: Mapping[str, Any]) -> str:
     return name or DEFAULT_SIGNATURE
 
 
-def predict_inputs(request: Mapping[str, Any], specs: Specs) -> Arrays:
+def as_cells(request: Mapping[str, Any], inputs: Described) -> dict[str, Any]:
+    """For the signature `raw`: a row as the user's file has it, with any further columns."""
+    names = {one["column"]: name for name, one in inputs.items()} | {name: name for name in inputs}
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, list) and all(isinstance(one, str) for one in value):
+            return " ".join(value)
+        return json.dumps(value) if isinstance(value, int | float | list) else value
+
+    def named(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        for key, value in row.items():
+            found = [(key, value)] if key in names else leaves({key: value})
+            yield from ((names[path], one) for path, one in found if path in names)
+
+    def column(values: Any) -> Any:
+        return list(map(cell, values)) if isinstance(values, list) else values
+
+    def converted(given: Any, convert: Any) -> Any:
+        return {k: convert(v) for k, v in named(given)} if _has_names(given) else convert(given)
+
+    found = dict(request)
+    try:
+        if isinstance(found.get("instances"), list):
+            found["instances"] = [converted(row, cell) for row in found["instances"]]
+        if "inputs" in found:
+            found["inputs"] = converted(found["inputs"], column)
+    except RecursionError:
+        raise ZooError("the body is nested too deeply") from None
+    return found
+
+
+def predict_inputs(request: Mapping[str, Any], specs: Specs, described: Described) -> Arrays:
     if ("instances" in request) == ("inputs" in request):
         raise ZooError("the body must have either 'instances' (by row) or 'inputs' (by column)")
     if "inputs" in request:
@@ -65,13 +98,16 @@ def predict_inputs(request: Mapping[str, Any], specs: Specs) -> Arrays:
                     f"instance {index}: {_shown(min(extra))} is no input; {_inputs_are(specs)}"
                 )
         columns = {name: [row[name] for row in rows] for name in specs}
-    return {name: _to_array(name, columns[name], spec) for name, spec in specs.items()}
+    return {
+        name: _to_array(name, columns[name], spec, described.get(name, {}).get("missing"))
+        for name, spec in specs.items()
+    }
 
 
-def predict_response(request: Mapping[str, Any], outputs: Arrays) -> dict[str, Any]:
+def predict_response(is_by_column: bool, outputs: Arrays) -> dict[str, Any]:
     columns = {name: to_json(name, values) for name, values in outputs.items()}
     alone = next(iter(columns.values())) if len(columns) == 1 else None
-    if "inputs" in request:
+    if is_by_column:
         return {"outputs": columns if alone is None else alone}
     batches = {values.shape[:1] for values in outputs.values()}
     if len(batches) != 1 or () in batches:
@@ -79,16 +115,38 @@ def predict_response(request: Mapping[str, Any], outputs: Arrays) -> dict[str, A
     return {"predictions": by_row(columns) if alone is None else alone}
 
 
-def serialized_examples(request: Mapping[str, Any]) -> np.ndarray:
-    """The `tf.Example`s of a `:classify` or `:regress` request, each with the context."""
-    context = as_example(request.get("context", {}), "'context'").features.feature
-    serialized = []
-    for index, features in enumerate(_filled_list(request, "examples")):
-        example = as_example(features, f"example {index}")
-        for name in set(context) - set(example.features.feature):
-            example.features.feature[name].CopyFrom(context[name])
-        serialized.append(example.SerializeToString())
-    return np.array(serialized, object)
+def examples(request: Mapping[str, Any]) -> tuple[tf.train.Example, list[tf.train.Example]]:
+    """The context and the examples of a `:classify` or `:regress` request."""
+    given = enumerate(_filled_list(request, "examples"))
+    context = as_example(request.get("context", {}), "'context'")
+    return context, [as_example(features, f"example {index}") for index, features in given]
+
+
+def serialized(context: tf.train.Example, examples: Sequence[tf.train.Example]) -> np.ndarray:
+    shared = context.features.feature
+    for own in (example.features.feature for example in examples):
+        for name in set(shared) - set(own):
+            own[name].CopyFrom(shared[name])
+    return np.array([example.SerializeToString() for example in examples], object)
+
+
+def _classified(count: int, outputs: Arrays) -> dict[str, Any]:
+    shape = next(iter(outputs.values())).shape
+    classes = to_json("classes", outputs.get("classes", np.full(shape, b"", object)))
+    scores = to_json("scores", outputs.get("scores", np.zeros(shape)))
+    if len(shape) != 2 or shape[0] != count or np.shape(classes) != np.shape(scores):
+        raise ZooError("to :classify, classes and scores must have the shape [batch, classes]")
+    pairs = zip(classes, scores, strict=True)
+    return {"results": [list(zip(*pair, strict=True)) for pair in pairs]}
+
+
+def _regressed(count: int, outputs: Arrays) -> dict[str, Any]:
+    if outputs["outputs"].size != count:
+        raise ZooError("to :regress, the output must have one number for each example")
+    return {"results": to_json("outputs", outputs["outputs"].ravel())}
+
+
+RESULTS = {"classify": _classified, "regress": _regressed}
 
 
 def as_example(features: Any, where: str = "the example") -> tf.train.Example:
@@ -145,7 +203,7 @@ def _inputs_are(specs: Specs) -> str:
     return f"the inputs are {', '.join(sorted(specs)[:50])}{more}"
 
 
-def _to_array(name: str, nested: Any, spec: tf.TensorSpec) -> np.ndarray:
+def _to_array(name: str, nested: Any, spec: tf.TensorSpec, missing: Any) -> np.ndarray:
     where = f"input {_shown(name)}"
     dtype = np.dtype(spec.dtype.as_numpy_dtype)
     if dtype.kind not in _FITTING:
@@ -161,6 +219,9 @@ def _to_array(name: str, nested: Any, spec: tf.TensorSpec) -> np.ndarray:
         wanted = ", ".join("any" if size is None else str(size) for size in spec.shape)
         raise ZooError(f"{where} has the shape {shape}, batch first, and must have [{wanted}]")
     types, advice = _FITTING[dtype.kind]
+    if missing is not None and None in values:
+        blank = float(missing) if dtype.kind == "f" else missing
+        values = [blank if value is None else value for value in values]
     for index, value in enumerate(values):
         if type(value) not in types:
             place = "".join(f"[{i}]" for i in np.unravel_index(index, shape))

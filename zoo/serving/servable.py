@@ -11,6 +11,7 @@ import tensorflow as tf
 from input_fns.errors import cause_of
 from input_fns.sources.images import libjpeg
 from zoo.base.errors import ZooError
+from zoo.heads.head import RAW
 from zoo.storage import repair, versions
 from zoo.storage.folder import check_path
 
@@ -37,6 +38,11 @@ class Servable:
             ) from error
         self.signatures: Mapping[str, Any] = dict(loaded.signature_def)
         self._inputs = {name: _specs(one) for name, one in self.signatures.items()}
+        has_description = versions.has(version, versions.DESCRIPTION)
+        self._description = versions.read_description(version) if has_description else {}
+        # Only of our own models is it known that each row's answer depends on that row alone.
+        self.is_ours = has_description and not self._description.get("user_module")
+        self._output_sizes = {name: _size(one) for name, one in self.signatures.items()}
         graph = loaded.graph_def
         nodes = [*graph.node, *(node for one in graph.library.function for node in one.node_def)]
         self._decodes_jpeg = any(node.op in _JPEG_OPS for node in nodes)
@@ -44,11 +50,25 @@ class Servable:
     def inputs(self, signature: str) -> Mapping[str, tf.TensorSpec]:
         if signature not in self.signatures:
             names = ", ".join(sorted(name for name in self.signatures if name[:2] != "__"))
-            raise ZooError(f"there is no signature {signature[:60]!r}; the signatures are {names}")
+            is_old = signature == RAW and self.is_ours
+            advice = (
+                "zoo export makes a version that has it"
+                if is_old
+                else f"the signatures are {names}"
+            )
+            raise ZooError(f"there is no signature {signature[:60]!r}; {advice}")
         specs = self._inputs[signature]
         if specs is None:
             raise ZooError(f"the signature {signature!r} is not one of dense tensors")
         return specs
+
+    def described_inputs(self, signature: str) -> Mapping[str, Mapping[str, Any]]:
+        """What zoo.json says of them, if there is one."""
+        return self._description.get("raw_inputs" if signature == RAW else "inputs") or {}
+
+    def output_size(self, signature: str) -> int | None:
+        """The values in a row's answer, if that is always the same."""
+        return self._output_sizes[signature]
 
     def call(
         self, signature: str, inputs: Mapping[str, np.ndarray], only: Sequence[str] = ()
@@ -68,6 +88,12 @@ class Servable:
             name: np.asarray(value, object if isinstance(value, bytes) else None)
             for name, value in outputs.items()
         }
+
+
+def _size(signature: Any) -> int | None:
+    shapes = [tf.TensorShape(one.tensor_shape)[1:] for one in signature.outputs.values()]
+    is_fixed = all(shape.is_fully_defined() for shape in shapes)
+    return sum(shape.num_elements() for shape in shapes) if is_fixed else None
 
 
 def _specs(signature: Any) -> dict[str, tf.TensorSpec] | None:

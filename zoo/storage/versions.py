@@ -10,7 +10,7 @@ import tensorflow as tf
 from input_fns import checksums
 from input_fns.files import open_raw
 from zoo.storage.documents import DamageError, Document
-from zoo.storage.folder import CONFIG, READER_OPTIONS_SHAPE, check_format, is_local
+from zoo.storage.folder import CONFIG, EXPORTS, READER_OPTIONS_SHAPE, check_format, is_local
 
 # TF Serving loads a version once this file is there, so an object store gets it last.
 GRAPH = "saved_model.pb"
@@ -63,6 +63,14 @@ def named_by(path: str) -> str | None:
     versions = (path, *numbered(path).values())
     # One that has lost its graph comes last, so that `check` can say so.
     return next((one for name in (GRAPH, DESCRIPTION) for one in versions if has(one, name)), None)
+
+
+def base_of(path: str) -> str | None:
+    """Where later versions appear, for a run folder or a folder of exports. Else None."""
+    path = os.path.expanduser(path).rstrip("/") or "/"
+    if os.path.basename(path) == GRAPH or has(path, GRAPH):
+        return None
+    return os.path.join(path, EXPORTS) if has(path, CONFIG) else path
 
 
 def read_description(version: str) -> Document:

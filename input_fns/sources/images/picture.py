@@ -69,6 +69,11 @@ class Picture:
             is_turned = _orientation(image) in (5, 6, 7, 8)
         return (width, height) if is_turned else (height, width)
 
+    def area(self) -> int:
+        """In pixels, from its header alone."""
+        with self._open() as image:
+            return image.width * image.height
+
     def needs_shading(self) -> bool:
         """Whether it has more than 8 bits a channel, or may have transparent pixels."""
         if self.format == "JPEG":

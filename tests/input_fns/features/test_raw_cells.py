@@ -43,7 +43,7 @@ def read(function, cell, *settings):
     try:
         return function(tf.constant([cell]), *settings).numpy()[0]
     except tf.errors.InvalidArgumentError as error:
-        assert f"the cell \\'{cell}" in error.message.replace("\\'", "'").replace("'", "\\'")
+        assert f"the cell {cell} " in error.message
         return None
 
 

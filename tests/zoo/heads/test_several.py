@@ -21,8 +21,7 @@ from tests.commands import (
     refusal,
     zoo,
 )
-from zoo.serving import server
-from zoo.serving.servable import Servable
+from tests.http_server import serving
 from zoo.storage import versions
 from zoo.train_op.state import is_state
 
@@ -171,12 +170,12 @@ def test_a_moved_run_exports_its_calibration_without_its_data(run, tmp_path):
 
 
 def test_the_server_regresses_and_classifies_each_column(run):
-    client = server.application(Servable(str(run.folder / "export" / "1")), "m", 1000).test_client()
     examples = [{name: run.rows[0][name] for name in ("size", "weight", "colour")}]
 
     def results(verb, signature):
         body = {"signature_name": signature, "examples": examples}
-        return client.post(f"/v1/models/m:{verb}", json=body).json["results"][0]
+        with serving(run.folder / "export" / "1") as client:
+            return client.post(body, f":{verb}").json["results"][0]
 
     expected = approximately(run.predictions[0])
     assert results("regress", "price/regression") == expected[PRICE]["value"]
@@ -192,6 +191,7 @@ def test_tf_servings_own_classes_read_the_warm_up_requests(run):
         found[getattr(log, kind).request.model_spec.signature_name] = kind
     assert found == {
         "serving_default": "predict_log",
+        "raw": "predict_log",
         "kind/classification": "classify_log",
         "price/regression": "regress_log",
         "marks/classification": "classify_log",

@@ -13,11 +13,10 @@ from input_fns.features.stream import EVALUATION_STREAMS
 from input_fns.sources.samples import open_sample
 from input_fns.sources.source import Layout, ReaderOptions
 from tests.commands import checkpoint, evaluate, refusal, zoo
+from tests.http_server import serving
 from tests.optional import Optional
 from zoo.models import lm
 from zoo.run.run import Run
-from zoo.serving import server
-from zoo.serving.servable import Servable
 
 torch = Optional("torch")
 
@@ -171,17 +170,15 @@ def test_the_command_the_server_and_plain_tensorflow_continue_alike(trained, tmp
     outputs = plain.signatures["generate"](text=tf.constant(TEXTS), **columns)
     assert [text.decode() for text in outputs["continuation"].numpy()] == expected
 
-    client = server.application(Servable(export), "lm", 1 << 20).test_client()
-
     def post(**changed):
         rows = [{"text": text, **settings} for text in TEXTS]
         body = {"signature_name": "generate", "instances": [{**rows[0], **changed}, *rows[1:]]}
-        return client.post("/v1/models/lm:predict", data=json.dumps(body))
+        return client.post(body).json
 
-    assert post(length=0, seed=1).json["predictions"] == ["", *expected[1:]]
-    refused = post(length=10**9)
-    assert refused.status_code == 400
-    assert "length must be a whole number from 0 to 10,000" in refused.json["error"]
+    with serving(export, max_generated=20_000) as client:
+        assert post(length=0, seed=1)["predictions"] == ["", *expected[1:]]
+        assert "length must be a whole number from 0 to 10,000" in post(length=10_001)["error"]
+        assert "raise --max_generated" in post(length=20_000)["error"]
 
 
 def test_bad_settings_and_a_missing_signature_are_refused(trained):

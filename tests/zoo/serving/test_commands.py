@@ -16,7 +16,7 @@ from benchmarks import serve_load
 from input_fns.sources.tables import limits
 from tests import commands, made_up
 from tests.commands import refusal, zoo
-from zoo.exports import saved_model, warmup
+from zoo.exports import publishing, warmup
 from zoo.serving import output
 from zoo.storage import versions
 
@@ -59,7 +59,7 @@ def test_two_exports_at_once_get_two_numbers(tmp_path, monkeypatch):
         (tmp_path / name).mkdir(parents=True)
     listings = iter([{}, {1: "1"}])
     monkeypatch.setattr(versions, "numbered", lambda _: next(listings))
-    assert saved_model._publish(str(tmp_path / "ours"), str(tmp_path)) == f"{tmp_path}/2"
+    assert publishing.publish(str(tmp_path / "ours"), str(tmp_path)) == f"{tmp_path}/2"
     assert (tmp_path / "1/theirs").exists()
 
 
@@ -133,8 +133,8 @@ def test_serve_names_a_taken_port_and_a_missing_extra(run, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"port {port} is taken" in refusal("serve", model_dir=run, port=port)
-    monkeypatch.setitem(sys.modules, "waitress", None)
-    assert "pip install flask waitress" in refusal("serve", model_dir=run)
+    monkeypatch.setitem(sys.modules, "aiohttp", None)
+    assert "pip install aiohttp" in refusal("serve", model_dir=run)
 
 
 def test_serve_answers_many_clients_on_loopback_and_stops_at_ctrl_c(run, tmp_path):

@@ -8,14 +8,12 @@ import pytest
 import tensorflow as tf
 
 from input_fns.sources.images.decode import decode_images
+from tests.http_server import URL, serving
 from zoo.base.errors import ZooError
-from zoo.serving import server
 from zoo.serving.servable import Servable
 
 pytestmark = [pytest.mark.both_versions, pytest.mark.xdist_group("server")]
 v1 = tf.compat.v1
-URL = "/v1/models/m"
-LIMIT = 300_000
 
 
 @pytest.fixture(scope="module")
@@ -47,18 +45,15 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(folder):
-    return server.application(Servable(str(folder)), "m", LIMIT).test_client()
-
-
-def post(client, body, path=":predict"):
-    return client.post(URL + path, data=body if isinstance(body, bytes) else json.dumps(body))
+    with serving(folder, max_body_mib=1) as client:
+        yield client
 
 
 def test_status_and_metadata_have_tf_servings_form(client):
     well = {"error_code": "OK", "error_message": ""}
     status = {"model_version_status": [{"version": "7", "state": "AVAILABLE", "status": well}]}
-    assert client.get(URL).json == client.get(f"{URL}/versions/7").json == status
-    metadata = client.get(f"{URL}/versions/7/metadata").json
+    assert client.open(URL).json == client.open(f"{URL}/versions/7").json == status
+    metadata = client.open(f"{URL}/versions/7/metadata").json
     assert metadata["model_spec"] == {"name": "m", "signature_name": "", "version": "7"}
     x = metadata["metadata"]["signature_def"]["signature_def"]["serving_default"]["inputs"]["x"]
     dimensions = [{"size": "-1", "name": ""}, {"size": "2", "name": ""}]
@@ -90,14 +85,14 @@ def test_status_and_metadata_have_tf_servings_form(client):
     ],
 )
 def test_predict_answers_in_the_form_that_it_was_asked_in(client, request_, response):
-    assert post(client, request_, "/versions/7:predict").text.strip() == json.dumps(response)
+    assert client.post(request_, "/versions/7:predict").text.strip() == json.dumps(response)
 
 
 def test_examples_take_the_context_and_are_regressed_and_classified(client):
     request = {"context": {"size": 5.0}, "examples": [{"size": [1.5]}, {"other": "x"}]}
-    regressed = post(client, {**request, "signature_name": "sizes"}, ":regress")
+    regressed = client.post({**request, "signature_name": "sizes"}, ":regress")
     assert regressed.json == {"results": [2.5, 6.0]}
-    classified = post(client, {**request, "signature_name": "kinds"}, ":classify")
+    classified = client.post({**request, "signature_name": "kinds"}, ":classify")
     assert classified.json == {"results": [[["", 1.5], ["", -1.5]], [["", 5.0], ["", -5.0]]]}
 
 
@@ -143,8 +138,8 @@ def to(signature, *instances):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_request_gets_400_and_its_cause_on_one_line(client, body, cause, capfd):
-    response = post(client, body)
-    assert response.status_code == 400
+    response = client.post(body)
+    assert response.status == 400
     (line,) = response.json["error"].splitlines()
     assert cause in line
     assert capfd.readouterr().err == ""
@@ -163,8 +158,8 @@ def test_a_bad_request_gets_400_and_its_cause_on_one_line(client, body, cause, c
     ],
 )
 def test_bad_examples_get_400_and_their_cause(client, body, cause):
-    response = post(client, {"signature_name": "kinds", **body}, ":classify")
-    assert response.status_code == 400
+    response = client.post({"signature_name": "kinds", **body}, ":classify")
+    assert response.status == 400
     assert cause in response.json["error"]
 
 
@@ -180,16 +175,17 @@ def test_bad_examples_get_400_and_their_cause(client, body, cause):
 )
 def test_a_wrong_address_gets_the_right_one(client, method, path, status, cause):
     response = client.open(path, method=method)
-    assert response.status_code == status
+    assert response.status == status
     assert cause in response.json["error"]
 
 
 def test_a_body_over_the_limit_gets_413(client):
     body = json.dumps(one()).encode()
-    assert post(client, body.ljust(LIMIT)).status_code == 200
-    response = post(client, body.ljust(LIMIT + 1))
-    assert response.status_code == 413
-    assert "--max_body_mib" in response.json["error"]
+    assert client.post(body.ljust(1 << 20)).status == 200
+    in_chunks = iter([body, b" " * (1 << 20)])
+    for response in map(client.post, (body.ljust(1 + (1 << 20)), body.ljust(9 << 20), in_chunks)):
+        assert response.status == 413
+        assert "--max_body_mib" in response.json["error"]
 
 
 def test_a_damaged_saved_model_gets_one_line(folder, tmp_path):

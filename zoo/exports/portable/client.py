@@ -63,7 +63,8 @@ class Model:
 
     def _read(self, number: int, row: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """The row by its columns' names, and its values as the encoders take them."""
-        names, read = self.recipe["columns"], {}
+        names = self.recipe["columns"]
+        read: dict[str, Any] = {}
         if not isinstance(row, Mapping):
             if names[1:] and (isinstance(row, str) or len(row) != len(names)):
                 raise ValueError(f"row {number}: must be a dict with {list(names)}")
@@ -104,7 +105,7 @@ def rows_in(path: str, recipe: Mapping[str, Any]) -> Iterator[Any]:
             style, is_tsv = recipe["table"], path.lower().endswith(".tsv")
             delimiter = "\t" if is_tsv else max(style["delimiters"], key=file.readline().count)
             file.seek(0)
-            quoting = csv.QUOTE_NONE if is_tsv else csv.QUOTE_MINIMAL
+            quoting: Any = csv.QUOTE_NONE if is_tsv else csv.QUOTE_MINIMAL
             rows = csv.DictReader(file, style["names"], delimiter=delimiter, quoting=quoting)
             lacking = set(recipe["columns"]) - {name.strip() for name in rows.fieldnames or ()}
             if lacking:
