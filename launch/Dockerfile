@@ -13,6 +13,11 @@ ARG TENSORFLOW=tensorflow
 COPY . /source
 RUN pip install --no-cache-dir /source "$TENSORFLOW"
 
+# GKE, and so Vertex AI, mounts the GPU's driver here. Docker's own runtime reads the last variable.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    PATH=$PATH:/usr/local/nvidia/bin \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
 # Any user can write here, so `docker run --user` works.
 ENV PYTHONUNBUFFERED=1 HOME=/tmp
 USER 1000

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The batch script that slurm.py submits: slurm_job.sh RESTARTS COMMAND...
-# Slurm requeues a preempted job by itself. This requeues one that is near its time limit.
+# It requeues a job that has stopped because it is near its time limit, or is being preempted.
 set -uo pipefail
 
 restarts=$1
@@ -19,7 +19,9 @@ while kill -0 "$step" 2>/dev/null; do wait "$step"; done
 wait "$step"
 status=$?
 
-if $out_of_time && ((status != 0 && ${SLURM_RESTART_COUNT:-0} < restarts)); then
+# Before 24.05, Slurm takes a job that exits during its GraceTime to have failed.
+is_preempted() { [[ $(scontrol show job "$SLURM_JOB_ID") =~ [[:space:]]PreemptTime=[0-9] ]]; }
+if ((status != 0 && ${SLURM_RESTART_COUNT:-0} < restarts)) && { $out_of_time || is_preempted; }; then
   scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"

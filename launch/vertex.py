@@ -6,21 +6,19 @@ import json
 import shlex
 import sys
 import tempfile
+from pathlib import Path
 from typing import Any
 
 import job
 
-_TRAIN_FROM_JSON = "import json, sys, zoo.train; sys.exit(zoo.train.main(json.loads(sys.argv[1])))"
-
 
 def container(image: str, flags: list[str]) -> dict[str, Any]:
-    if not any("$" in flag for flag in flags):
-        return {"imageUri": image, "args": flags}
-    # Vertex AI expands $(NAME) in some fields and does not say whether it does here, so neither
-    # $ nor $$ is safe. This way it sees no $ at all.
-    hidden = json.dumps(flags).replace("$", "\\u0024")
-    command = ["tini", "--", "python", "-c", _TRAIN_FROM_JSON]
-    return {"imageUri": image, "command": command, "args": [hidden]}
+    if any("$" in flag for flag in flags):
+        # Vertex AI expands $(NAME) in some fields and does not say whether it does here, so neither
+        # $ nor $$ is safe. This way it sees no $ at all.
+        flags = [json.dumps(flags).replace("$", "\\u0024")]
+    task = Path(__file__).with_name("vertex_task.py").read_text("utf-8")
+    return {"imageUri": image, "command": ["tini", "--", "python", "-c", task], "args": flags}
 
 
 def pool(options: argparse.Namespace, role: str, size: int) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def for_python(pattern: str) -> str:
 
 @functools.cache
 def _ranges(name: str) -> str:
-    codes = np.setdiff1d(np.arange(1, sys.maxunicode + 1, dtype="<u4"), _SURROGATES, True)
+    codes = np.setdiff1d(np.arange(sys.maxunicode + 1, dtype="<u4"), _SURROGATES, True)
     everything = codes.tobytes().decode("utf-32-le")
     members = tf.strings.regex_replace(everything, rf"\P{{{name}}}+", "").numpy().decode()
     codes = np.frombuffer(members.encode("utf-32-le"), "<u4")

@@ -52,6 +52,8 @@ def main(flags):
         time.sleep(0.01)
     if action == "killed":
         os.kill(os.getpid(), signal.SIGKILL)
+    if str(action).startswith("error: "):
+        sys.exit(action)
     if action in ("wait", "deaf"):
         time.sleep(60)
     return action

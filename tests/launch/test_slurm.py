@@ -22,6 +22,8 @@ while True:
 SCONTROL = """
 if words[0] == "requeue":
     open("requeued", "w")
+elif words[1] == "job":
+    print("JobId=77\\n   PreemptTime=" + os.environ.get("PREEMPTED", "None"))
 else:
     for number in range(int(words[2][7:-1])):
         print(f"node{number + 1}")
@@ -92,6 +94,14 @@ def test_near_the_time_limit_the_chief_saves_and_the_job_requeues(slurm, restart
     os.kill(shell, signal.SIGUSR1)
     assert finish(launcher).returncode == status
     assert "chief" in slurm.stopped_roles() and len(slurm.calls("sbatch")) == starts
+
+
+def test_a_job_that_saves_during_its_grace_time_requeues_itself(slurm):
+    slurm.env["PREEMPTED"] = "2024-01-31T12:00:00"
+    launcher, _ = start_two(slurm)
+    subprocess.run(["scancel", "--signal=TERM", "77"], env=slurm.env, check=True)
+    assert finish(launcher).returncode == 0
+    assert len(slurm.calls("sbatch")) == 2
 
 
 def test_a_cancelled_job_saves_and_stays_cancelled(slurm):

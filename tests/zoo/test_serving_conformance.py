@@ -2,15 +2,24 @@
 
 import base64
 import json
+import os
+import subprocess
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import zoo as library
+from tests import portable
 from tests.commands import approximately, zoo
 from tests.http_server import serving
-from tests.zoo.test_conformance import as_examples, assert_means, first_rows, raw_inputs
+from tests.zoo.test_conformance import (
+    as_examples,
+    assert_means,
+    first_rows,
+    raw_inputs,
+    request_for,
+)
 from zoo.serving.servable import Servable
 from zoo.storage import versions
 
@@ -88,26 +97,54 @@ def test_the_example_request_is_strict_json_and_is_answered(case, export, post):
         assert sum(prediction["probabilities"]) == pytest.approx(1, abs=1e-5)
 
 
-def test_the_warm_up_requests_parse_with_tf_servings_own_classes_and_are_answered(case, export):
-    """TF Serving refuses to load a version if one of them fails."""
+def warm_up_requests(export, servable):
+    """The inputs for each signature, as TF Serving's own classes read them."""
     logs = pytest.importorskip("tensorflow_serving.apis.prediction_log_pb2")
     records = tf.data.TFRecordDataset(str(export / versions.WARMUP)).as_numpy_iterator()
-    servable, answers = Servable(str(export)), {}
     for log in map(logs.PredictionLog.FromString, records):
         request = getattr(log, log.WhichOneof("log_type")).request
         signature = request.model_spec.signature_name
         if log.HasField("classify_log"):
-            inputs = {
-                "inputs": [x.SerializeToString() for x in request.input.example_list.examples]
-            }
+            examples = [x.SerializeToString() for x in request.input.example_list.examples]
+            yield signature, {"inputs": np.array(examples, object)}
         else:
             specs = servable.inputs(signature)
             assert all(tensor.dtype == specs[n].dtype for n, tensor in request.inputs.items())
-            inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
-        answers[signature] = servable.call(signature, inputs)
+            yield signature, {name: tf.make_ndarray(one) for name, one in request.inputs.items()}
 
+
+def test_every_signature_has_a_warm_up_request_that_is_answered(case, export):
+    """TF Serving refuses to load a version if one of them fails."""
+    servable = Servable(str(export))
+    answers = {name: servable.call(name, one) for name, one in warm_up_requests(export, servable)}
     assert answers.keys() == {name for name in servable.signatures if name[:2] != "__"}
     assert {len(values) for values in answers["serving_default"].values()} == {1}
     if case.classifies:
         probabilities = answers["serving_default"]["probabilities"]
         np.testing.assert_allclose(answers["classification"]["scores"], probabilities, atol=1e-6)
+
+
+@pytest.mark.skipif(not os.environ.get("ZOO_CPP_RUNTIME"), reason="see tests/cpp_runtime/check.sh")
+def test_the_cpp_runtime_of_tf_serving_gives_the_same_answers(case, export, tmp_path):
+    servable = Servable(str(export))
+    requests = [("serving_default", request_for(case)), *warm_up_requests(export, servable)]
+    command = [os.environ["ZOO_CPP_RUNTIME"], export]
+    for number, (signature, inputs) in enumerate(requests):
+        (folder := tmp_path / str(number)).mkdir()
+        for name, values in inputs.items():
+            (folder / f"{name}.in").write_bytes(tf.io.serialize_tensor(values).numpy())
+        command += [signature, folder]
+    subprocess.run(command, check=True)
+    for number, (signature, inputs) in enumerate(requests):
+        for name, expected in servable.call(signature, inputs).items():
+            stored = (tmp_path / str(number) / f"{name}.out").read_bytes()
+            found = tf.io.parse_tensor(stored, tf.as_dtype(expected.dtype)).numpy()
+            assert found.tolist() == approximately(expected.tolist()), (signature, name)
+
+
+@pytest.mark.parametrize("format", portable.FORMATS)
+def test_another_runtime_and_its_client_give_the_same_answers(case, format, tmp_path):
+    inputs = first_rows(case).inputs
+    rows = [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
+    folder = portable.export(case.folder, format, export_dir=tmp_path)
+    assert portable.answers(folder, rows) == approximately(library.load(case.folder).predict(rows))

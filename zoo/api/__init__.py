@@ -260,6 +260,7 @@ def export_of(path: str, which: "Which", weights: "Weights") -> Iterator[str]:
 
     if which not in ("best", "latest") or weights not in ("averaged", "raw"):
         raise ZooError("checkpoint must be 'best' or 'latest', and weights 'averaged' or 'raw'")
+    versions.refuse_other_formats(path)
     if version := versions.named_by(path):
         if (which, weights) != ("best", "averaged"):
             raise ZooError(

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 def import_tensorflow(verbose: bool = False) -> None:
     # TensorFlow reads these once, while it loads.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU's memory
     if verbose:
         import tensorflow as tf
 

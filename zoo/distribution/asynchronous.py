@@ -14,8 +14,8 @@ from input_fns.batches import Worker
 from zoo.base.errors import ZooError
 from zoo.distribution.chief_loop import ChiefLoop
 from zoo.distribution.cluster import Cluster
-from zoo.distribution.follower import Follower
-from zoo.distribution.team import listed
+from zoo.distribution.ending import RESTART, listed
+from zoo.distribution.follower import CutShort, Follower
 from zoo.run import training
 from zoo.run.preparation import Prepared
 from zoo.run.step_hook import StepHook
@@ -46,7 +46,7 @@ class AsynchronousLoop(ChiefLoop):
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
         if self._limit:
-            raise ZooError("lost a parameter server; start every task again, and the run resumes")
+            raise ZooError(f"lost a parameter server; {RESTART}")
         super().after_create_session(session, coord)
         team = self._team
         team.announce(limit=self.step)  # the variables have their values
@@ -151,7 +151,7 @@ def work(prepared: Prepared, follower: Follower) -> None:
                     )
                 except _SessionLost:
                     continue
-                raise ZooError(f"reading the data cache failed at step {pace.step:,}")
+                raise CutShort(pace.step)
         finally:
             _log.info("This worker applied %s steps.", f"{pace.taken:,}")
 

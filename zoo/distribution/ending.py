@@ -2,16 +2,19 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 from hooks.progress import write_line
 from input_fns.errors import DataError
 from zoo.base.errors import ZooError
 from zoo.display.terminal import printable
+from zoo.distribution.cluster import Member
 from zoo.distribution.network import Entry
 from zoo.run.stopping import Left, Stopped
 
 FINISHED: Entry = {"finished": True}
+# launch/vertex_task.py knows by these words that another start may succeed.
 RESTART = "start every task again, and the run resumes"
 
 
@@ -23,6 +26,14 @@ def ending_for(name: str, error: BaseException) -> Entry:
         return {"error": f"{name} was interrupted; {RESTART}"}
     cause = error if isinstance(error, ZooError | DataError) else "see its log"
     return {"error": f"{name} failed: {cause}"}
+
+
+def loss_of(member: Member) -> Entry:
+    return {"error": f"lost {listed([member])}; {RESTART}"}
+
+
+def listed(members: Sequence[Member]) -> str:
+    return ", ".join(f"{m.name} ({m.address})" if m.address else m.name for m in members)
 
 
 def raise_unless_finished(ending: Entry) -> None:

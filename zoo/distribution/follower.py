@@ -12,10 +12,11 @@ import tensorflow as tf
 from zoo.base.errors import ZooError
 from zoo.distribution import ending, network
 from zoo.distribution.cluster import Cluster
-from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Entry, Noticeboard
+from zoo.distribution.network import POLL_SECONDS, Entry, Noticeboard
 
 _SECONDS_BETWEEN_LOOKS = 15
 _GRACE_SECONDS = 3  # for the main thread to leave by itself
+_VERDICT_SECONDS = 15
 
 _log = logging.getLogger(__name__)
 
@@ -24,8 +25,18 @@ class JobEnded(Exception):
     """Leaves the `with` block of a Follower, which then ends as the chief did."""
 
 
+class CutShort(ZooError):
+    """Training ended early without an error, which TensorFlow also does when a task is lost."""
+
+    def __init__(self, step: int) -> None:
+        super().__init__(f"reading the data cache failed at step {step:,}")
+
+
 class Follower:
-    """A thread keeps `notice` fresh, and shows the chief that this task lives."""
+    """A thread keeps `notice` fresh, and shows the chief that this task lives.
+
+    A call to a dead chief does not return, so another thread watches for that.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -35,6 +46,7 @@ class Follower:
         self._lock = threading.Lock()
         self._has_news = threading.Event()
         self._has_left = threading.Event()
+        self._is_closed = False
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
     def meet_chief(self, is_too_late: Callable[[], bool]) -> bool:
@@ -73,17 +85,23 @@ class Follower:
     def __enter__(self) -> "Follower":
         self.report()
         self._heart.start()
+        threading.Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
-        self._has_left.set()
-        self._heart.join()
-        if error is None or isinstance(error, JobEnded):
-            self.report(ending=self.notice["ending"])
-            ending.raise_unless_finished(self.notice["ending"])
-            return True
-        self.report(ending=ending.ending_for(self.cluster.me.name, error))
-        return False
+        try:
+            if isinstance(error, tf.errors.OpError | CutShort):
+                self._has_left.wait(_VERDICT_SECONDS)  # if a task was lost, the job ends meanwhile
+            self._has_left.set()
+            self._heart.join()
+            if error is None or isinstance(error, JobEnded):
+                self.report(ending=self.notice["ending"])
+                ending.raise_unless_finished(self.notice["ending"])
+                return True
+            self.report(ending=ending.ending_for(self.cluster.me.name, error))
+            return False
+        finally:
+            self._is_closed = True
 
     def report(self, extra: dict[str, Entry] | None = None, **news: Any) -> None:
         """Updates this task's entry, posts any `extra` ones, and reads the notice."""
@@ -95,9 +113,6 @@ class Follower:
             try:
                 (notice,) = self._board.exchange(posts, ["notice"])
             except tf.errors.OpError:
-                is_silent = time.monotonic() - self._heard_at > SILENCE_SECONDS
-                if is_silent or network.is_listening(self.cluster.chief) is False:
-                    self._lose_chief()
                 return
             if notice.get("job") == self._entry["job"]:
                 self.notice, self._heard_at = notice, time.monotonic()
@@ -105,10 +120,15 @@ class Follower:
             else:
                 self._lose_chief()
 
+    def _watch(self) -> None:
+        while not self._is_closed:
+            if network.is_gone(self.cluster.chief, time.monotonic() - self._heard_at):
+                self._lose_chief()
+            time.sleep(POLL_SECONDS)
+
     def _lose_chief(self) -> None:
-        chief = self.cluster.chief
-        lost = {"error": f"lost {chief.name} ({chief.address}); {ending.RESTART}"}
-        self.notice = {"ending": lost, **self.notice}
+        if not self._is_closed:
+            ending.exit_at_once(self.notice.get("ending", ending.loss_of(self.cluster.chief)))
 
     def wait_until(self, holds: Callable[[Entry], Any]) -> Entry:
         """Returns the first notice for which it holds, unless the job ends."""

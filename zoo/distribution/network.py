@@ -18,7 +18,8 @@ from zoo.distribution.cluster import Cluster, Member
 Entry = dict[str, Any]
 
 POLL_SECONDS = 0.2
-SILENCE_SECONDS = 60  # after this long without a word, a task counts as gone
+# A task counts as gone after this long without a word: with its port open, and with none in reach.
+SILENCE_SECONDS, UNREACHABLE_SECONDS = 60, 8
 ARRIVAL_SECONDS = 1800  # how long the tasks wait for each other to start
 
 _CHIEF = "/job:chief/replica:0/task:0"
@@ -61,6 +62,14 @@ def is_listening(member: Member) -> bool | None:
     except OSError:
         return None
     return True
+
+
+def is_gone(member: Member, silence: float) -> bool:
+    """`silence` is the seconds since it was last heard."""
+    if silence < 5 * POLL_SECONDS:
+        return False
+    is_open = member.address and is_listening(member)
+    return is_open is False or silence > (SILENCE_SECONDS if is_open else UNREACHABLE_SECONDS)
 
 
 class Noticeboard:

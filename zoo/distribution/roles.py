@@ -14,7 +14,7 @@ from zoo.distribution.cluster import EVALUATOR, Cluster
 from zoo.distribution.follower import Follower
 from zoo.distribution.placement import Placement
 from zoo.distribution.team import Team
-from zoo.run import preparation, training
+from zoo.run import gpus, preparation, training
 from zoo.run.loop import Listener, Loop
 from zoo.run.plan import make_plan
 from zoo.run.preparation import Prepared
@@ -108,6 +108,7 @@ def _follow(request: TrainRequest, placement: Placement, cluster: Cluster, targe
         if cluster.me in cluster.servers:
             asynchronous.serve(follower)
             return
+        gpus.announce()
         notice = follower.wait_until(lambda notice: "model_dir" in notice)
         prepared = preparation.join(request, _shared(request.model_dir or notice["model_dir"]))
         if cluster.me == EVALUATOR:

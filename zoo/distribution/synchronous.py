@@ -9,7 +9,7 @@ import tensorflow as tf
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, EstimatorSpec
 from zoo.distribution.chief_loop import ChiefLoop
-from zoo.distribution.follower import Follower
+from zoo.distribution.follower import CutShort, Follower
 from zoo.distribution.placement import Placement
 from zoo.run import training
 from zoo.run.preparation import Prepared
@@ -146,6 +146,6 @@ def work(prepared: Prepared, placement: Placement, follower: Follower, target: s
     with stop.listening():
         take_steps(prepared, placement, target, step, [*training.starting_hooks(run, step), voter])
         if not voter.has_stopped:
-            raise ZooError(f"reading the data cache failed at step {voter.step:,}")
+            raise CutShort(voter.step)
         _log.info("Stopped with the chief at step %s.", f"{voter.step:,}")
         follower.wait_for_end()

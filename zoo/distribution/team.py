@@ -13,11 +13,12 @@ import tensorflow as tf
 from zoo.base.errors import ZooError
 from zoo.distribution import ending, network
 from zoo.distribution.cluster import EVALUATOR, Cluster, Member
-from zoo.distribution.network import POLL_SECONDS, SILENCE_SECONDS, Entry, Noticeboard
+from zoo.distribution.ending import listed
+from zoo.distribution.network import POLL_SECONDS, Entry, Noticeboard
 from zoo.run.stopping import Left, StopRequest
 
 _FAREWELL_SECONDS = 15
-_GRACE_SECONDS = 2  # for the main thread to fail by itself, which gives the better message
+_GRACE_SECONDS = 2  # for every loss to show, and for the main thread to fail by itself
 
 _log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class Team:
         self._notice: Entry = {"job": uuid.uuid4().hex}
         self._entries: dict[Member, Entry] = {}
         self._heard_at: dict[Member, float] = {}
+        self._read_at = 0.0  # if this process stalls, the others have not been silent
         self._has_closed = threading.Event()
         self._listener = threading.Thread(target=self._listen, daemon=True)
 
@@ -68,11 +70,9 @@ class Team:
         return self._entries.get(member, {})
 
     def is_present(self, member: Member) -> bool:
-        silence = time.monotonic() - self._heard_at.get(member, -float("inf"))
-        if silence > SILENCE_SECONDS or "ending" in self.entry(member):
+        if not self.entry(member) or "ending" in self.entry(member):
             return False
-        is_fresh = silence < 5 * POLL_SECONDS or member.address is None
-        return is_fresh or network.is_listening(member) is not False
+        return not network.is_gone(member, self._read_at - self._heard_at[member])
 
     def wait_for(
         self, members: Sequence[Member], is_done: Callable[[Member], bool], seconds: float
@@ -102,24 +102,30 @@ class Team:
         watcher.start()
         try:
             yield
+        except (tf.errors.OpError, ZooError):
+            time.sleep(_GRACE_SECONDS)  # a task that has gone is the likelier cause
+            ending.raise_unless_finished(self._ending_of_any(lives) or ending.FINISHED)
+            raise
         finally:
             is_over.set()
             watcher.join()
 
+    def _ending_of_any(self, lives: dict[Member, str]) -> Entry | None:
+        """A task that went without a word comes first, since the others may have failed by it."""
+        gone = [m for m in lives if self.entry(m)["life"] != lives[m] or not self.is_present(m)]
+        gone.sort(key=lambda member: "ending" in self.entry(member))
+        return self.entry(gone[0]).get("ending", ending.loss_of(gone[0])) if gone else None
+
     def _watch(self, lives: dict[Member, str], is_over: threading.Event) -> None:
         while not is_over.wait(POLL_SECONDS):
-            for member, life in lives.items():
-                entry = self.entry(member)
-                if entry["life"] == life and self.is_present(member):
-                    continue
-                lost = {"error": f"lost {listed([member])}; {ending.RESTART}"}
-                end = self.entry(member).get("ending", lost)
-                if not is_over.wait(_GRACE_SECONDS):
-                    self.announce(ending=end)
-                    time.sleep(3 * POLL_SECONDS)
-                    ending.exit_at_once(end)
+            if (first := self._ending_of_any(lives)) and not is_over.wait(_GRACE_SECONDS):
+                self.announce(ending=(end := self._ending_of_any(lives) or first))
+                time.sleep(3 * POLL_SECONDS)
+                ending.exit_at_once(end)
 
     def _listen(self) -> None:
+        dispensable = [EVALUATOR, *(self.cluster.trainers[1:] if self.cluster.servers else ())]
+        working: set[Member] = set()
         while not self._has_closed.wait(POLL_SECONDS):
             try:
                 entries = self._board.exchange({}, [member.name for member in self._others])
@@ -129,7 +135,9 @@ class Team:
                 if entry.get("job") == self._notice["job"] and entry != self.entry(member):
                     self._heard_at[member] = time.monotonic()
                     self._entries[member] = entry
-
-
-def listed(members: Sequence[Member]) -> str:
-    return ", ".join(f"{m.name} ({m.address})" if m.address else m.name for m in members)
+                    working |= {member} & set(dispensable)
+            self._read_at = time.monotonic()
+            for member in [one for one in working if not self.is_present(one)]:
+                working.remove(member)
+                if "ending" not in self.entry(member):
+                    _log.warning("lost %s; the job goes on, and it may rejoin", listed([member]))

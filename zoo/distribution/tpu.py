@@ -37,6 +37,9 @@ class TpuTrainer(training.Trainer):
     def __init__(self, name: str, summary_every: int | None) -> None:
         self._name, self._summary_every = name, summary_every
 
+    def name_devices(self) -> None:
+        _log.info("Using the TPU %s.", self._name)
+
     def make_loop(self, prepared: Prepared, on_evaluation: Listener, stop: StopRequest) -> Loop:
         return _TpuLoop(prepared, on_evaluation, stop)
 

@@ -3,13 +3,10 @@
 import contextlib
 import logging
 import math
-import operator
 import os
 import pathlib
 from collections.abc import Iterator, Sequence
 from typing import Any
-
-import numpy as np
 
 from input_fns import scratch
 from input_fns.errors import DataError, cause_of
@@ -17,7 +14,7 @@ from input_fns.sources.source import Rows, Source
 from zoo.base import runtime
 from zoo.base.errors import ZooError
 from zoo.exports import publishing
-from zoo.exports.portable import made_up, network, recipe
+from zoo.exports.portable import agreement, made_up, network, recipe
 from zoo.exports.portable.format import Format
 from zoo.heads.head import Json
 from zoo.run.run import Run
@@ -57,12 +54,13 @@ def export(
             lowered = network.write(estimator, checkpoint.prefix, schema, format)
             format.convert(lowered.folder, path)
             recipe.write(folder, lowered, schema, format, origin)
-            if not (gap := _gap(expected, _client(folder).predict(rows))) <= _TOLERANCE:
+            if not (gap := agreement.gap(expected, _client(folder).predict(rows))) <= _TOLERANCE:
                 raise ValueError(f"its answers differ from the SavedModel's by {gap:.2g}")
             size = os.path.getsize(path)
             if quantize:
                 format.quantize(lowered.folder, path)
-                if math.isnan(sum(_numbers(_client(folder).predict(rows)))):
+                numbers = agreement.numbers_in(_client(folder).predict(rows))
+                if any(math.isnan(value) for _, value in numbers):
                     raise ValueError("with weights of 8 bits, its answers are not numbers")
         _log.info("On %d made-up rows it is within %.1e of the SavedModel.", len(rows), gap)
         if quantize:
@@ -90,35 +88,10 @@ def _explaining(model: str, format: Format) -> Iterator[None]:
 
 def _client(folder: str) -> Any:
     """The one that the user gets. An import would leave a __pycache__ beside it."""
-    path = pathlib.Path(folder, recipe.CLIENT)
+    path = pathlib.Path(folder, versions.CLIENT)
     names: dict[str, Any] = {"__name__": path.stem, "__file__": str(path)}
     exec(compile(path.read_bytes(), path, "exec"), names)
     return names["Model"]()
-
-
-def _leaves(value: Any) -> list[Any]:
-    if not isinstance(value, dict | list):
-        return [value]
-    parts = value.values() if isinstance(value, dict) else value
-    return [leaf for part in parts for leaf in _leaves(part)]
-
-
-def _numbers(value: Any) -> list[float]:
-    return [leaf for leaf in _leaves(value) if not isinstance(leaf, str)]
-
-
-def _gap(expected: Sequence[Json], found: Sequence[Json]) -> float:
-    """The largest between their numbers, relative to those above 1.
-
-    The labels of one row may differ, as a tie can go either way.
-    """
-    rows = [list(map(_leaves, predictions)) for predictions in (expected, found)]
-    texts = ([sorted(x for x in row if isinstance(x, str)) for row in one] for one in rows)
-    wanted, given = map(_numbers, rows)
-    if sum(map(operator.ne, *texts)) > 1 or len(wanted) != len(given):
-        return math.inf
-    pairs = [(a, b) for a, b in zip(wanted, given, strict=True) if repr(a) != repr(b)]
-    return float(np.max([abs(a - b) / max(1, abs(a)) for a, b in pairs], initial=0))
 
 
 def _compare(original: Predictor, client: Any, blocks: Sequence[Rows], change: str) -> None:

@@ -16,7 +16,7 @@ from zoo import reporting
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator
 from zoo.kernels import library
-from zoo.run import assessment, cpu_settings
+from zoo.run import assessment, cpu_settings, gpus
 from zoo.run.feed import open_training_data
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared, as_it_began, set_up
@@ -43,6 +43,9 @@ class Outcome:
 
 class Trainer:
     """Takes a run's steps on one device. zoo.distribution has the other ways."""
+
+    def name_devices(self) -> None:
+        gpus.announce()
 
     def make_loop(self, prepared: Prepared, on_evaluation: Listener, stop: StopRequest) -> Loop:
         return Loop(prepared, on_evaluation, stop)
@@ -133,6 +136,7 @@ def _optimise(request: TrainRequest, prepared: Prepared, trainer: Trainer) -> di
         )
     elif not loop.is_out_of_patience:
         _announce(prepared, loop.step)
+        trainer.name_devices()
         with stop.listening():
             trainer.take_steps(prepared, loop, [*starting_hooks(run, loop.step), *monitors.hooks])
         if not loop.has_stopped:

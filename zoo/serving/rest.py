@@ -204,7 +204,7 @@ def _inputs_are(specs: Specs) -> str:
 
 
 def _to_array(name: str, nested: Any, spec: tf.TensorSpec, missing: Any) -> np.ndarray:
-    where = f"input {_shown(name)}"
+    where = f'input "{name}"'
     dtype = np.dtype(spec.dtype.as_numpy_dtype)
     if dtype.kind not in _FITTING:
         raise ZooError(f"{where} is {spec.dtype.name}, which JSON cannot carry")

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from input_fns import checksums
 from input_fns.files import open_raw
+from zoo.base.errors import ZooError
 from zoo.storage.documents import DamageError, Document
 from zoo.storage.folder import CONFIG, EXPORTS, READER_OPTIONS_SHAPE, check_format, is_local
 
@@ -18,7 +19,7 @@ DESCRIPTION = os.path.join("assets.extra", "zoo.json")
 EXAMPLE_REQUEST = os.path.join("assets.extra", "example_request.json")
 RAW_REQUEST = os.path.join("assets.extra", "example_raw_request.json")
 WARMUP = os.path.join("assets.extra", "tf_serving_warmup_requests")
-RECIPE = "model.json"  # describes an export in another format than SavedModel
+RECIPE, CLIENT = "model.json", "client.py"  # of an export in another format than SavedModel
 
 _REMEDY = "copy the whole export again, or make another with zoo export"
 _DESCRIPTION_SHAPES = {
@@ -63,6 +64,13 @@ def named_by(path: str) -> str | None:
     versions = (path, *numbered(path).values())
     # One that has lost its graph comes last, so that `check` can say so.
     return next((one for name in (GRAPH, DESCRIPTION) for one in versions if has(one, name)), None)
+
+
+def refuse_other_formats(path: str) -> None:
+    path = os.path.expanduser(path)
+    for version in (path, *numbered(path).values()):
+        if has(version, RECIPE) and has(version, CLIENT):
+            raise ZooError(f"{version}: is no SavedModel; run its {CLIENT}, or name the run folder")
 
 
 def base_of(path: str) -> str | None:

@@ -10,7 +10,7 @@ from input_fns import DataError
 from input_fns.pretrained.description import describe
 from input_fns.pretrained.hub import Repository
 from input_fns.tokenizers import bpe, pretrained
-from tests import checkpoints, random_checkpoints
+from tests import checkpoints, portable, random_checkpoints
 from tests.input_fns.tokenizers.texts import AWKWARD, random_texts
 
 tokenizers = pytest.importorskip("tokenizers")
@@ -36,8 +36,10 @@ def assert_same_ids(ours, source, texts):
     theirs.no_truncation()
     expected = theirs.encode_batch(texts, add_special_tokens=False)
     found = ours.pieces(tf.constant(texts, tf.string)).to_list()
-    for text, ids, encoded in zip(texts, found, expected, strict=True):
+    in_client = portable.with_its_files(ours.in_client())
+    for number, (text, ids, encoded) in enumerate(zip(texts, found, expected, strict=True)):
         assert ids == encoded.ids, ascii(text)
+        assert number > 3000 or in_client(text) == ids, ascii(text)
 
 
 @pytest.mark.parametrize("kind", ["roberta", "gpt2", "xlm-roberta", "mpnet"])

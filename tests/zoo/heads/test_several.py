@@ -1,6 +1,7 @@
 """One run with a class, a number and a set of labels takes three heads through every command."""
 
 import csv
+import re
 import shutil
 import types
 
@@ -11,7 +12,7 @@ from scipy import stats
 from sklearn import metrics as sk
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from tests import made_up
+from tests import made_up, portable
 from tests.commands import (
     approximately,
     assert_identical,
@@ -180,6 +181,19 @@ def test_the_server_regresses_and_classifies_each_column(run):
     expected = approximately(run.predictions[0])
     assert results("regress", "price/regression") == expected[PRICE]["value"]
     assert dict(results("classify", "marks/classification")) == expected["marks"]["probabilities"]
+
+
+@pytest.mark.parametrize("format", portable.FORMATS)
+def test_another_runtime_gives_every_heads_answers_and_scores(run, format, tmp_path):
+    flags = {"model_dir": run.folder, "format": format, "export_dir": tmp_path}
+    said = re.findall(r"took (.+) from (\S+) to (\S+),", zoo("export", **flags, data=run.test).err)
+    assert portable.predictions(tmp_path / "1", run.test) == approximately(run.predictions)
+    assert [name for name, *_ in said] == ["accuracy:kind", f"rmse:{PRICE}", "micro_f1:marks"]
+    for name, *scores in said:
+        metric, column = name.split(":")
+        assert list(map(float, scores)) == pytest.approx(
+            [run.metrics[column][metric]] * 2, rel=1e-3
+        )
 
 
 def test_tf_servings_own_classes_read_the_warm_up_requests(run):

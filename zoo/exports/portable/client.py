@@ -39,12 +39,9 @@ class Model:
     def _built(self, value: dict[str, Any]) -> Any:
         if "$call" in value:
             return functools.partial(globals()[value["$call"]], **value["with"])
-        if "$file" not in value:
-            return value
-        lines = (self._folder / value["$file"]).read_bytes().decode().split("\n")[:-1]
-        if value["as"] == "pairs":
-            return dict(line.split("\t", 1) for line in lines)
-        return {line: n for n, line in enumerate(lines)} if value["as"] == "numbers" else lines
+        return (
+            vocabulary_in(self._folder / value["$file"], value["as"]) if "$file" in value else value
+        )
 
     def _answers(self, rows: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
         if isinstance(rows, str | bytes | Mapping):
@@ -85,6 +82,13 @@ class Model:
         return row, read
 
 
+def vocabulary_in(path: pathlib.Path, form: str) -> Any:
+    lines = path.read_bytes().decode().split("\n")[:-1]
+    if form == "pairs":
+        return dict(line.split("\t", 1) for line in lines)
+    return {line: number for number, line in enumerate(lines)} if form == "numbers" else lines
+
+
 def flattened(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in row.items():
         if isinstance(value, Mapping):
@@ -100,7 +104,11 @@ def rows_in(path: str, recipe: Mapping[str, Any]) -> Iterator[Any]:
         return
     with open(path, encoding="utf-8-sig", newline="") as file:
         if path.endswith(".jsonl"):
-            yield from map(json.loads, filter(str.strip, file))
+            for number, line in enumerate(file, start=1):
+                try:
+                    yield from [json.loads(line)] if line.strip() else []
+                except json.JSONDecodeError as error:
+                    raise ValueError(f"line {number} is not JSON: {error.msg}") from None
         elif path.lower().endswith((".csv", ".tsv")) or recipe["columns"][1:]:
             style, is_tsv = recipe["table"], path.lower().endswith(".tsv")
             delimiter = "\t" if is_tsv else max(style["delimiters"], key=file.readline().count)
@@ -123,5 +131,7 @@ def main() -> None:
         try:
             for prediction in model.predict(rows_in(path, model.recipe)):
                 print(json.dumps(prediction))
+        except UnicodeDecodeError:
+            sys.exit(f"error: {path}: is not plain text in UTF-8; unpack it, or save it as UTF-8")
         except (OSError, ValueError, csv.Error) as error:
             sys.exit(f"error: {path}: {error}")

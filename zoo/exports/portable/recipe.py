@@ -21,7 +21,6 @@ from zoo.exports.portable.network import Network
 from zoo.heads.head import Head
 from zoo.storage import versions
 
-CLIENT = "client.py"
 _MOST_ROWS = 32  # at a time, since all are padded to the longest
 _CLIENT = '''"""Predicts with {file}. It needs only {runtime}, and README.md says how to use it."""
 
@@ -50,7 +49,7 @@ def write(
     steps = [one.__doc__ and inspect.cleandoc(one.__doc__) for one in functions]
     texts = {versions.RECIPE: json.dumps(recipe, default=plain, indent=1) + "\n"}
     source = bundling.bundle([client.main, *functions])
-    texts[CLIENT] = _CLIENT.format(file=format.file, runtime=format.runtime, source=source)
+    texts[versions.CLIENT] = _CLIENT.format(file=format.file, runtime=format.runtime, source=source)
     template = jinja2.Template(pathlib.Path(__file__).with_name("readme.jinja").read_text("utf-8"))
     texts["README.md"] = template.render(recipe, format=format, steps=filter(None, steps)) + "\n"
     for name, text in texts.items():
