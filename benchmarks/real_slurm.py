@@ -1,16 +1,15 @@
 """launch/slurm.py on a real Slurm: python -m benchmarks.real_slurm
 
-It needs Debian's slurm-wlm and munge, and must run as root. It starts a cluster of three nodes on
-loopback, in a temporary folder, and stops it again. A job of a chief, a worker and an evaluator
-runs once unbroken. Another meets its time limit, is then preempted, and must end with the same
-weights. Exits 1 if it does not.
+It needs Debian's slurm-wlm, munge and iproute2, and must run as root. It starts a cluster of three
+nodes on the loopback of a network namespace of its own, which nothing else can reach. A job of a
+chief, a worker and an evaluator runs once unbroken. Another meets its time limit, is then
+preempted, and must end with the same weights. Exits 1 if it does not.
 """
 
 import contextlib
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -26,13 +25,11 @@ from zoo.base import runtime
 _ROOT = Path(__file__).resolve().parents[1]
 _NODES = ("127.0.0.2", "127.0.0.3", "127.0.0.4")  # named so, since a task's host must resolve
 _STEPS = 9000
-_LONGEST_SECONDS = 900
+_LONGEST_SECONDS = 600
 _CONFIG = """
 ClusterName=zoo
 SlurmctldHost=localhost
-SlurmctldPort={port}
 SlurmUser=root
-CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 AuthInfo=socket={folder}/munge.socket
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
@@ -47,11 +44,6 @@ PreemptMode=REQUEUE
 PartitionName=low Nodes=ALL Default=YES PriorityTier=1 GraceTime=60
 PartitionName=high Nodes=ALL PriorityTier=2 PreemptMode=OFF
 """
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def _output(*command: Any) -> str:
@@ -70,8 +62,10 @@ def _wait_until(holds: Callable[[], Any], what: str) -> None:
 @contextlib.contextmanager
 def cluster(folder: Path) -> Iterator[None]:
     """Slurm's commands reach it, and no other, for as long as it lasts."""
-    nodes = [f"NodeName={node} NodeAddr={node} Port={_free_port()} CPUs=1\n" for node in _NODES]
-    config = "".join(nodes) + _CONFIG.format(folder=folder, port=_free_port())
+    _output("ip", "link", "set", "lo", "up")
+    _output("ip", "address", "add", f"{_NODES[0]}/8", "dev", "lo")  # or IPv4 counts as absent
+    nodes = [f"NodeName={node} NodeAddr={node} Port={7000 + n}\n" for n, node in enumerate(_NODES)]
+    config = "".join(nodes) + _CONFIG.format(folder=folder)
     (folder / "slurm.conf").write_text(config)
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
     _output("mungekey", f"--keyfile={folder}/munge.key")
@@ -154,8 +148,10 @@ def interrupted(run: Path) -> Job:
 
 
 def main() -> int:
-    if os.geteuid() or not all(map(shutil.which, ("slurmctld", "slurmd", "munged"))):
-        sys.exit("error: this needs root, and apt-get install slurm-wlm munge")
+    if os.geteuid() or not all(map(shutil.which, ("slurmctld", "slurmd", "munged", "ip"))):
+        sys.exit("error: this needs root, and apt-get install slurm-wlm munge iproute2")
+    if os.readlink("/proc/self/ns/net") == os.readlink(f"/proc/{os.getppid()}/ns/net"):
+        os.execvp("unshare", ["unshare", "--net", sys.executable, "-m", "benchmarks.real_slurm"])
     runtime.import_tensorflow()
     print(_output("slurmctld", "-V"), end="")
     with tempfile.TemporaryDirectory() as name, cluster(folder := Path(name)):

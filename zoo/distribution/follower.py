@@ -29,7 +29,7 @@ class CutShort(ZooError):
     """Training ended early without an error, which TensorFlow also does when a task is lost."""
 
     def __init__(self, step: int) -> None:
-        super().__init__(f"reading the data cache failed at step {step:,}")
+        super().__init__(f"the data cache or the network failed at step {step:,}")
 
 
 class Follower:

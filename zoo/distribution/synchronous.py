@@ -125,9 +125,12 @@ class _Voter(StepHook):
 
     def begin(self) -> None:
         super().begin()
-        self._vote = _Vote()
+        self._vote, self._has_session = _Vote(), False
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
+        if self._has_session:  # Estimator makes another when a peer has gone
+            raise CutShort(self.step)
+        self._has_session = True
         if (found := self.read_step(session)) != self.step:
             raise ZooError(
                 f"the chief is at step {self.step:,} and this worker at {found:,}; give every "

@@ -8,6 +8,8 @@ import pytest
 
 from benchmarks.loopback import Loopback
 from tests.commands import checkpoint, read_json, train_without_export, zoo
+from zoo.distribution import network
+from zoo.distribution.cluster import Member
 
 
 def assert_close(one, other):
@@ -56,6 +58,32 @@ def test_workers_stop_together_on_a_signal_and_resume_as_unbroken_replicas_would
         **flags, train_steps=steps, model_dir=tmp_path / "unbroken", cpu_replicas=2
     )
     assert_close(checkpoint(run, steps), checkpoint(tmp_path / "unbroken", steps))
+
+
+@pytest.mark.slow
+def test_a_killed_evaluator_and_then_a_killed_chief_are_named(tmp_path):
+    flags = {"model": "dnn_classifier", "hparams_set": "tiny", "data": "sample:wine"}
+    flags |= {"model_dir": tmp_path / "run", "train_steps": 10**6}
+    with Loopback(["chief-0", "worker-0", "evaluator-0"], flags, tmp_path / "logs") as job:
+        job.start()
+        job.wait_until(lambda: "Using" in job.log("evaluator-0"))
+        job.processes["evaluator-0"].kill()
+        job.wait_until(lambda: "warning: lost evaluator-0; the job goes on" in job.log("chief-0"))
+        job.processes["chief-0"].kill()
+        assert job.finish()["worker-0"] == 1
+        assert job.log("worker-0").splitlines()[-1].startswith("error: lost chief-0 (127.0.0.1:")
+
+
+@pytest.mark.parametrize(
+    ("is_listening", "patience"), [(False, 1), (None, 8), (True, 60)], ids=["shut", "far", "open"]
+)
+def test_a_silent_task_is_gone_the_sooner_the_less_its_port_answers(
+    is_listening, patience, monkeypatch
+):
+    monkeypatch.setattr(network, "is_listening", lambda _: is_listening)
+    member = Member("worker-0", "127.0.0.1:1")
+    assert not network.is_gone(member, patience - 0.1)
+    assert network.is_gone(member, patience + 0.1)
 
 
 @pytest.mark.slow
