@@ -1,5 +1,6 @@
 """The graph from an export's raw inputs to a model's features."""
 
+import collections
 from collections.abc import Sequence
 
 import tensorflow as tf
@@ -22,26 +23,35 @@ def serving_inputs(schema: Schema, cells: Tensors | None = None) -> tuple[Tensor
     A receiver tensor that is not fed takes its value from `serialized_examples()`, or else from
     `cells`. So all signatures share one network.
     """
-
-    def from_examples() -> Tensors:
-        return schema.joined(lambda feature: feature.parse_examples(serialized))
-
     if cells:
         serialized = _unless_fed(tf.zeros([0], tf.string), "examples")
-        parsed = tf.cond(
-            tf.size(serialized) > 0,
-            from_examples,
-            lambda: schema.joined(lambda feature: feature.parse_cells(cells)),
-        )
     else:
         serialized = tf.compat.v1.placeholder(tf.string, [None], name="examples")
-        parsed = from_examples()
+    parsed = schema.joined(lambda feature: feature.parse_examples(serialized))
+    if cells:
+        parsed = _either(parsed, schema.joined(lambda feature: feature.parse_cells(cells)))
     tf.compat.v1.add_to_collection(_EXAMPLES, serialized)
     inputs = {
         one.name: _unless_fed(parsed[one.name], f"inputs/{one.name}", one.shape)
         for one in schema.inputs()
     }
     return schema.joined(lambda one: one.encode(one.receive(inputs), one.tables())), inputs
+
+
+def _either(one: Tensors, other: Tensors) -> Tensors:
+    """Of two batches, of which one is empty. A wide table's columns are joined by a few ops."""
+    found, columns = {}, collections.defaultdict(list)
+    for name, values in one.items():
+        if values.shape.rank == 1:
+            columns[values.dtype].append(name)
+        else:
+            both = (values, other[name])
+            shape = tf.maximum(*map(tf.shape, both))
+            found[name] = tf.reshape(tf.concat([tf.reshape(x, [-1]) for x in both], 0), shape)
+    for names in columns.values():
+        stacks = [tf.stack([batch[name] for name in names]) for batch in (one, other)]
+        found |= dict(zip(names, tf.unstack(tf.concat(stacks, axis=1)), strict=True))
+    return found
 
 
 def _unless_fed(default: tf.Tensor, name: str, shape: Sequence[int | None] = ()) -> tf.Tensor:

@@ -26,7 +26,8 @@ def main() -> int:
         can_resume |= line.startswith(b"error: ") and _RESUMABLE in line
     status = trainer.wait()
     status = 128 - status if status < 0 else status
-    return _RETRIED if status == 128 + signal.SIGTERM or (status == 1 and can_resume) else status
+    is_lost = status - 128 in (signal.SIGTERM, signal.SIGKILL) or (status == 1 and can_resume)
+    return _RETRIED if is_lost else status
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from input_fns.sources.tables.cells import MISSING_NUMBER
-from input_fns.sources.tables.respelling import Respelling
+from input_fns.sources.tables.respelling import respelling_of
 from input_fns.sources.tables.rewrites import DOUBT, DOUBTFUL
 from input_fns.sources.tagged.raw_text import words_and_punctuation
 
@@ -85,7 +85,7 @@ def read_category(cell: Any, *, rules: Rules, known: Sequence[str], width: int) 
     text = read_text(cell, rules=rules)
     if width:
         return text.zfill(width) if re.fullmatch("[0-9]+", text) else text
-    return text if text in known or not known else Respelling(known)(text)
+    return respelling_of(tuple(known))(text) if known else text
 
 
 def read_tokens(cell: Any) -> list[str]:

@@ -49,7 +49,7 @@ def test_dollars_arrive_whether_or_not_vertex_expands_them(machine):
         ("error: train.csv: no such file", 1),
         (143, 134),
         (2, 2),
-        ("killed", 137),
+        ("killed", 134),
     ],
 )
 def test_only_what_another_start_can_mend_gets_a_status_that_vertex_retries(

@@ -17,6 +17,7 @@ from zoo.distribution.network import POLL_SECONDS, Entry, Noticeboard
 _SECONDS_BETWEEN_LOOKS = 15
 _GRACE_SECONDS = 3  # for the main thread to leave by itself
 _VERDICT_SECONDS = 15
+_PAUSE_SECONDS = 5
 
 _log = logging.getLogger(__name__)
 
@@ -121,9 +122,13 @@ class Follower:
                 self._lose_chief()
 
     def _watch(self) -> None:
+        looked_at = woke_at = time.monotonic()
         while not self._is_closed:
-            if network.is_gone(self.cluster.chief, time.monotonic() - self._heard_at):
+            if (now := time.monotonic()) - looked_at > _PAUSE_SECONDS:
+                woke_at = now  # this process was suspended, so the chief had no chance to be heard
+            if network.is_gone(self.cluster.chief, now - max(self._heard_at, woke_at)):
                 self._lose_chief()
+            looked_at = time.monotonic()
             time.sleep(POLL_SECONDS)
 
     def _lose_chief(self) -> None:

@@ -90,13 +90,17 @@ def _description(schema: Schema, origin: Mapping[str, Any], version: str) -> dic
     for feature in stored["features"].values():
         del feature["fitted"]  # the graph has all that it needs of that
     del stored["checksums"]
+    kinds = schema.layout.kinds() | {k: one.kind for k, one in schema.layout.split_columns.items()}
     # The requests are not there yet, and a user may put in better ones.
     files = checksums.of_folder(version).items()
     return {
         "format_version": FORMAT_VERSION,
         **origin,
         "inputs": _described(schema.inputs()),
-        "raw_inputs": _described(schema.raw_inputs()),
+        "raw_inputs": {
+            name: one | {"kind": kinds.get(one["column"])}
+            for name, one in _described(schema.raw_inputs()).items()
+        },
         "schema": stored,
         "unknown_shares": {lookup.column: lookup.usual_share for lookup in schema.lookups()},
         repair.ASSETS: fitted_files.checksums(os.path.join(version, repair.ASSETS)),

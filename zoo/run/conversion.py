@@ -50,6 +50,7 @@ def export(
         path, rows = os.path.join(folder, format.file), made_up.rows(schema)
         expected = original.answers_to(rows)
 
+        _log.info("Converting step %s to %s.", f"{checkpoint.step:,}", format.title)
         with _explaining(model, format):
             lowered = network.write(estimator, checkpoint.prefix, schema, format)
             format.convert(lowered.folder, path)

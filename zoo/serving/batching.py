@@ -1,6 +1,6 @@
 """Runs calls in a few threads: small ones that wait are joined, and large ones are cut up.
 
-Slow calls have a queue and a thread of their own, so they never hold the others up.
+Large calls have a queue and a thread of their own, and so do those that write text.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from zoo.serving.limits import Busy, Limits
 
 _MOST_VALUES = 1 << 16  # in one run of a model: its rows times the longest
 _THREADS = 4
-_SLOW_SHARE = 16
+_WRITING_SHARE = 16
 
 Job = tuple[Call, "asyncio.Future[Arrays]"]
 
@@ -27,15 +27,17 @@ class Scheduler:
     """Only the event loop's thread may use it."""
 
     def __init__(self, limits: Limits) -> None:
-        self._most_rows = limits.max_batch
-        self._quick = _Queue(_THREADS, limits.max_queue, limits.max_batch)
-        self._slow = _Queue(1, max(1, limits.max_queue // _SLOW_SHARE), limits.max_batch)
+        self._most_rows = max(limits.max_batch, Limits.max_batch)  # of a small call
+        self._small = _Queue(_THREADS, limits.max_queue, limits.max_batch)
+        self._large = _Queue(1, limits.max_queue, limits.max_batch)
+        self._writing = _Queue(1, max(1, limits.max_queue // _WRITING_SHARE), limits.max_batch)
 
     def outputs(self, call: Call) -> "asyncio.Future[Arrays]":
         """Cancelling it spares the work that has not begun."""
-        is_slow = call.signature == GENERATE or call.rows * call.longest > _MOST_VALUES
-        is_slow |= call.rows > max(self._most_rows, Limits.max_batch)
-        return (self._slow if is_slow else self._quick).add(call)
+        if call.signature == GENERATE:
+            return self._writing.add(call)
+        is_large = call.rows > self._most_rows or call.rows * call.longest > _MOST_VALUES
+        return (self._large if is_large else self._small).add(call)
 
 
 class _Queue:

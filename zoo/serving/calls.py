@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from input_fns.errors import DataError
 from input_fns.features.feature import Arrays
@@ -60,12 +61,18 @@ def prepare(servable: Servable, verb: str, body: bytearray, limits: Limits) -> C
         given = rest.as_cells(request, described) if signature == RAW and described else request
         inputs = rest.predict_inputs(given, specs, described)
         rows = max((len(one) for one in inputs.values() if one.ndim), default=1)
-        longest = _checked(servable, signature, rows, inputs, limits)
+        limits.check("max_rows", rows, "rows")
+        values = inputs
+        if servable.is_ours and not servable.signatures[signature].method_name.endswith(verb):
+            values = _values_in(tf.train.Example(), rest.unserialized(inputs["inputs"]))
+        longest = _checked(servable, signature, rows, values, limits)
         respond = functools.partial(rest.predict_response, "inputs" in request)
         return Call(servable, signature, inputs, rows, longest, respond)
 
     _require_method(servable, signature, verb)
     context, examples = rest.examples(request)
+    copies = math.ceil(len(examples) * context.ByteSize() / 2**20)
+    limits.check("max_body_mib", copies, "MiB once each example has the context")
     longest = _checked(servable, signature, len(examples), _values_in(context, examples), limits)
     inputs = {"inputs": rest.serialized(context, examples)}
     respond = functools.partial(rest.RESULTS[verb], len(examples))
@@ -94,7 +101,6 @@ def _values_in(context: Any, examples: Sequence[Any]) -> Arrays:
 
 def _checked(servable: Servable, signature: str, rows: int, inputs: Arrays, limits: Limits) -> int:
     """Returns the size of the longest row."""
-    limits.check("max_rows", rows, "rows")
     described = servable.described_inputs(DEFAULT_SIGNATURE)
     files = {k for k in inputs if k.endswith("_bytes") and not described.get(k, {}).get("column")}
     longest = _longest({name: values for name, values in inputs.items() if name not in files})

@@ -28,7 +28,7 @@ class Limits:
     max_padded_size: int = _limit(4_000_000, "The most for a request's rows times its longest.")
     max_megapixels: int = _limit(256, "The most in all the images of a request.")
     max_generated: int = _limit(2000, "The most tokens that a request may ask to have written.")
-    max_queue: int = _limit(256, "The most requests that wait or run; a 16th as many slow ones.")
+    max_queue: int = _limit(256, "The most requests in a queue; a 16th as many to generate.")
     max_batch: int = _limit(64, "The most rows that run together; 1 turns batching off.")
 
     def check(self, name: str, found: float, what: str) -> None:

@@ -5,12 +5,14 @@ raw cell. Every fault in a request is a `ZooError`.
 """
 
 import base64
+import gc
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf import message
 
 from input_fns.features.feature import Arrays
 from input_fns.sources.tables.records import leaves
@@ -33,12 +35,15 @@ _FITTING: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 def parse(body: bytes | bytearray) -> dict[str, Any]:
+    gc.disable()  # its passes over millions of new lists would keep every other thread waiting
     try:
         request = json.loads(body.decode())
     except RecursionError:
         raise ZooError("the body is nested too deeply") from None
     except ValueError as error:
         raise ZooError(f"the body is not valid JSON in UTF-8: {error}") from None
+    finally:
+        gc.enable()
     if not isinstance(request, dict):
         raise ZooError('the body must be a JSON object, such as {"instances": [...]}')
     return request
@@ -55,9 +60,11 @@ def as_cells(request: Mapping[str, Any], inputs: Described) -> dict[str, Any]:
     """For the signature `raw`: a row as the user's file has it, with any further columns."""
     names = {one["column"]: name for name, one in inputs.items()} | {name: name for name in inputs}
 
-    def cell(value: Any) -> Any:
+    def cell(value: Any, name: str) -> Any:
         if isinstance(value, list) and all(isinstance(one, str) for one in value):
             return " ".join(value)
+        if isinstance(value, float) and inputs[name].get("kind") == "number":
+            return f"{value:.16e}"  # where training had decimal commas, 1.234 would be 1234
         return json.dumps(value) if isinstance(value, int | float | list) else value
 
     def named(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -65,11 +72,13 @@ def as_cells(request: Mapping[str, Any], inputs: Described) -> dict[str, Any]:
             found = [(key, value)] if key in names else leaves({key: value})
             yield from ((names[path], one) for path, one in found if path in names)
 
-    def column(values: Any) -> Any:
-        return list(map(cell, values)) if isinstance(values, list) else values
+    def column(values: Any, name: str) -> Any:
+        return [cell(one, name) for one in values] if isinstance(values, list) else values
 
-    def converted(given: Any, convert: Any) -> Any:
-        return {k: convert(v) for k, v in named(given)} if _has_names(given) else convert(given)
+    def converted(given: Any, convert: Callable[[Any, str], Any]) -> Any:
+        if not _has_names(given):
+            return convert(given, next(iter(inputs)))
+        return {name: convert(value, name) for name, value in named(given)}
 
     found = dict(request)
     try:
@@ -123,11 +132,16 @@ def examples(request: Mapping[str, Any]) -> tuple[tf.train.Example, list[tf.trai
 
 
 def serialized(context: tf.train.Example, examples: Sequence[tf.train.Example]) -> np.ndarray:
-    shared = context.features.feature
-    for own in (example.features.feature for example in examples):
-        for name in set(shared) - set(own):
-            own[name].CopyFrom(shared[name])
-    return np.array([example.SerializeToString() for example in examples], object)
+    """When two messages are joined, the later one's features replace the earlier one's."""
+    shared = context.SerializeToString()
+    return np.array([shared + example.SerializeToString() for example in examples], object)
+
+
+def unserialized(examples: np.ndarray) -> list[tf.train.Example]:
+    try:
+        return [tf.train.Example.FromString(one) for one in examples.flat]
+    except message.DecodeError:
+        raise ZooError("this signature takes serialized tf.Examples, and got other bytes") from None
 
 
 def _classified(count: int, outputs: Arrays) -> dict[str, Any]:

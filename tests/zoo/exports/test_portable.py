@@ -13,7 +13,7 @@ from input_fns.tokenizers import words
 from tests import made_up, portable, random_checkpoints
 from tests.commands import approximately, evaluate, refusal, zoo
 from tests.input_fns.tokenizers.texts import AWKWARD
-from zoo.exports.portable import agreement, bundling
+from zoo.exports.portable import agreement, bundling, client
 from zoo.exports.portable.format import Format
 
 pytestmark = pytest.mark.xdist_group("portable")
@@ -64,6 +64,27 @@ def test_the_client_reads_a_file_as_zoo_predict_does(run, exported, tmp_path):
     assert not list(exported.parent.glob(".*"))
 
 
+def test_the_client_warns_of_a_column_that_is_absent_but_not_of_one_in_capitals(exported, tmp_path):
+    rows = [{key.upper(): value for key, value in shipments(1)[0].items() if key != "note"}]
+    result = portable.run_client(exported, made_up.write_json_lines(tmp_path / "a.ndjson", rows))
+    warned = [line for line in result.err.splitlines() if line.startswith("warning: ")]
+    assert warned == ["warning: a row has no 'note', which is read as missing"]
+    assert result.json_lines()[0]["id"] == "r0"
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ('n\ta\n1\t"so ""good""\nreally"\n', ['so "good"\nreally']),
+        ('n\ta\n1\t"so" good\n2\t"bad\n', ['"so" good', '"bad']),
+        ("a\r\ngood\r\n\r\nbad\r\n", ["good", "", "bad"]),
+        ("n;a\n1;x,y\n  \n;\n2;z\n;\n;\n", ["x,y", "", "z"]),
+    ],
+)
+def test_the_clients_tables_keep_their_rows(text, cells):
+    assert [row["a"] for row in client.table_rows(text, [*",;\t"], [])] == cells
+
+
 def test_the_network_takes_raw_columns_under_the_saved_models_names(run, exported):
     model = runpy.run_path(str(exported / "client.py"))["Model"](exported)
     inputs, is_onnx = model.recipe["inputs"], exported.parent.name == "onnx"
@@ -91,7 +112,8 @@ def test_the_network_takes_raw_columns_under_the_saved_models_names(run, exporte
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", b"value,other\n1,2\n", "has no column 'note'"),
+        ("a.csv", b"size,other\n1,2\n", "has none of the columns"),
+        ("a.csv", b"value,note\n1,a, b\n", "row 0 has more cells than the header"),
         ("a.csv", gzip.compress(b"value"), "save it as UTF-8"),
         ("a.jsonl", b'{"sides": [1, 2]}\n{"sides": [1]}\n', "row 1, column 'sides': has 1 numbers"),
         ("a.jsonl", b'{"sides": [1, 2]}\n\n{cut\n', "line 3"),
@@ -183,5 +205,5 @@ def test_backbones_and_their_embeddings_are_converted(model, kind, tmp_path):
         folder = portable.export(tmp_path / "run", format)
         assert portable.answers(folder, rows) == approximately(original.predict(rows))
         if model in ("bert", "vision"):
-            client = runpy.run_path(str(folder / "client.py"))["Model"](folder)
-            np.testing.assert_allclose(client.embed(rows), original.embed(rows), atol=1e-4)
+            loaded = runpy.run_path(str(folder / "client.py"))["Model"](folder)
+            np.testing.assert_allclose(loaded.embed(rows), original.embed(rows), atol=1e-4)

@@ -14,10 +14,13 @@ import pytest
 from PIL import Image
 
 import zoo as library
+from input_fns.features import raw_cells
+from input_fns.sources.source import Column
+from input_fns.sources.tables import rewrites
 from tests import commands, made_up
 from tests.commands import approximately, zoo
 from tests.http_server import URL, serving
-from zoo.serving import batching, reloading
+from zoo.serving import batching, reloading, rest
 from zoo.storage import versions
 
 pytestmark = pytest.mark.xdist_group("served")
@@ -50,7 +53,7 @@ def expected(run):
 
 @pytest.fixture(scope="module")
 def client(run):
-    with serving(run / "export" / "1", max_rows=150, max_padded_size=9000, max_queue=32) as client:
+    with serving(run / "export" / "1", max_rows=150, max_padded_size=15_000, max_queue=32) as client:
         yield client
 
 
@@ -85,6 +88,12 @@ def test_a_files_own_rows_are_answered_as_zoo_predict_answers_them(client, expec
     with watched(client) as sizes:
         assert labelled(client.post(raw(*ROWS))) == approximately(expected)
     assert sizes == [64, 64, 22]
+
+
+def test_a_json_number_keeps_its_value_where_training_had_decimal_commas():
+    given = rest.as_cells({"inputs": {"x": [1.234]}}, {"x": {"column": "x", "kind": "number"}})
+    rules = rewrites.of_numbers(Column("x", "number"), ",")
+    assert raw_cells.numbers(given["inputs"]["x"], rules).numpy() == np.float32([1.234])
 
 
 def test_null_is_a_missing_value_in_either_signature(client, run):
@@ -146,18 +155,27 @@ def test_slow_requests_hold_up_no_others_and_stop_when_their_client_goes(client,
     [
         (raw(*ROWS, ROWS[0]), ":predict", "max_rows"),
         (raw({**ROWS[0], "colour": "x" * 100_001}), ":predict", "max_length"),
-        (raw({**ROWS[0], "colour": "x" * 1000}, *ROWS[:9]), ":predict", "max_padded_size"),
+        (raw({**ROWS[0], "colour": "x" * 2000}, *ROWS[:9]), ":predict", "max_padded_size"),
         (
             {
                 "signature_name": "classification",
-                "context": {"a": "x" * 1000},
+                "context": {"a": "x" * 2000},
                 "examples": [{}] * 10,
             },
             ":classify",
             "max_padded_size",
         ),
+        (
+            {
+                "signature_name": "classification",
+                "context": {"a" * 200_000: 1},
+                "examples": [{}] * 99,
+            },
+            ":classify",
+            "max_body_mib",
+        ),
     ],
-    ids=["rows", "length", "padding", "context"],
+    ids=["rows", "length", "padding", "context", "names"],
 )
 def test_too_much_work_is_refused_before_the_model_runs(client, body, path, flag):
     with watched(client) as sizes:
@@ -173,6 +191,12 @@ def test_small_files_of_huge_images_are_refused(tmp_path):
     with serving(tmp_path / "export" / "1", max_megapixels=2) as client:
         assert client.post({"instances": [image]}).status == 200
         assert "--max_megapixels" in client.post({"instances": [image] * 2}).json["error"]
+        example = rest.as_example({"image_bytes": image}).SerializeToString()
+        body = {
+            "signature_name": "classification",
+            "inputs": [{"b64": base64.b64encode(example).decode()}] * 2,
+        }
+        assert "--max_megapixels" in client.post(body).json["error"]
 
 
 def test_parts_of_a_request_are_padded_as_one_answer_would_be():

@@ -2,14 +2,19 @@
 
 import csv
 import functools
+import io
 import itertools
 import json
 import pathlib
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+
+from input_fns.sources.names import normalise
+from input_fns.sources.tables.records import leaves
 
 
 class Model:
@@ -20,6 +25,7 @@ class Model:
         text = (self._folder / "model.json").read_text("utf-8")
         self.recipe = json.loads(text, object_hook=self._built)
         self._run = self.recipe["load"](str(self._folder / self.recipe["file"]))
+        self._names = set(self.recipe["names"])
         self._readers = {c: one["read"] for one in self.recipe["readers"] for c in one["columns"]}
 
     def predict(self, rows: Iterable[Any]) -> list[dict[str, Any]]:
@@ -58,6 +64,10 @@ class Model:
                     inputs[name] = np.array(found[own], dtype)
             yield named, columns, self._run(inputs)
 
+    def _meaning(self, key: str) -> str:
+        aliases = self.recipe["aliases"]
+        return str(key if key in self._names else aliases.get(normalise(key), key))
+
     def _read(self, number: int, row: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """The row by its columns' names, and its values as the encoders take them."""
         names = self.recipe["columns"]
@@ -66,12 +76,14 @@ class Model:
             if names[1:] and (isinstance(row, str) or len(row) != len(names)):
                 raise ValueError(f"row {number}: must be a dict with {list(names)}")
             row = dict(zip(names, row if names[1:] else [row], strict=True))
-        row = {self.recipe["aliases"].get(key, key): value for key, value in flattened(row)}
+        row = {self._meaning(key): value for key, value in leaves(row)}
         if row and not row.keys() & self._readers.keys():
             raise ValueError(f"row {number}: has none of the columns {names[:5]}")
         try:
             for name in names:
                 parts = self.recipe["parts"].get(name, [name])
+                if name not in row and parts[0] not in row:
+                    warnings.warn(f"a row has no {name!r}, which is read as missing", stacklevel=1)
                 if name in row or name in parts:
                     value = self._readers[name](row.get(name))
                     read |= zip(parts, [value] if name in parts else value, strict=False)
@@ -89,43 +101,55 @@ def vocabulary_in(path: pathlib.Path, form: str) -> Any:
     return {line: number for number, line in enumerate(lines)} if form == "numbers" else lines
 
 
-def flattened(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in row.items():
-        if isinstance(value, Mapping):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}".strip(), value
+def rows_in(path: str, recipe: Mapping[str, Any]) -> Iterable[Any]:
+    """Of JSON, a table or lines of text, in UTF-8. An image is a row."""
+    suffix = pathlib.Path(path).suffix.lower()
+    if recipe["takes_images"] and suffix not in (".jsonl", ".ndjson"):
+        return [path]
+    text = pathlib.Path(path).read_bytes().decode("utf-8-sig")
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        if suffix == ".json" and text.lstrip().startswith("["):
+            return list(json.loads(text))
+        return [json_row(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    if suffix in (".csv", ".tsv") or recipe["columns"][1:]:
+        return table_rows(text, **recipe["table"])
+    return [line.removesuffix("\r") for line in lines]
 
 
-def rows_in(path: str, recipe: Mapping[str, Any]) -> Iterator[Any]:
-    """Of JSON Lines, a table or lines of text, in UTF-8. An image is a row."""
-    if recipe["takes_images"] and not path.endswith(".jsonl"):
-        yield path
-        return
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        if path.endswith(".jsonl"):
-            for number, line in enumerate(file, start=1):
-                try:
-                    yield from [json.loads(line)] if line.strip() else []
-                except json.JSONDecodeError as error:
-                    raise ValueError(f"line {number} is not JSON: {error.msg}") from None
-        elif path.lower().endswith((".csv", ".tsv")) or recipe["columns"][1:]:
-            style, is_tsv = recipe["table"], path.lower().endswith(".tsv")
-            delimiter = "\t" if is_tsv else max(style["delimiters"], key=file.readline().count)
-            file.seek(0)
-            quoting: Any = csv.QUOTE_NONE if is_tsv else csv.QUOTE_MINIMAL
-            rows = csv.DictReader(file, style["names"], delimiter=delimiter, quoting=quoting)
-            lacking = set(recipe["columns"]) - {name.strip() for name in rows.fieldnames or ()}
-            if lacking:
-                raise ValueError(f"has no column {min(lacking)!r}; name them as in training")
-            yield from (row for row in rows if list(row) != list(row.values()))
-        else:
-            yield from (line.rstrip("\r\n") for line in file)
+def json_row(number: int, line: str) -> Any:
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {number} is not JSON: {error.msg}") from None
+
+
+def table_rows(text: str, delimiters: list[str], names: list[str]) -> list[dict[str, str]]:
+    """`names` are for a file without a header."""
+    delimiter = max(delimiters, key=text.partition("\n")[0].count)
+    try:
+        rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True))
+    except csv.Error as error:
+        if delimiter != "\t":
+            raise ValueError(f"has a stray quote ({error}); mend it") from None
+        rows = [line.split("\t") for line in text.removesuffix("\n").split("\n")]
+    header = names or [name.strip() for name in (rows or [[]])[0]]
+    rows = [row or [""] for row in rows[rows[:1] == [header] or not names :]]
+    rows = [row for row in rows if row[1:] or row[0].strip() or not header[1:]]
+    blank = len(list(itertools.takewhile(lambda row: not "".join(row).strip(), reversed(rows))))
+    for number, row in enumerate(rows := rows[:-blank] if blank > 1 else rows):
+        if "".join(row[len(header) :]).strip():
+            raise ValueError(
+                f"row {number} has more cells than the header; put quotes round a text"
+            )
+    return [dict(zip(header, row, strict=False)) for row in rows]
 
 
 def main() -> None:
     if not sys.argv[1:]:
         sys.exit("usage: python client.py FILE...  It prints a JSON line for each row or image.")
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    csv.field_size_limit(2**31 - 1)
     model = Model()
     for path in sys.argv[1:]:
         try:
@@ -133,5 +157,5 @@ def main() -> None:
                 print(json.dumps(prediction))
         except UnicodeDecodeError:
             sys.exit(f"error: {path}: is not plain text in UTF-8; unpack it, or save it as UTF-8")
-        except (OSError, ValueError, csv.Error) as error:
+        except (OSError, ValueError) as error:
             sys.exit(f"error: {path}: {error}")
