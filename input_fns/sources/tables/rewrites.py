@@ -125,5 +125,12 @@ def of_words(column: Column) -> Rewrites:
     """Of a text or a category. A list of tokens becomes those, between spaces."""
     if not column.holds_lists:
         return ()
+    lists = r"""\[([^\[\]]*)\]|\{([^{}]*)\}|[\[(](['"].*['"]),?[\])]"""
     items = r"""(?:'([^']*)'|"([^"]*)"|([^,]+))[\s,]*"""
-    return (*_TRIM, (r"^[\[({]\s*|[\])}]$", ""), (items, r"\1\2\3 "), *_TRIM)
+    return (
+        *_TRIM,
+        ("^(.)", _READ + r"\1"),
+        (f"^{_READ}(?:{lists})$", r"\1\2\3"),  # what keeps the mark is no list, and stays whole
+        (f"^{_READ}(.*)|{items}", r"\1\2\3\4 "),
+        *_TRIM,
+    )

@@ -101,5 +101,8 @@ def test_lists_are_read_however_they_are_printed():
 
 def test_a_list_of_tokens_becomes_a_text():
     rules = rewrites.of_words(Column("x", "text", holds_lists=True))
-    given = tf.constant(["['a', \"it's\"]", "{a,it's}", "a it's", "[]"])
-    assert raw_cells.rewritten(given, rules).numpy().tolist() == [b"a it's"] * 3 + [b""]
+    given = tf.constant(["['a', \"it's\"]", "{a,it's}", "a it's", "[]", "(1), 'b'"])
+    assert raw_cells.rewritten(given, rules).numpy().tolist() == [b"a it's"] * 3 + [
+        b"",
+        b"(1), 'b'",
+    ]

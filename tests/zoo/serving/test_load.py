@@ -53,7 +53,9 @@ def expected(run):
 
 @pytest.fixture(scope="module")
 def client(run):
-    with serving(run / "export" / "1", max_rows=150, max_padded_size=15_000, max_queue=32) as client:
+    with serving(
+        run / "export" / "1", max_rows=150, max_padded_size=15_000, max_queue=32
+    ) as client:
         yield client
 
 

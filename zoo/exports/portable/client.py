@@ -45,9 +45,9 @@ class Model:
     def _built(self, value: dict[str, Any]) -> Any:
         if "$call" in value:
             return functools.partial(globals()[value["$call"]], **value["with"])
-        return (
-            vocabulary_in(self._folder / value["$file"], value["as"]) if "$file" in value else value
-        )
+        if "$file" in value:
+            return vocabulary_in(self._folder / value["$file"], value["as"])
+        return value
 
     def _answers(self, rows: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
         if isinstance(rows, str | bytes | Mapping):
@@ -134,10 +134,12 @@ def table_rows(text: str, delimiters: list[str], names: list[str]) -> list[dict[
             raise ValueError(f"has a stray quote ({error}); mend it") from None
         rows = [line.split("\t") for line in text.removesuffix("\n").split("\n")]
     header = names or [name.strip() for name in (rows or [[]])[0]]
-    rows = [row or [""] for row in rows[rows[:1] == [header] or not names :]]
+    has_header = not names or rows[:1] == [names]
+    rows = [row or [""] for row in rows[has_header:]]
     rows = [row for row in rows if row[1:] or row[0].strip() or not header[1:]]
     blank = len(list(itertools.takewhile(lambda row: not "".join(row).strip(), reversed(rows))))
-    for number, row in enumerate(rows := rows[:-blank] if blank > 1 else rows):
+    rows = rows[:-blank] if blank > 1 else rows  # a spreadsheet's unused rows
+    for number, row in enumerate(rows):
         if "".join(row[len(header) :]).strip():
             raise ValueError(
                 f"row {number} has more cells than the header; put quotes round a text"
@@ -153,8 +155,9 @@ def main() -> None:
     model = Model()
     for path in sys.argv[1:]:
         try:
-            for prediction in model.predict(rows_in(path, model.recipe)):
-                print(json.dumps(prediction))
+            rows = rows_in(path, model.recipe)
+            for prediction in model.predict(rows):
+                print(json.dumps({"id": path, **prediction} if rows == [path] else prediction))
         except UnicodeDecodeError:
             sys.exit(f"error: {path}: is not plain text in UTF-8; unpack it, or save it as UTF-8")
         except (OSError, ValueError) as error:
