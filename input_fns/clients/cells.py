@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from input_fns.sources.tables.cells import MISSING_NUMBER
+from input_fns.sources.tables.list_texts import items
 from input_fns.sources.tables.respelling import respelling_of
 from input_fns.sources.tables.rewrites import DOUBT, DOUBTFUL
 from input_fns.sources.tagged.raw_text import words_and_punctuation
@@ -89,7 +90,11 @@ def read_category(cell: Any, *, rules: Rules, known: Sequence[str], width: int) 
 
 
 def read_tokens(cell: Any) -> list[str]:
-    return list(map(as_text, cell)) if isinstance(cell, list | tuple) else as_text(cell).split()
+    """A list, or one that was printed with its quotes, or tokens between spaces."""
+    if isinstance(cell, list | tuple):
+        return list(map(as_text, cell))
+    text = as_text(cell).strip()
+    return (text[:2] in ("['", '["') and items(text)) or text.split()
 
 
 def read_running_text(cell: Any) -> list[str]:

@@ -69,6 +69,11 @@ def test_dates(order):
         np.testing.assert_array_equal(cells.read_date(cell, rules=rules), expected, cell)
 
 
+def test_tokens_come_as_a_list_a_printed_list_or_a_text():
+    spellings = [["It", "'s", "[1]"], "['It', \"'s\", '[1]']", " It 's  [1]"]
+    assert list(map(cells.read_tokens, spellings)) == [spellings[0]] * 3
+
+
 def fitted(image, shape, resizing):
     settings = {"shape": shape, "background": 255, "value_range": (), "resizing": resizing}
     return pixels.fitted_pixels({"x": [image]}, column="x", **settings)["pixels"]
