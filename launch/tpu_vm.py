@@ -3,7 +3,6 @@
 
 import argparse
 import configparser
-import re
 import secrets
 import shlex
 import signal
@@ -25,8 +24,8 @@ def requirements() -> list[str]:
     """Ours, but for TensorFlow: an exact pin would make pip replace the runtime's TPU build."""
     setup = configparser.ConfigParser()
     setup.read(_ROOT / "setup.cfg", encoding="utf-8")
-    listed = f"{setup['options']['install_requires']}\n{setup['options.extras_require']['tf215']}"
-    others = [x for x in listed.splitlines() if x and not re.match("tensorflow[<=>]", x)]
+    listed = setup["options"]["install_requires"].splitlines()
+    others = [x for x in listed if x and not x.startswith("tensorflow[")]
     return ["tensorflow==2.15.*", *others]
 
 

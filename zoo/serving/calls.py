@@ -20,9 +20,7 @@ from zoo.serving import rest
 from zoo.serving.limits import Limits
 from zoo.serving.servable import Servable
 
-_PIXELS_FOR_A_VALUE = (
-    256  # decoding those takes about the memory that reading one byte of text does
-)
+_PIXELS_FOR_A_VALUE = 256  # they take about as much memory to decode as a byte of text to read
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
