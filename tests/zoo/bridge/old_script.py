@@ -44,7 +44,10 @@ class Losses(tf.estimator.SessionRunHook):
         self.seen.append(float(values.results))
 
 
-config = tf2.estimator.RunConfig(sys.argv[1], save_checkpoints_steps=10)
+# With more threads, the stopping hook reads the step now before it is raised and now after. It
+# then takes two steps for one, skips a look, and stops a step later in some runs than in others.
+one_thread = tf.ConfigProto(inter_op_parallelism_threads=1)
+config = tf2.estimator.RunConfig(sys.argv[1], save_checkpoints_steps=10, session_config=one_thread)
 estimator = tf2.estimator.Estimator(model_fn, config=config, params={"rate": 0.1})
 estimator = tf.estimator.add_metrics(estimator, lambda labels: {"ones": tf.metrics.mean(labels)})
 eval_input_fn = tf.estimator.inputs.numpy_input_fn({"x": X}, Y, shuffle=False)
