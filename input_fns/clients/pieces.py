@@ -18,20 +18,26 @@ def pieces_of(text: str, *, added: Mapping[str, int], split: Tokenize) -> list[i
     """The special pieces are found first. The text between them is split by the tokenizer."""
     ids = []
     for span in filter(None, re.split(f"({'|'.join(added)})", text)):
-        ids += [n for pattern, n in added.items() if re.fullmatch(pattern, span)][-1:] or split(
-            span
-        )
+        special = [n for pattern, n in added.items() if re.fullmatch(pattern, span)]
+        ids += special[-1:] or split(span)
     return ids
 
 
 def wordpiece(
-    text: str, *, rules: Rules, characters: Mapping[str, str], marks: Rules, ids: Ids, unknown: int
+    text: str,
+    *,
+    rules: Rules,
+    characters: Mapping[str, str],
+    marks: Rules,
+    ids: Ids,
+    unknown: int,
+    longest_word: int,
 ) -> list[int]:
     """The tokenizer is BERT's WordPiece: of each word, the longest piece that fits, and so on."""
 
     def split(word: str) -> list[int]:
         found: list[int] = []
-        while word and len(word) <= 100:
+        while word and len(word) <= longest_word:
             starts = ("##" * bool(found) + word[:size] for size in range(len(word), 0, -1))
             if (piece := next(filter(ids.__contains__, starts), None)) is None:
                 break
@@ -44,7 +50,14 @@ def wordpiece(
 
 
 def byte_pairs(
-    text: str, *, rules: Rules, words: str, alphabet: str, ids: Ids, merges: Mapping[str, str]
+    text: str,
+    *,
+    rules: Rules,
+    words: str,
+    alphabet: str,
+    ids: Ids,
+    merges: Mapping[str, str],
+    longest_word: int,
 ) -> list[int]:
     """The tokenizer is GPT-2's byte-level BPE.
 
@@ -53,7 +66,8 @@ def byte_pairs(
     found = []
     for word in re.findall(words, rewritten(text, rules)):
         whole = [ids[alphabet[byte]] for byte in word.encode() if alphabet[byte] in ids]
-        for parts in (whole[start : start + 4096] for start in range(0, len(whole), 4096)):
+        for start in range(0, len(whole), longest_word):
+            parts = whole[start : start + longest_word]
             while True:
                 pairs = (merges.get(str(a << 31 | b)) for a, b in itertools.pairwise(parts))
                 if not (due := [(int(merge), at) for at, merge in enumerate(pairs) if merge]):
@@ -64,7 +78,7 @@ def byte_pairs(
     return found
 
 
-def normalised(text: str, *, graphemes: str, table: Mapping[str, str]) -> str:
+def normalised(text: str, *, graphemes: str, table: Mapping[str, str], longest_key: int) -> str:
     """SentencePiece's table, charsmap.tsv, replaces a short grapheme whole, or else its parts."""
 
     def entry(key: bytes) -> str:
@@ -72,7 +86,8 @@ def normalised(text: str, *, graphemes: str, table: Mapping[str, str]) -> str:
 
     def replaced(match: re.Match[str]) -> str:
         whole = match[0].encode()
-        for found in filter(None, (entry(whole[:n]) for n in range(1, 6) if len(whole) <= 5)):
+        sizes = range(1, longest_key + 1) if len(whole) <= longest_key else ()
+        for found in filter(None, (entry(whole[:size]) for size in sizes)):
             return found[1:]
         return "".join((entry(one.encode()) or f"={one}")[1:] for one in match[0])
 

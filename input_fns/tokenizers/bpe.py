@@ -67,6 +67,7 @@ class BytePairs(Tokenizer):
             alphabet="".join(map(chr, _CODE_OF_BYTE)),
             ids=self._file(pieces.VOCABULARY),
             merges=self._file(_MERGES),
+            longest_word=pieces.LONGEST_WORD,
         )
 
     def split_words(self, words: tf.Tensor) -> tf.RaggedTensor:

@@ -51,7 +51,9 @@ def _grapheme() -> str:
 
 def in_client(directory: str) -> Step:
     table = Vocabulary(os.path.join(directory, _FILE), "pairs")
-    return step(normalised, graphemes=for_python(_grapheme()), table=table)
+    return step(
+        normalised, graphemes=for_python(_grapheme()), table=table, longest_key=_LONGEST_KEY
+    )
 
 
 class Charsmap:

@@ -60,6 +60,7 @@ class WordPiece(Tokenizer):
             marks=rules[-1:],
             ids=self._file(VOCABULARY),
             unknown=self.known.unknown_id,
+            longest_word=LONGEST_WORD,
         )
 
     def _match(self, words: tf.Tensor) -> tf.Tensor:
