@@ -159,9 +159,10 @@ class Tagger(Head, name="tags"):
         stored = [(batch[TOKENS].numpy(), batch[TAGS].numpy()) for batch in batches]
 
         def worst_of_each() -> Iterator[Json]:
-            column, predicted = self.schema.layout.inputs[0].name, predict(["tags", "confidences"])
+            column, formatted = self.schema.layout.inputs[0].name, self.formatter()
+            predicted = predict(["tags", "confidences"])
             for (tokens, tags), outputs in zip(stored, predicted, strict=True):
-                rows = self.formatter()(outputs, {column: list(map(unpacked, tokens))})
+                rows = formatted(outputs, {column: list(map(unpacked, tokens))})
                 for said, true in zip(rows, tags, strict=True):
                     yield from _likeliest(1, self._mistakes(said, unpacked(true)))
 
