@@ -70,12 +70,12 @@ class _Queue:
         rest, rows, longest = [], 0, 1
         for job in (job for job in self._waiting if not job[1].cancelled()):
             call = job[0]
-            fits = rows + call.rows <= self._rows_for(max(longest, call.longest))
-            if (
-                (fits and call.kind == batch[0][0].kind)
-                if batch
-                else call.kind not in self._running
-            ):
+            if batch:
+                room = self._rows_for(max(longest, call.longest))
+                is_taken = call.kind == batch[0][0].kind and rows + call.rows <= room
+            else:
+                is_taken = call.kind not in self._running
+            if is_taken:
                 batch.append(job)
                 rows, longest = rows + call.rows, max(longest, call.longest)
             else:
@@ -95,9 +95,9 @@ class _Queue:
 
     def _run(self, batch: Sequence[Job]) -> list[Arrays | Exception]:
         try:
-            return (
-                [*_together([call for call, _ in batch])] if batch[1:] else [self._alone(batch[0])]
-            )
+            if batch[1:]:
+                return [*_together([call for call, _ in batch])]
+            return [self._alone(batch[0])]
         except Exception as error:
             # One bad request must not fail those that happened to come with it.
             return [self._run([job])[0] for job in batch] if batch[1:] else [error]
