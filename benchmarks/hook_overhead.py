@@ -81,7 +81,7 @@ def _run(race: Race, side: Side, request: Any, prepared: Any, with_hooks: bool) 
     import tensorflow as tf
 
     from hooks import signals
-    from zoo.run import training
+    from zoo.run import optimisation
 
     class Stopwatch(tf.compat.v1.train.SessionRunHook):
         def begin(self) -> None:
@@ -98,8 +98,8 @@ def _run(race: Race, side: Side, request: Any, prepared: Any, with_hooks: bool) 
 
     race.enter(side)
     try:
-        monitors = training.default_monitors(request, prepared).hooks if with_hooks else []
-        training.run_steps(prepared, 0, [*monitors, Stopwatch()])
+        monitors = optimisation.default_monitors(request, prepared).hooks if with_hooks else []
+        optimisation.run_steps(prepared, 0, [*monitors, Stopwatch()])
     finally:
         race.leave(side)
 

@@ -22,9 +22,9 @@ _is_silent = contextvars.ContextVar("is_silent", default=False)
 
 
 @contextlib.contextmanager
-def silenced() -> Iterator[None]:
+def silenced(is_wanted: bool = True) -> Iterator[None]:
     """Meanwhile this thread writes neither bars nor lines."""
-    token = _is_silent.set(True)
+    token = _is_silent.set(is_wanted or _is_silent.get())
     try:
         yield
     finally:

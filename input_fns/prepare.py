@@ -24,6 +24,7 @@ from input_fns.store.shards import (
     STRATUM,
     Shards,
     ShardWriter,
+    Subset,
     Tensors,
     take,
     write_all,
@@ -72,16 +73,22 @@ def _total_weight(shards: Shards) -> float:
 
 
 def cache_training(
-    data: LabelledData, schema: Schema, *, seed: int, shuffle: bool, eval_fraction: float
+    data: LabelledData,
+    schema: Schema,
+    *,
+    seed: int,
+    shuffle: bool,
+    eval_fraction: float,
+    rows: Subset | None = None,
 ) -> tuple[Shards, Evaluation | None]:
-    """The training part, and the held-out part unless `eval_fraction` is 0."""
+    """Of `rows` or of all: the training part, and a held-out part unless `eval_fraction` is 0."""
     is_sequential = schema.order().is_sequential
     if is_sequential:
         seed, shuffle = 0, False
 
     def build(directory: str) -> None:
         examples = shuffling.Shuffler(directory, seed if shuffle else None)
-        examples.fill(_stored(data, schema, collections.Counter()))
+        examples.fill(rows.batches() if rows else _stored(data, schema, collections.Counter()))
         if is_sequential:
             tokens = sum(int(batch[SIZE].numpy().sum()) for batch in examples.peek([SIZE]))
             is_held = _the_end(tokens, eval_fraction)
@@ -93,7 +100,7 @@ def cache_training(
             is_held = _by_content(examples, eval_fraction, seed)
         _split(examples.shards(), is_held, directory)
 
-    key = [_key(data, schema), seed, shuffle, eval_fraction]
+    key = [rows.key() if rows else _key(data, schema), seed, shuffle, eval_fraction]
     directory, _ = _entry(data, key, build)
     training = Shards.open(os.path.join(directory, "training"))
     held_out = Shards.open(os.path.join(directory, "held_out"))
@@ -117,6 +124,21 @@ def cache_training(
     _require_weight(f"{data.spec}: every training row", training)
     _require_weight(f"{data.spec}: every held-out row", held_out)
     return training, Evaluation(held_out, {}) if eval_fraction else None
+
+
+def cache_whole(data: LabelledData, schema: Schema) -> Shards:
+    """Every example, in the source's order."""
+
+    def build(directory: str) -> None:
+        _write(_stored(data, schema, collections.Counter()), directory)
+
+    return Shards.open(_entry(data, ["whole", _key(data, schema)], build)[0])
+
+
+def cache_subset(data: LabelledData, rows: Subset) -> Evaluation:
+    shards = Shards.open(cache.entry(rows.key(), lambda to: _write(rows.batches(), to))[0])
+    _require_weight(f"{data.spec}: every row of one fold", shards)
+    return Evaluation(shards, {})
 
 
 def _require_weight(rows: str, shards: Shards) -> None:

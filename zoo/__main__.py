@@ -9,7 +9,10 @@ import zoo
 from zoo.base import runtime, shadowing
 from zoo.base.errors import ZooError, nearest
 
-COMMANDS = ("train", "evaluate", "predict", "explain", "export", "serve", "report", "run")
+COMMANDS = (
+    *("train", "search", "evaluate", "compare", "predict", "explain"),
+    *("export", "serve", "report", "run"),
+)
 
 
 def _command(name: str) -> types.ModuleType:

@@ -19,7 +19,7 @@ from input_fns.features.wordpiece import PieceFeature
 from input_fns.sources.tagged.tag_set import TagSet
 from zoo.backbones.encoder import EncoderHParams
 from zoo.heads.head import DEFAULT_SIGNATURE
-from zoo.run import training
+from zoo.run import optimisation
 from zoo.run.feed import open_training_data
 from zoo.run.preparation import Prepared, set_up
 from zoo.run.request import TrainRequest
@@ -87,8 +87,8 @@ class _Stopwatch(tf.compat.v1.train.SessionRunHook):
 def train(request: TrainRequest, prepared: Prepared, on_steps: OnSteps) -> tuple[int, Checkpoint]:
     """The number of parameters, and the last weights."""
     stopwatch = _Stopwatch(on_steps, prepared.run.folder.path("timed"))
-    training.run_steps(
-        prepared, 0, [*training.default_monitors(request, prepared).hooks, stopwatch]
+    optimisation.run_steps(
+        prepared, 0, [*optimisation.default_monitors(request, prepared).hooks, stopwatch]
     )
     return stopwatch.parameters, stopwatch.checkpoint
 

@@ -24,10 +24,14 @@ class LabelledData:
     options: ReaderOptions
     fingerprint: str
     watch: FileWatch = dataclasses.field(default_factory=FileWatch)  # of the fingerprint's files
+    _surveys: dict[ColumnSpec, Layout] = dataclasses.field(default_factory=dict, init=False)
 
     def survey(self, wanted: ColumnSpec) -> Layout:
-        with self.watch.unchanged():
-            return self.source.survey(wanted)
+        """It reads the data only once, however many folds or trials ask."""
+        if wanted not in self._surveys:
+            with self.watch.unchanged():
+                self._surveys[wanted] = self.source.survey(wanted)
+        return self._surveys[wanted]
 
 
 def open_labelled(

@@ -250,6 +250,15 @@ class Rows:
         inputs, roles = ({k: v[rows] for k, v in one.items()} for one in (self.inputs, self.roles))
         return Rows(inputs, self.labels and self.labels[rows], self.ids and self.ids[rows], roles)
 
+    def take(self, indices: Any) -> "Rows":
+        def taken(values: Any) -> Any:
+            if isinstance(values, list):
+                return [values[index] for index in indices]
+            return None if values is None else values[indices]
+
+        inputs, roles = ({k: taken(v) for k, v in one.items()} for one in (self.inputs, self.roles))
+        return Rows(inputs, taken(self.labels), taken(self.ids), roles)
+
     def parts(self, size: int) -> Iterator["Rows"]:
         return (self.part(slice(start, start + size)) for start in range(0, len(self), size))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -80,6 +81,28 @@ class Shards:
             size = max(1, count * _BATCH_BYTES // max(1, size_in_bytes(columns)))
             for start in range(0, count, size):
                 yield {name: values[start : start + size] for name, values in columns.items()}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Subset:
+    shards: Shards
+    is_chosen: np.ndarray  # bool, for each example
+
+    @property
+    def examples(self) -> int:
+        return int(self.is_chosen.sum())
+
+    def key(self) -> list[str]:
+        """For the cache."""
+        return [self.shards.directory, hashlib.sha256(self.is_chosen.tobytes()).hexdigest()]
+
+    def batches(self) -> Iterator[Tensors]:
+        start = 0
+        for batch in self.shards.batches():
+            end = start + len(batch[HASH])
+            if len(rows := np.flatnonzero(self.is_chosen[start:end])):
+                yield take(batch, rows)
+            start = end
 
 
 class ShardWriter:

@@ -13,31 +13,31 @@ from input_fns.store.shards import HASH, VECTORS, Shards, Tensors, write_all
 
 _VALUES, _INDEX = "values.float32", "index.npy"
 
-# Gives float32 of any shape for each training example, and then for each of the others.
+# Gives float32 of any shape for each example of each part in turn.
 Compute = Callable[[], Iterator[np.ndarray]]
 
 
 def with_vectors(
-    training: Shards, validation: Shards, key: Any, compute: Compute, seed: int | None
-) -> tuple[Shards, Shards]:
-    """Both parts with the column `VECTORS`, and without pixels. `key` tells networks apart.
+    parts: Sequence[Shards], key: Any, compute: Compute, seed: int | None
+) -> list[Shards]:
+    """Each part with the column `VECTORS`, and without pixels. `key` tells networks apart.
 
-    The vectors are kept by the examples' content, so other labels or another split reuse them.
+    The first part is shuffled, to train on. The vectors are kept by the examples' content, so
+    other labels or another split reuse them.
     """
-    parts = (training, validation)
+    names = ("training", "validation", "out_of_fold")[: len(parts)]
     content = hashlib.sha256(np.unique(_hashes(parts)).tobytes()).hexdigest()
     source, _ = cache.entry([VECTORS, key, content], lambda to: _write(parts, compute, to))
 
     def build(directory: str) -> None:
         examples = shuffling.Shuffler(directory, seed)  # its shards are of another size
-        examples.fill(_joined(training, source))
-        write_all(examples.shards(), os.path.join(directory, "training"))
-        in_order = shuffling.in_order(_joined(validation, source))
-        write_all(in_order, os.path.join(directory, "validation"))
+        examples.fill(_joined(parts[0], source))
+        write_all(examples.shards(), os.path.join(directory, names[0]))
+        for part, name in zip(parts[1:], names[1:], strict=True):
+            write_all(shuffling.in_order(_joined(part, source)), os.path.join(directory, name))
 
     directory, _ = cache.entry([source, [part.directory for part in parts], seed], build)
-    first, second = (os.path.join(directory, name) for name in ("training", "validation"))
-    return Shards.open(first), Shards.open(second)
+    return [Shards.open(os.path.join(directory, name)) for name in names]
 
 
 def decode(stored: tf.Tensor) -> tf.Tensor:

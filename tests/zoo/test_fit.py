@@ -13,8 +13,7 @@ from hooks import progress
 from tests import commands, made_up
 from tests.commands import assert_identical, checkpoint, read_json
 from tests.input_fns.sources.test_frames import awkward_frame
-from zoo import train
-from zoo.cli import command, shared_flags
+from zoo.cli import command, shared_flags, train_flags
 from zoo.hparams import VariableGroup, parsing
 
 SMALL = {"hparams_set": "tiny", "train_steps": 3}
@@ -106,7 +105,7 @@ def test_pythons_values_mean_what_they_say():
             "groups": [VariableGroup(pattern="a,b=\\d", learning_rate_factor=0.5)],
         },
     }
-    values = train._flags()
+    values = train_flags.define()
     command.parse_keywords("train", values, keywords)
     options = shared_flags.reader_options(values)
     assert options.ignore_columns == ("a,b", 'say "x"', "7")

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from zoo.run.training import Outcome
     from zoo.serving.predictor import Answer, Predictor
     from zoo.storage.checkpoints import Weights, Which
+    from zoo.studies.search import SearchRequest
 
 # Training sets the process's logging and environment, so its threads take turns.
 _fitting = threading.RLock()
@@ -50,6 +51,17 @@ def train(request: "TrainRequest", placement: "Placement | None" = None) -> "Out
         from zoo.distribution import roles
 
         return roles.play(request, placement)
+
+
+def search(request: "SearchRequest", placement: "Placement | None" = None) -> "Outcome | None":
+    """None in a process that leaves the best trial to another."""
+    from zoo.distribution.roles import OneMachine
+    from zoo.run.optimisation import Trainer
+    from zoo.studies import search
+
+    scratch.sweep()
+    with cache.in_use():
+        return search.search(request, OneMachine(placement) if placement else Trainer())
 
 
 @contextlib.contextmanager

@@ -1,5 +1,7 @@
 """Schemas and metrics as tables for a terminal."""
 
+import collections
+import json
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,6 +9,10 @@ from typing import Any
 from input_fns.sources.source import Layout
 
 BASELINES = {"model": "this model", "constant": "constant answer", "linear": "linear model"}
+CHOSEN_FOR_ITS_SCORE = (
+    "The best trial was chosen for its validation score, so that score flatters it. For a fair "
+    "one, run zoo evaluate on data that the search has not seen."
+)
 
 _MOST_ROWS = 100
 _MOST_CLASSES_IN_MATRIX = 20
@@ -33,6 +39,46 @@ def figures_table(metrics: Mapping[str, Any]) -> str:
 def baselines_table(scores: Mapping[str, Mapping[str, float]]) -> str:
     rows = [(BASELINES[name], *one.values()) for name, one in scores.items()]
     return _aligned([("", *scores["model"]), *rows])
+
+
+def folds_table(folds: Mapping[str, Any]) -> str:
+    rows = [(name, one["mean"], one["std"]) for name, one in folds.items()]
+    return _aligned([("", "mean", "deviation"), *rows])
+
+
+def study_summary(study: Mapping[str, Any]) -> str:
+    """`study` is what search.json holds."""
+    trials = study["trials"]
+    best = trials[study["best"]]
+    shown = [one for one in trials if one["is_default"] or one is best]
+    rows = [
+        (
+            f"trial {one['number']}",
+            one["model"] + "'s defaults" * one["is_default"] + ", the best" * (one is best),
+            one["state"] if one["score"] is None else one["score"],
+        )
+        for one in shown
+    ]
+    return (
+        f"{trial_counts(trials)}:\n{_aligned([('', '', study['metric']), *rows], text_columns=2)}\n"
+        f"  {printable(pairs(best['hparams']))}\n{CHOSEN_FOR_ITS_SCORE}"
+    )
+
+
+def trial_counts(trials: Sequence[Mapping[str, Any]]) -> str:
+    states = collections.Counter(one["state"] for one in trials)
+    counts = ", ".join(f"{count:,} {state}" for state, count in states.items())
+    return f"{len(trials):,} trial{'s' * (len(trials) > 1)} ({counts})"
+
+
+def pairs(hparams: Mapping[str, Any]) -> str:
+    """As `--hparams` takes them."""
+    return ",".join(f"{name}={plain(value)}" for name, value in hparams.items())
+
+
+def plain(value: Any) -> str:
+    is_text = isinstance(value, str) and value
+    return value if is_text else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def importance_table(found: Mapping[str, Any]) -> str:

@@ -16,7 +16,7 @@ from zoo.distribution.chief_loop import ChiefLoop
 from zoo.distribution.cluster import Cluster
 from zoo.distribution.ending import RESTART, listed
 from zoo.distribution.follower import CutShort, Follower
-from zoo.run import training
+from zoo.run import optimisation
 from zoo.run.preparation import Prepared
 from zoo.run.step_hook import StepHook
 from zoo.run.stopping import Left, StopRequest
@@ -28,12 +28,12 @@ _log = logging.getLogger(__name__)
 
 
 def take_steps(
-    prepared: Prepared, cluster: Cluster, step: int, taken: int, hooks: Sequence[training.Hook]
+    prepared: Prepared, cluster: Cluster, step: int, taken: int, hooks: Sequence[optimisation.Hook]
 ) -> None:
     """The job began at `step`, and this trainer has since had `taken` batches."""
     run, worker = prepared.run, Worker(cluster.position, len(cluster.trainers), taken)
     estimator = run.estimator(run.folder.root, fused_kernels=True, tf_config=cluster.tf_config())
-    training.fit(estimator, prepared.feed.input_fn(run, step, worker), hooks)
+    optimisation.fit(estimator, prepared.feed.input_fn(run, step, worker), hooks)
 
 
 class AsynchronousLoop(ChiefLoop):

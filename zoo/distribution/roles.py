@@ -14,14 +14,15 @@ from zoo.distribution.cluster import EVALUATOR, Cluster
 from zoo.distribution.follower import Follower
 from zoo.distribution.placement import Placement
 from zoo.distribution.team import Team
-from zoo.run import gpus, preparation, training
+from zoo.run import gpus, optimisation, preparation, training
 from zoo.run.loop import Listener, Loop
-from zoo.run.plan import make_plan
+from zoo.run.optimisation import Hook, Trainer
+from zoo.run.plan import plan_to_resume
 from zoo.run.preparation import Prepared
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.run.stopping import StopRequest
-from zoo.run.training import Hook, Outcome, Trainer
+from zoo.run.training import Outcome
 from zoo.storage.folder import CONFIG, EXPORTS, RunFolder
 
 _LOOPS = {
@@ -35,6 +36,11 @@ _log = logging.getLogger(__name__)
 def play(request: TrainRequest, placement: Placement) -> Outcome | None:
     """Only the chief has an outcome."""
     placement.check(request.model, request.hparams)
+    if placement.tpu and request.time_limit:
+        raise ZooError("--time_limit cannot time a TPU's steps; set --train_steps instead")
+    is_evaluator = placement.cluster and placement.cluster.me == EVALUATOR
+    if request.folds and (placement.tpu or placement.strategy in _LOOPS or is_evaluator):
+        raise ZooError("--folds trains on one machine; leave it out, or start a single process")
     if placement.tpu or placement.cluster:
         request = dataclasses.replace(request, is_on_one_machine=False)
     if placement.tpu:
@@ -43,8 +49,8 @@ def play(request: TrainRequest, placement: Placement) -> Outcome | None:
 
         return training.train(request, TpuTrainer(placement.tpu, request.summary_every))
     cluster = placement.cluster
-    if cluster is None:
-        return training.train(request, _OneMachine(placement))
+    if cluster is None or request.folds:
+        return training.train(request, OneMachine(placement))
     network.bypass_proxy(cluster)
     server = None if cluster.me == EVALUATOR else network.start_server(cluster)
     target = server.target if server else ""
@@ -55,7 +61,7 @@ def play(request: TrainRequest, placement: Placement) -> Outcome | None:
     return None
 
 
-class _OneMachine(Trainer):
+class OneMachine(Trainer):
     def __init__(self, placement: Placement) -> None:
         self._placement = placement
 
@@ -64,10 +70,10 @@ class _OneMachine(Trainer):
         if self._placement.strategy == "mirrored":
             _log.info("Mirrored on %s.", ", ".join(self._placement.devices))
             options = synchronous.mirrored(self._placement)
-        training.run_steps(prepared, loop.step, [*run_hooks, loop], **options)
+        optimisation.run_steps(prepared, loop.step, [*run_hooks, loop], **options)
 
 
-class _Chief(_OneMachine):
+class _Chief(OneMachine):
     def __init__(self, placement: Placement, team: Team, target: str) -> None:
         super().__init__(placement)
         self._team, self._target = team, target
@@ -139,7 +145,7 @@ def _has_finished(request: TrainRequest) -> bool:
         return False
     try:
         run = Run(request.model_dir)
-        plan = make_plan(request, run.schema.examples, run.config["plan"])
+        plan = plan_to_resume(request, run.schema.examples, run.config)
         if 0 < plan.patience <= run.history().evaluations_without_gain():
             return True
         return max(run.checkpoints.steps(), default=0) >= plan.train_steps

@@ -11,7 +11,7 @@ from zoo.bridge.estimator import Estimator, EstimatorSpec
 from zoo.distribution.chief_loop import ChiefLoop
 from zoo.distribution.follower import CutShort, Follower
 from zoo.distribution.placement import Placement
-from zoo.run import training
+from zoo.run import optimisation
 from zoo.run.preparation import Prepared
 from zoo.run.run import Run
 from zoo.run.step_hook import StepHook
@@ -37,13 +37,17 @@ def mirrored(placement: Placement) -> dict[str, Any]:
 
 
 def take_steps(
-    prepared: Prepared, placement: Placement, target: str, step: int, hooks: Sequence[training.Hook]
+    prepared: Prepared,
+    placement: Placement,
+    target: str,
+    step: int,
+    hooks: Sequence[optimisation.Hook],
 ) -> None:
     """One trainer's part in `multi_worker`. `target` is its own server."""
     with tf.Graph().as_default():  # eagerly, the strategy would start a second server
         estimator = _multi_worker_estimator(prepared.run, placement, target)
         batches = prepared.feed.input_fn(prepared.run, step)
-        training.fit(estimator, batches, [*hooks, _EveryBroadcast()])
+        optimisation.fit(estimator, batches, [*hooks, _EveryBroadcast()])
 
 
 def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Estimator:
@@ -147,7 +151,9 @@ def work(prepared: Prepared, placement: Placement, follower: Follower, target: s
     run, step, stop = prepared.run, follower.notice["step"], StopRequest()
     voter = _Voter(step, stop)
     with stop.listening():
-        take_steps(prepared, placement, target, step, [*training.starting_hooks(run, step), voter])
+        take_steps(
+            prepared, placement, target, step, [*optimisation.starting_hooks(run, step), voter]
+        )
         if not voter.has_stopped:
             raise CutShort(voter.step)
         _log.info("Stopped with the chief at step %s.", f"{voter.step:,}")

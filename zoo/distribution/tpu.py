@@ -16,7 +16,7 @@ from input_fns.errors import cause_of
 from zoo.base.errors import ZooError
 from zoo.bridge import tpu
 from zoo.distribution.placement import check_for_tpu
-from zoo.run import training
+from zoo.run import optimisation
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared
 from zoo.run.run import Run
@@ -31,7 +31,7 @@ _MOST_STEPS_IN_A_RUN = 100
 _log = logging.getLogger(__name__)
 
 
-class TpuTrainer(training.Trainer):
+class TpuTrainer(optimisation.Trainer):
     """`name` is a TPU's, or "local" on a TPU VM, or "cpu" for TPUEstimator's CPU mode."""
 
     def __init__(self, name: str, summary_every: int | None) -> None:
@@ -44,7 +44,7 @@ class TpuTrainer(training.Trainer):
         return _TpuLoop(prepared, on_evaluation, stop)
 
     def take_steps(
-        self, prepared: Prepared, loop: Loop, run_hooks: Sequence[training.Hook]
+        self, prepared: Prepared, loop: Loop, run_hooks: Sequence[optimisation.Hook]
     ) -> None:
         """The monitors in `run_hooks` are left out: nothing can be fetched from a TPU's loop."""
         run, steps = prepared.run, prepared.plan.train_steps
@@ -53,7 +53,7 @@ class TpuTrainer(training.Trainer):
         # TPUEstimator would write checkpoints of its own when the TPU is shut down.
         os.environ["TF_TPU_GRACEFUL_SHUTDOWN_MODE"] = ""
         every = for_summaries(self._summary_every, steps).every
-        hooks = [*training.starting_hooks(run, loop.step), loop]
+        hooks = [*optimisation.starting_hooks(run, loop.step), loop]
         with version_1_control_flow(), self._explained(run):
             self._estimator(run, every).train(input_fn(prepared, loop.step), hooks, max_steps=steps)
 

@@ -26,7 +26,7 @@ def parse(arguments: Iterable[str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for argument in filter(str.strip, arguments):
         is_file = "=" not in argument or tf.io.gfile.exists(argument)
-        values.update(_read_file(argument) if is_file else _read_pairs(argument))
+        values.update(read_file(argument, "--hparams") if is_file else _read_pairs(argument))
     return values
 
 
@@ -53,9 +53,10 @@ def _split_pairs(text: str) -> list[str]:
     return [text[start + 1 : end] for start, end in zip([-1, *cuts], [*cuts, None], strict=True)]
 
 
-def _read_file(path: str) -> dict[str, Any]:
+def read_file(path: str, flag: str) -> dict[str, Any]:
     if not tf.io.gfile.exists(path) or tf.io.gfile.isdir(path):
-        raise ZooError(f"--hparams: {path} is neither name=value nor a file; {suggest_path(path)}")
+        fault = "is neither name=value nor a file" if flag == "--hparams" else "is no file"
+        raise ZooError(f"{flag}: {path} {fault}; {suggest_path(path)}")
     content = read_bytes(path, _LARGEST_FILE_BYTES + 1)
     if len(content) > _LARGEST_FILE_BYTES:
         raise ZooError(f"{path}: is over 1 MB, too large for hparams; check the path")

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from input_fns.sources.forms import Form
 from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions
 from zoo.base.errors import ZooError, nearest
-from zoo.hparams import HParams
+from zoo.hparams import HParams, space
 
 if TYPE_CHECKING:
     from input_fns.schema import DataSpec
@@ -41,6 +41,8 @@ class Model:
     hparams_sets: Mapping[str, Mapping[str, Any]]  # each holds what differs from the defaults
     # From a layout and the hparams, other defaults that suit the data. What the user sets stays.
     defaults_for: Callable[[Layout, Any], Mapping[str, Any]] = lambda layout, hparams: {}
+    # From the hparams that it would train with, what `zoo search` tries in their place.
+    search_space: Callable[[Any], space.Space] = space.of_the_update
     data: "DataSpec"
     # With no --model: the values of each `Form` of data for which it is chosen, and of each for
     # which it is chosen when the hparam pretrained is set. Write them as literals; see `_stated`.

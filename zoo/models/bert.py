@@ -16,6 +16,7 @@ from zoo.backbones.encoder import EncoderHParams, encode, named_sizes
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import EMBED, Head, Hidden
 from zoo.heads.model_fn import with_head
+from zoo.hparams.space import Range, Space, of_the_update
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
 from zoo.layers.frozen import from_cache, probe
@@ -93,6 +94,10 @@ def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) 
     return Hidden(x, embedding=embedding, classifier=classifier, initializer=first, frozen=vectors)
 
 
+def search_space(hparams: BertHParams) -> Space:
+    return {**of_the_update(hparams), "dropout": Range(0.0, 0.3)}
+
+
 DATA = DataSpec((WordPieces,), at_most=2)
 model_fn = with_head(network, DATA)
 
@@ -104,6 +109,7 @@ MODEL = Model(
     keeps_classifier=lambda schema, hparams: not encodes_apart(schema, hparams),
     hparams=BertHParams,
     hparams_sets=named_sizes(tiny=3e-4, mini=1e-4, small=1e-4, medium=5e-5, base=3e-5),
+    search_space=search_space,
     data=DATA,
     fine_tunes_on=("text",),
     default_data="tfds:trec",

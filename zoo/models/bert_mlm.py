@@ -19,6 +19,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import EMBED
 from zoo.heads.masked_pieces import HiddenPieces
 from zoo.heads.model_fn import with_head
+from zoo.hparams.space import Range, Space, of_the_update
 from zoo.hparams.validation import BelowOne
 from zoo.layers.dense import dense
 from zoo.layers.masking import hide, masks_in
@@ -56,6 +57,11 @@ def network(features: Tensors, schema: Schema, hparams: BertMlmHParams, mode: st
     return HiddenPieces(x, places, ids, encoded.word_table, bias, embedding=embedding)
 
 
+def search_space(hparams: BertMlmHParams) -> Space:
+    """Not `mask_rate`, which would change the task that is scored."""
+    return {**of_the_update(hparams), "dropout": Range(0.0, 0.2)}
+
+
 DATA = DataSpec((MaskedText,), MaskedPieces)
 model_fn = with_head(network, DATA)
 
@@ -65,6 +71,7 @@ MODEL = Model(
     backbone=Bert,
     hparams=BertMlmHParams,
     hparams_sets=named_sizes(tiny=1e-3, mini=5e-4, small=3e-4, medium=2e-4, base=1e-4),
+    search_space=search_space,
     data=DATA,
     fine_tunes_on=("corpus",),
     default_data="tfds:tiny_shakespeare",

@@ -14,6 +14,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import HParams
+from zoo.hparams.space import Range, Space, multiples, of_the_update
 from zoo.hparams.validation import BelowOne, Size
 from zoo.layers.column_embeddings import embed_categories
 from zoo.layers.columns import Columns
@@ -61,6 +62,16 @@ def network(features: Tensors, schema: Schema, hparams: DnnClassifierHParams, mo
     return Hidden(hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm))
 
 
+def search_space(hparams: DnnClassifierHParams) -> Space:
+    return {
+        **of_the_update(hparams),
+        "dropout": Range(0.0, 0.5),
+        "hidden": multiples(hparams.hidden, 0.5, 1, 2),
+        "embedding_size": multiples(hparams.embedding_size, 0.5, 1, 2),
+        "number_bins": [None, 8, 32],
+    }
+
+
 DATA = DataSpec((Numbers, Categories, TableFeature))
 model_fn = with_head(network, DATA)
 
@@ -72,6 +83,7 @@ MODEL = Model(
         "tiny": {"hidden": [32], "embedding_size": 4},
         "large": {"hidden": [1024, 512, 256], "batch_norm": True, "batch_size": 1024},
     },
+    search_space=search_space,
     data=DATA,
     default_data="tfds:penguins/simple",
     offline_data="sample:wine",

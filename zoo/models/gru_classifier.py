@@ -12,6 +12,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import WordHParams
+from zoo.hparams.space import Range, Space, multiples, of_the_update
 from zoo.hparams.validation import BelowOne, Size
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words, embedding
@@ -85,6 +86,16 @@ def network(features: Tensors, schema: Schema, hparams: GruClassifierHParams, mo
     return Hidden(hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm))
 
 
+def search_space(hparams: GruClassifierHParams) -> Space:
+    return {
+        **of_the_update(hparams),
+        "dropout": Range(0.0, 0.5),
+        "units": multiples(hparams.units, 0.25, 0.5, 1),
+        "pooling": ["max", "mean", "both"],
+        "label_smoothing": Range(0.0, 0.2),
+    }
+
+
 DATA = DataSpec((Text, NumericSequence), at_most=1)
 model_fn = with_head(network, DATA)
 
@@ -101,6 +112,7 @@ MODEL = Model(
             "embedding_dropout": 0.3,
         },
     },
+    search_space=search_space,
     data=DATA,
     default_for=("sequence",),
     default_data="tfds:trec",

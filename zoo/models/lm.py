@@ -26,6 +26,7 @@ from zoo.heads.model_fn import with_head
 from zoo.heads.next_token import NextTokenHParams
 from zoo.heads.sampling import GENERATE
 from zoo.hparams import Decay, Optimizer
+from zoo.hparams.space import Range, Space, around, of_the_update
 from zoo.hparams.validation import Size
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
@@ -161,6 +162,13 @@ def network(features: Tensors, schema: Schema, hparams: LmHParams, mode: str) ->
 
 _CHARACTERS = {"level": "char", "max_length": 64, "dropout": 0.05}
 
+
+def search_space(hparams: LmHParams) -> Space:
+    """Nothing that changes the vocabulary, or the perplexities would not compare."""
+    decay = around(hparams.weight_decay, 5)
+    return {**of_the_update(hparams), "dropout": Range(0.0, 0.5), "weight_decay": decay}
+
+
 DATA = DataSpec((Stream, PieceStream), NextToken)
 model_fn = with_head(network, DATA)
 
@@ -200,6 +208,7 @@ MODEL = Model(
             "learning_rate": 2e-3,
         },
     },
+    search_space=search_space,
     data=DATA,
     default_for=("corpus",),
     fine_tunes_on=("corpus",),

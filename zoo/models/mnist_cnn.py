@@ -12,6 +12,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import Decay
+from zoo.hparams.space import Range, Space, multiples, of_the_update
 from zoo.hparams.validation import Size
 from zoo.layers.activation import relu
 from zoo.layers.augmentation import AugmentationHParams
@@ -61,6 +62,16 @@ def network(features: Tensors, schema: Schema, hparams: MnistCnnHParams, mode: s
     return Hidden(hidden_layers(x, hparams.hidden, hparams, training))
 
 
+def search_space(hparams: MnistCnnHParams) -> Space:
+    return {
+        **of_the_update(hparams),
+        "dropout": Range(0.1, 0.6),
+        "filters": multiples(hparams.filters, 0.5, 1, 1.5),
+        "hidden": multiples(hparams.hidden, 0.25, 0.5, 1),
+        "augment": [False, True],
+    }
+
+
 DATA = DataSpec((Image,), at_most=1)
 model_fn = with_head(network, DATA)
 
@@ -74,6 +85,7 @@ MODEL = Model(
         "photos": {"filters": [32, 64, 128], "kernel_size": 3, "hidden": [256], "augment": True,
                    "flip": True, "default_epochs": 30},
     },
+    search_space=search_space,
     data=DATA,
     default_for=("small images",),
     default_data="tfds:mnist",

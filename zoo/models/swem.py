@@ -12,6 +12,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import WordHParams
+from zoo.hparams.space import Range, Space, multiples, of_the_update
 from zoo.hparams.validation import Size
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words
@@ -62,6 +63,16 @@ def combined(u: tf.Tensor, v: tf.Tensor, how: Combination) -> tf.Tensor:
     return tf.concat([x for name in parts if how in (name, "all") for x in parts[name]], axis=1)
 
 
+def search_space(hparams: SwemHParams) -> Space:
+    return {
+        **of_the_update(hparams),
+        "dropout": Range(0.0, 0.6),
+        "word_dropout": Range(0.0, 0.2),
+        "pooling": ["max", "mean", "both"],
+        "hidden": multiples(hparams.hidden, 0.5, 1, 2),
+    }
+
+
 DATA = DataSpec((Text,), at_most=2)
 model_fn = with_head(network, DATA)
 
@@ -70,6 +81,7 @@ MODEL = Model(
     model_fn=model_fn,
     hparams=SwemHParams,
     hparams_sets={"tiny": {"embedding_size": 32, "hidden": [32], "learning_rate": 5e-3}},
+    search_space=search_space,
     data=DATA,
     default_for=("text",),
     default_data="tfds:trec",

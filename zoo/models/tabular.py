@@ -26,6 +26,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import Decay, HParams, Optimizer
+from zoo.hparams.space import Range, Space, around, multiples, of_the_update
 from zoo.hparams.validation import BelowOne, NotNegative, Size
 from zoo.layers.column_embeddings import embed_categories, embed_numbers, embed_terms
 from zoo.layers.dense import dense
@@ -158,6 +159,21 @@ def network(features: Tensors, schema: Schema, hparams: TabularHParams, mode: st
     return Hidden(x, members=members, penalty=penalty)
 
 
+def search_space(hparams: TabularHParams) -> Space:
+    if hparams.pretrained:
+        rate = around(hparams.encoder_learning_rate, 3)
+        return {**of_the_update(hparams), "encoder_learning_rate": rate}
+    return {
+        "learning_rate": around(hparams.learning_rate, 5, 2),
+        "weight_decay": around(hparams.weight_decay, 10, 3),
+        "dropout": Range(0.0, 0.3),
+        "hidden": [*multiples(hparams.hidden, 0.5, 1, 1.5), [*hparams.hidden, hparams.hidden[-1]]],
+        "embedding_size": multiples(hparams.embedding_size, 0.5, 1, 2),
+        "number_bins": multiples(hparams.number_bins or 64, 0.25, 0.5, 1, 2),
+        "default_epochs": around(hparams.default_epochs, 2, 1.5),
+    }
+
+
 DATA = DataSpec((Numbers, Categories, Tfidf, TablePieces, TableFeature))
 model_fn = with_head(network, DATA)
 
@@ -171,6 +187,7 @@ MODEL = Model(
         "large": {"members": 32, "hidden": [512, 512], "learning_rate": 2e-3},
     },
     defaults_for=defaults_for,
+    search_space=search_space,
     data=DATA,
     default_for=("table", "table with names", "table with prose"),
     fine_tunes_on=("table with names", "table with prose"),

@@ -21,6 +21,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.model_fn import with_head
 from zoo.heads.tags import HiddenTokens, TagHParams
 from zoo.hparams import WordHParams
+from zoo.hparams.space import Range, Space, around, multiples, of_the_update
 from zoo.hparams.validation import BelowOne, Quantity, Size
 from zoo.layers.dense import dense
 from zoo.layers.dropout import drop_ids, dropout
@@ -170,6 +171,18 @@ def network(features: Tensors, schema: Schema, hparams: TaggerHParams, mode: str
     return dataclasses.replace(hidden, values=x)
 
 
+def search_space(hparams: TaggerHParams) -> Space:
+    shared = {**of_the_update(hparams), "dropout": Range(0.0, 0.6)}
+    if hparams.encoder == "bert":
+        return {**shared, "bert_learning_rate": around(hparams.bert_learning_rate, 3)}
+    return {
+        **shared,
+        "word_dropout": Range(0.0, 0.2),
+        "units": multiples(hparams.units, 0.5, 1, 2),
+        "embedding_size": multiples(hparams.embedding_size, 1, 2),
+    }
+
+
 DATA = DataSpec((Tokens, TokenPieces), Tags)
 model_fn = with_head(network, DATA)
 
@@ -194,6 +207,7 @@ MODEL = Model(
         "bert": {**_FINE_TUNING, "pretrained": "sentence-transformers/all-MiniLM-L6-v2"},
     },
     defaults_for=defaults_for,
+    search_space=search_space,
     data=DATA,
     default_for=("tagged",),
     fine_tunes_on=("tagged",),

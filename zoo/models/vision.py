@@ -18,6 +18,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import EMBED, Head, Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import Decay, Optimizer
+from zoo.hparams.space import Range, Space, around, multiples, of_the_update
 from zoo.hparams.validation import NotNegative, Size
 from zoo.layers.augmentation import AugmentationHParams
 from zoo.layers.frozen import from_cache, probe
@@ -109,6 +110,16 @@ def network(features: Tensors, schema: Schema, hparams: VisionHParams, mode: str
     return Hidden(x, embedding=embedding, classifier=classifier, frozen=vectors)
 
 
+def search_space(hparams: VisionHParams) -> Space:
+    """Nothing that changes what a frozen backbone gives, so its vectors are computed once."""
+    return {
+        **of_the_update(hparams),
+        "dropout": Range(0.0, 0.5),
+        "hidden": multiples(hparams.hidden, 0.5, 1, 2),
+        "backbone_learning_rate": around(hparams.backbone_learning_rate, 3),
+    }
+
+
 DATA = DataSpec((Photo,), at_most=1)
 model_fn = with_head(network, DATA)
 
@@ -121,6 +132,7 @@ MODEL = Model(
     hparams=VisionHParams,
     hparams_sets={"tiny": _TINY},
     defaults_for=defaults_for,
+    search_space=search_space,
     data=DATA,
     default_for=("photos",),
     fine_tunes_on=("small images", "photos"),

@@ -1,5 +1,6 @@
 """How far to trust a run's best checkpoint: its baselines, its curves, and the columns it uses."""
 
+import dataclasses
 import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -18,6 +19,7 @@ from zoo.serving.explanation import Explainer
 from zoo.serving.predictor import Predictor
 from zoo.storage import assessment
 from zoo.storage.checkpoints import Checkpoint
+from zoo.storage.folder import RunFolder
 
 _TITLES = {
     "no_better_than_constant": "No better than a constant answer",
@@ -33,23 +35,37 @@ _EFFECTS, _LEAST_IMPORTANCE = 6, 0.01
 _log = logging.getLogger(__name__)
 
 
-def assess(run: Run, feed: Feed, checkpoint: Checkpoint, best: Json, export: str) -> list[Json]:
+@dataclasses.dataclass(frozen=True)
+class Evidence:
+    """A checkpoint, with data that it has not learnt from. Of a run with folds, it is a fold's."""
+
+    run: Run
+    feed: Feed
+    checkpoint: Checkpoint
+    scores: Json  # on the feed's validation data
+
+    def mistakes(self) -> Any:
+        return self.run.mistakes(self.feed.validation, self.checkpoint)
+
+
+def assess(folder: RunFolder, step: int, evidence: Evidence | None, export: str) -> list[Json]:
     """Returns what it stores for each target, and reports any findings."""
-    if (stored := assessment.read(run.folder)).get("step") == checkpoint.step:
+    if (stored := assessment.read(folder)).get("step") == step:
         return list(stored["targets"])
     try:
-        return _assess(run, feed, checkpoint, best, export)
+        return _assess(folder, step, evidence, export) if evidence else []
     except MemoryError:
         _log.warning("out of memory for the baselines and importances, so the report lacks them")
         return []
 
 
-def _assess(run: Run, feed: Feed, checkpoint: Checkpoint, best: Json, export: str) -> list[Json]:
+def _assess(folder: RunFolder, step: int, evidence: Evidence, export: str) -> list[Json]:
+    run, feed, checkpoint = evidence.run, evidence.feed, evidence.checkpoint
     head = Head.of(run.schema, run.calibration(checkpoint.step))
     comparison = Comparison(run.schema, feed.training, feed.validation.shards)
     targets, findings = [], []
     for part in head.parts():
-        hparams, own = part.own_hparams(run.hparams), part.own(best)
+        hparams, own = part.own_hparams(run.hparams), part.own(evidence.scores)
         if shortfall := part.calibration.get("shortfall"):
             _log.warning("%s", shortfall)
         scores = part.baselines(comparison, hparams) if own["loss"] is not None else {}
@@ -63,8 +79,8 @@ def _assess(run: Run, feed: Feed, checkpoint: Checkpoint, best: Json, export: st
     layout, reference = run.schema.layout, None
     if (layout.is_table or layout.inputs[1:]) and Explainer.suits(head):
         reference = _explain(Explainer(Predictor(export)), comparison, targets)
-    doctor.conclude(run.folder.root, checkpoint.step, _TITLES, findings)
-    assessment.write(run.folder, checkpoint.step, targets, reference)
+    doctor.conclude(folder.root, step, _TITLES, findings)
+    assessment.write(folder, step, targets, reference)
     return targets
 
 

@@ -13,9 +13,17 @@ from zoo.storage.documents import Document
 from zoo.storage.folder import (
     ASSESSMENT,
     BEST,
+    CONFIG,
     EXPORTS,
+    FOLD_RUNS,
+    FOLDS,
+    HPARAMS,
     METRICS,
     MISTAKES,
+    OUT_OF_FOLD,
+    SCHEMA,
+    SEARCH,
+    SHORTENING,
     WORKERS,
     RunFolder,
     stored_schema,
@@ -34,12 +42,13 @@ _BEFORE_THEY_EXISTED = {
 _OUR_NAMES = (
     *(f"{BEST}/", f"{EXPORTS}/", METRICS, MISTAKES, "checkpoint/", "model.ckpt", "report.html"),
     *("events.out.", "eval/", "findings.jsonl", "layers.jsonl", "parameters.jsonl", WORKERS),
-    ASSESSMENT,
+    *(ASSESSMENT, FOLDS, f"{FOLD_RUNS}/", OUT_OF_FOLD),
 )
+_OTHER_NAMES = (CONFIG, SEARCH, HPARAMS, f"{SCHEMA}/", "onnx/", "litert/", "profile/", "plugins/")
 
 
 def refuse_another_run(folder: RunFolder, stored: Document, wanted: Mapping[str, Any]) -> None:
-    if differences := list(_differences(stored, wanted)):
+    if differences := list(between(stored, wanted)):
         raise ZooError(
             f"{folder.root}: holds another run: {'; '.join(differences)}. Repeat its settings to "
             "resume it, or name a new --model_dir"
@@ -56,11 +65,18 @@ def refuse_foreign_files(folder: RunFolder) -> None:
             )
 
 
-def _differences(stored: Document, wanted: Mapping[str, Any]) -> Iterator[str]:
+def files_of_a_run(folder: RunFolder) -> list[str]:
+    """The names in the folder that our commands wrote, but for a study's own folder."""
+    names = (name.rstrip("/") for name in tf.io.gfile.listdir(folder.root))
+    return sorted(name for name in names if f"{name}/".startswith((*_OUR_NAMES, *_OTHER_NAMES)))
+
+
+def between(stored: Document, wanted: Mapping[str, Any]) -> Iterator[str]:
     if stored["model"] != wanted["model"]:
         yield _phrase("the model", stored["model"], wanted["model"])
         return
-    hparams = {**_BEFORE_THEY_EXISTED, **stored["hparams"]}
+    asked = stored.get(SHORTENING, {}).get("wanted_hparams", {})
+    hparams = {**_BEFORE_THEY_EXISTED, **stored["hparams"], **asked}
     for name, value in wanted["hparams"].items():
         is_free = name in _FREE_HPARAMS or (name in _FILLED_HPARAMS and value is None)
         if not is_free and hparams.get(name, value) != value:
@@ -75,7 +91,13 @@ def _differences(stored: Document, wanted: Mapping[str, Any]) -> Iterator[str]:
         yield from _data_differences(f"--{flag}", stored[flag] or {}, wanted[flag] or {})
     if not wanted["eval_data"] and stored["eval_fraction"] not in (0, wanted["eval_fraction"]):
         yield _phrase("--eval_fraction", stored["eval_fraction"], wanted["eval_fraction"])
+    yield from in_flags(*(one.get("folds") or {"folds": None} for one in (stored, wanted)))
     yield from _reader_differences(stored, wanted["reader_options"])
+
+
+def in_flags(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+    for name in (name for name in stored if stored[name] != wanted.get(name, stored[name])):
+        yield _phrase(f"--{name}", stored[name], wanted[name])
 
 
 def _reader_differences(stored: Document, wanted: Mapping[str, Any]) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """Where a run's batches and evaluations come from: its data, decoded once into the cache."""
 
 import dataclasses
+import functools
 import logging
 from typing import TYPE_CHECKING
 
 from input_fns import batches, prepare
 from input_fns.errors import DownloadError
+from input_fns.folds import Folds
 from input_fns.prepare import Evaluation
 from input_fns.schema import Schema
 from input_fns.sources import LabelledData, open_labelled
@@ -28,6 +30,7 @@ class Feed:
     training: Shards
     validation: Evaluation
     with_vectors: Shards | None = None  # the training part, with what a frozen backbone gave
+    out_of_fold: Evaluation | None = None  # of one fold's model, the rows of that fold
 
     @classmethod
     def of(
@@ -35,14 +38,19 @@ class Feed:
     ) -> "Feed":
         """For a run that has been set up."""
         training, held_out = cache(request, data, run.schema, run.config["eval_fraction"])
-        return cls(training, validation_data(held_out, eval_data, run.schema)).for_backbone_of(run)
+        validation = validation_data(held_out, eval_data, run.schema)
+        return cls(training, validation).completed(run, request, data)
 
-    def for_backbone_of(self, run: Run) -> "Feed":
-        if not frozen.applies_to(run):
-            return self
-        training, validation = frozen.with_vectors(run, self.training, self.validation.shards)
-        scored = dataclasses.replace(self.validation, with_vectors=validation)
-        return Feed(self.training, scored, training)
+    def completed(self, run: Run, request: TrainRequest, data: LabelledData) -> "Feed":
+        """With the rows of its fold, and the vectors of its frozen backbone, if it has those."""
+        scored, learnt = [self.validation], None
+        if request.fold:
+            scored.append(folds_of(request, data, run.schema).to_score(request.fold))
+        if frozen.applies_to(run):
+            learnt, *others = frozen.with_vectors(run, [self.training, *(s.shards for s in scored)])
+            pairs = zip(scored, others, strict=True)
+            scored = [dataclasses.replace(one, with_vectors=shards) for one, shards in pairs]
+        return Feed(self.training, scored[0], learnt, *scored[1:])
 
     def input_fn(
         self, run: Run, step: int, worker: batches.Worker | None = None
@@ -109,10 +117,22 @@ def _wanted(request: TrainRequest) -> ColumnSpec:
 def cache(
     request: TrainRequest, data: LabelledData, schema: Schema, eval_fraction: float
 ) -> tuple[Shards, Evaluation | None]:
-    shuffle = request.hparams.shuffle
-    return prepare.cache_training(
-        data, schema, seed=request.seed, shuffle=shuffle, eval_fraction=eval_fraction
+    """The model of all the folds holds nothing out. It gets the last fold, and never scores it."""
+    split = functools.partial(
+        prepare.cache_training, data, schema, seed=request.seed, shuffle=request.hparams.shuffle
     )
+    if not request.folds:
+        return split(eval_fraction=eval_fraction)
+    folds = folds_of(request, data, schema)
+    rows = folds.to_learn_from(request.fold)
+    if request.fold:
+        return split(eval_fraction=eval_fraction, rows=rows)
+    return split(eval_fraction=0, rows=rows)[0], folds.to_score(request.folds)
+
+
+def folds_of(request: TrainRequest, data: LabelledData, schema: Schema) -> Folds:
+    assert request.folds
+    return Folds.of(data, schema, request.folds, request.seed)
 
 
 def validation_data(

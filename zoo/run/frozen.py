@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import zlib
 from collections.abc import Iterator, Sequence
@@ -34,10 +35,11 @@ def applies_to(run: Run) -> bool:
     return isinstance(hparams, TuningHParams) and hparams.is_frozen and bool(run.model.network)
 
 
-def with_vectors(run: Run, training: Shards, validation: Shards) -> tuple[Shards, Shards]:
-    with contextlib.closing(_FrozenGraph(run, (training, validation))) as graph:
+def with_vectors(run: Run, parts: Sequence[Shards]) -> list[Shards]:
+    """The first part is the one to train on."""
+    with contextlib.closing(_FrozenGraph(run, parts)) as graph:
         seed = run.config["seed"] if run.hparams.shuffle else None
-        return vectors.with_vectors(training, validation, graph.key(), graph.vectors, seed)
+        return vectors.with_vectors(parts, graph.key(), graph.vectors, seed)
 
 
 class _FrozenGraph:
@@ -48,13 +50,14 @@ class _FrozenGraph:
         with tf.Graph().as_default():
             library.allow()
             with tf.device("/cpu:0"):
-                first, second = (
+                datasets = (
                     batches.evaluation_input_fn(
                         part, run.schema, batch_size=_BATCH, order=Order()
                     )()
                     for part in parts
                 )
-                iterator = v1.data.make_initializable_iterator(first.concatenate(second))
+                joined = functools.reduce(tf.data.Dataset.concatenate, datasets)
+                iterator = v1.data.make_initializable_iterator(joined)
             # It is in training that variables get the checkpoint's weights.
             hidden = run.model.network(iterator.get_next()[0], run.schema, hparams, ModeKeys.TRAIN)
             self._output, self._rows = hidden.frozen, hidden.rows_of_each()

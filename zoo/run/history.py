@@ -21,6 +21,15 @@ def check_metric(name: str, known: list[str], per_class: list[str]) -> None:
         )
 
 
+def figures_of(metrics: Mapping[str, Any], best_metric: str) -> dict[str, Any]:
+    """An evaluation's single numbers, with `best_metric` even if that is of one class."""
+    figures = {name: value for name, value in metrics.items() if not isinstance(value, dict)}
+    score, _, label = best_metric.partition(":")
+    if label and "per_class" in metrics:
+        figures[best_metric] = metrics["per_class"].get(label, {}).get(score, 0.0)
+    return figures
+
+
 class History:
     def __init__(self, folder: RunFolder, metric: str, direction: Direction) -> None:
         stored = folder.read_record(METRICS)
@@ -41,10 +50,7 @@ class History:
 
     def add(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the evaluation's single figures. Nothing is written until `save`."""
-        figures = {name: value for name, value in metrics.items() if not isinstance(value, dict)}
-        score, _, label = self.metric.partition(":")
-        if label and "per_class" in metrics:
-            figures[self.metric] = metrics["per_class"].get(label, {}).get(score, 0.0)
+        figures = figures_of(metrics, self.metric)
         if self.metric not in figures and not self.evaluations:
             _log.warning("the evaluation gave no %s, so the loss chooses the best", self.metric)
         self.evaluations.append(figures)
@@ -60,6 +66,11 @@ class History:
         known = [one for one in (self.best, self._newest) if one and "calibration" in one]
         found = min(known, key=lambda one: abs(one["step"] - step), default=None)
         return (found["step"], found["calibration"]) if found else None
+
+    def recalibrate(self, calibration: dict[str, Any]) -> None:
+        """Replaces that of the best checkpoint, and saves."""
+        self.best = {**(self.best or {}), "calibration": calibration}
+        self.save()
 
     def _rank(self, figures: Mapping[str, Any]) -> tuple[float, float]:
         """Small evaluation sets tie often, and the lower loss then wins."""

@@ -13,13 +13,14 @@ import tensorflow as tf
 
 from zoo.base.errors import ZooError
 from zoo.run.preparation import Prepared
-from zoo.run.scorer import Scorer
+from zoo.run.scorer import KnownScores, Scorer
 from zoo.run.step_hook import StepHook
 from zoo.run.stopping import StopRequest
 from zoo.storage import litter
 from zoo.storage.folder import METRICS
 
 _LONGEST_UNSAVED_SECONDS = 600
+_SECONDS_TO_REPORT = 2.0
 
 Listener = Callable[[int, Mapping[str, Any]], None]
 
@@ -30,14 +31,15 @@ class Loop(StepHook):
     def __init__(self, prepared: Prepared, on_evaluation: Listener, stop: StopRequest) -> None:
         super().__init__()
         self._run, self._plan = prepared.run, prepared.plan
-        self._validation = prepared.feed.validation
-        self.scorer = Scorer(self._run, self._validation)
+        known = prepared.known_scores
+        self.scorer = KnownScores(known) if known else Scorer(self._run, prepared.feed.validation)
         self._on_evaluation = on_evaluation
         self._stop = stop
         self._run.folder.set_aside_if_damaged(METRICS)
         self.history = self._run.history()
         self._step_before = 0
-        self._has_given_up = False
+        self._has_given_up = self.is_out_of_time = False
+        self._made_at, self.start_seconds, self.evaluation_seconds = time.monotonic(), 0.0, 0.0
 
     def recover(self) -> None:
         """Finds the last whole checkpoint, and makes the folder as it was when that was saved."""
@@ -90,7 +92,7 @@ class Loop(StepHook):
     @property
     def _must_stop(self) -> bool:
         has_signal = self._stop.signal_number is not None
-        return self.has_reached_its_steps or has_signal or self._has_given_up
+        return self.has_reached_its_steps or has_signal or self._has_given_up or self.is_out_of_time
 
     def begin(self) -> None:
         super().begin()
@@ -102,9 +104,17 @@ class Loop(StepHook):
 
     def after_step(self, session: tf.compat.v1.Session, step: int, skipped: bool) -> None:
         self._step_before, self.step = self.step, step
+        self._watch_the_time()
         # Weights that give non-finite steps must not push the good checkpoints out.
         if self._must_stop or (not skipped and (self._is_due() or self._should_save())):
             self.save(session)
+
+    def _watch_the_time(self) -> None:
+        """An export takes about as long as the start did, since both build the graph."""
+        self.start_seconds = self.start_seconds or time.monotonic() - self._made_at
+        if limit := self._stop.time_limit:
+            needed = self.evaluation_seconds + self.start_seconds + _SECONDS_TO_REPORT
+            self.is_out_of_time = limit.left() < needed and not self.has_reached_its_steps
 
     def save(self, session: tf.compat.v1.Session) -> None:
         """Also evaluates if that is due, and stops if there is a reason to."""
@@ -113,8 +123,11 @@ class Loop(StepHook):
             self._write_checkpoint(session)
             checkpoints.point_to(self.step)
             # After a signal there may be only seconds left; the next start evaluates instead.
-            if self.has_reached_its_steps or (self._is_due() and not self._must_stop):
+            is_last = self.has_reached_its_steps or self.is_out_of_time
+            if is_last or (self._is_due() and not self._must_stop):
+                began = time.monotonic()
                 self._evaluate()
+                self.evaluation_seconds = time.monotonic() - began
             checkpoints.keep_only(checkpoints.steps()[-self._plan.keep_checkpoints :])
         except tf.errors.OutOfRangeError as error:
             # Some failed writes have this type, which Estimator takes for the end of the input.

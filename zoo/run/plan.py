@@ -9,6 +9,7 @@ from typing import Any
 from zoo import models
 from zoo.hparams import HParams
 from zoo.run.request import TrainRequest
+from zoo.storage.folder import SHORTENING
 
 _EVALUATIONS_IN_A_RUN = 10
 _FEWEST_STEPS_BETWEEN_EVALUATIONS = 50
@@ -26,7 +27,20 @@ class Plan:
     patience: int = 0  # 0 never stops early
 
 
-def make_plan(request: TrainRequest, examples: int, earlier: Mapping[str, Any]) -> Plan:
+def plan_to_resume(request: TrainRequest, examples: int, config: Mapping[str, Any]) -> Plan:
+    """The command that began a run with folds or a time limit does not say how long it became."""
+    earlier = config["plan"]
+    if config.get("folds"):
+        return Plan(**earlier)
+    plan = make_plan(request, examples, earlier)
+    if request.time_limit and plan.train_steps == config.get(SHORTENING, {}).get("wanted_steps"):
+        return dataclasses.replace(plan, train_steps=earlier["train_steps"])
+    return plan
+
+
+def make_plan(
+    request: TrainRequest, examples: int, earlier: Mapping[str, Any] | None = None
+) -> Plan:
     hparams = request.hparams
     per_epoch = hparams.steps_for(examples)
     given = {field.name: getattr(request, field.name) for field in dataclasses.fields(Plan)}
@@ -34,7 +48,7 @@ def make_plan(request: TrainRequest, examples: int, earlier: Mapping[str, Any]) 
         given["train_steps"] = math.ceil(request.epochs * per_epoch)
     plan = {
         "train_steps": max(hparams.min_steps, math.ceil(hparams.default_epochs * per_epoch)),
-        **earlier,
+        **(earlier or {}),
         **{name: value for name, value in given.items() if value is not None},
     }
     steps = plan["train_steps"]

@@ -22,7 +22,7 @@ from zoo.hparams import HParams, parsing
 from zoo.run import capacity, differences, feed, inheritance, pretrained, refitting
 from zoo.run.feed import Feed
 from zoo.run.history import check_metric
-from zoo.run.plan import Plan, announce_extension, make_plan
+from zoo.run.plan import Plan, announce_extension, make_plan, plan_to_resume
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.storage.checkpoints import Checkpoints
@@ -44,6 +44,8 @@ _ROLES = {
     TIME: "The held-out part takes the latest rows by",
 }
 
+_OF_FOLDS = ("folds", "fold", "train_steps", "epochs", "eval_every", "patience")
+
 _log = logging.getLogger(__name__)
 
 
@@ -52,6 +54,13 @@ class Prepared:
     run: Run
     plan: Plan
     feed: Feed
+    known_scores: dict[str, Any] | None = None  # to record in place of an evaluation
+
+    def amended(self, plan: Plan, **entries: Any) -> "Prepared":
+        """Changes the config.json of a run that has not taken a step."""
+        folder = self.run.folder
+        folder.write_json(CONFIG, {**self.run.config, **entries, "plan": dataclasses.asdict(plan)})
+        return dataclasses.replace(self, run=Run(folder.root), plan=plan)
 
 
 def set_up(request: TrainRequest, data: LabelledData, folder: RunFolder) -> Prepared:
@@ -130,6 +139,7 @@ def _settings(
         "reader_options": request.options,
         "best_metric": request.best_metric,
         "warm_start_from": request.warm_start_from,
+        "folds": request.folds and {name: getattr(request, name) for name in _OF_FOLDS},
     }
     return dict(typed_json.dump(settings))
 
@@ -139,6 +149,10 @@ def _start(
 ) -> Prepared:
     donor = Run(request.warm_start_from) if request.warm_start_from else None
     model = models.get(request.model)
+    if request.folds and not model.columns(request.options).label_kind:
+        raise ZooError(
+            f"--folds needs labels to predict, and {request.model} has none; leave it out"
+        )
     layout = data.survey(model.columns(request.options))
     _announce(data, layout)
     defaults = _defaults(request, layout, donor)
@@ -176,7 +190,7 @@ def _start(
     usual = next(iter(model.metrics), None) or head.default_metric(request.hparams)
     usual = "loss" if usual == "accuracy" and model.overfits_quickly else usual
     best_metric = request.best_metric or usual
-    plan = make_plan(request, schema.examples, {})
+    plan = make_plan(request, schema.examples)
     hparams = request.hparams
     hparams = dataclasses.replace(
         hparams,
@@ -199,7 +213,7 @@ def _start(
     folder.write_json(CONFIG, config)
     run, fed = Run(folder.root), Feed(training, validation)
     capacity.check_training(request, run, fed)
-    return Prepared(run, plan, fed.for_backbone_of(run))
+    return Prepared(run, plan, fed.completed(run, request, data))
 
 
 def _defaults(request: TrainRequest, layout: Layout, donor: Run | None) -> dict[str, Any]:
@@ -230,7 +244,7 @@ def _resume(
 ) -> Prepared:
     refitting.refit_damaged_files(run, request, data)
     fed, earlier = Feed.of(run, request, data, eval_data), run.config["plan"]
-    plan = make_plan(request, run.schema.examples, earlier)
+    plan = plan_to_resume(request, run.schema.examples, run.config)
     if plan.train_steps > earlier["train_steps"]:
         announce_extension(run.hparams, earlier["train_steps"], plan.train_steps)
     has_steps_left = plan.train_steps > max(run.checkpoints.steps(), default=0)

@@ -1,6 +1,7 @@
 """What `zoo.train` was asked for."""
 
 import dataclasses
+import time
 from typing import TYPE_CHECKING
 
 from input_fns.sources.source import EDITION, ReaderOptions
@@ -8,6 +9,18 @@ from zoo.hparams import HParams
 
 if TYPE_CHECKING:
     from input_fns.sources.memory import InMemory
+
+
+@dataclasses.dataclass(frozen=True)
+class TimeLimit:
+    seconds: float
+    began: float  # by `time.monotonic`
+
+    def used(self) -> float:
+        return time.monotonic() - self.began
+
+    def left(self) -> float:
+        return self.seconds - self.used()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,6 +42,8 @@ class TrainRequest:
     seed: int = 0
     warm_start_from: str | None = None
     best_metric: str | None = None
+    folds: int | None = None
+    fold: int | None = None  # of those, the one to leave out; None learns from them all
 
     train_steps: int | None = None
     epochs: float | None = None
@@ -36,6 +51,7 @@ class TrainRequest:
     save_every: int | None = None
     keep_checkpoints: int | None = None
     patience: int | None = None
+    time_limit: TimeLimit | None = None
 
     summary_every: int | None = None
     histogram_every: int | None = None

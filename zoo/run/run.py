@@ -93,6 +93,10 @@ class Run:
     def head(self) -> Head:
         return Head.of(self.schema)
 
+    @property
+    def has_saved(self) -> bool:
+        return bool(self.checkpoints.steps() or self.best_checkpoints.steps())
+
     def history(self) -> History:
         return History(self.folder, self.config["best_metric"], self.config["best_direction"])
 

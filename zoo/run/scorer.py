@@ -2,13 +2,15 @@
 
 import contextlib
 import functools
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from input_fns.prepare import Evaluation
 from zoo.bridge.estimator import ModeKeys
-from zoo.heads.head import Head
+from zoo.heads.head import Head, Json
 from zoo.run.cpu_settings import release_freed_memory
 from zoo.run.run import Run
 
@@ -26,31 +28,48 @@ class Scorer:
         release_freed_memory()
         results = self._graph.evaluate(prefix)
         release_freed_memory()
-        calibration = run.head.calibrate(results, run.hparams)
-        head = Head.of(run.schema, calibration)
-        metrics = head.summarise(results, self._data)
-        figures = head.figures(metrics)
+        metrics = summarised(run, results, self._data, run.head.calibrate(results, run.hparams))
         scalars = [
             tf.compat.v1.Summary.Value(tag=name, simple_value=value)
-            for name, value in figures.items()
-            if name != "step" and value is not None
+            for name, value in metrics.items()
+            if name != "step" and not isinstance(value, dict | None)
         ]
         with self._graph.session.graph.as_default():
             writer = tf.compat.v1.summary.FileWriterCache.get(run.folder.path("eval"))
         writer.add_summary(tf.compat.v1.Summary(value=scalars), results["global_step"])
         writer.flush()
-        return figures | metrics | ({"calibration": calibration} if calibration else {})
+        return metrics
 
     def close(self) -> None:
         if "_graph" in vars(self):
-            vars(self).pop("_graph").session.close()
+            vars(self).pop("_graph").close()
 
     @functools.cached_property
-    def _graph(self) -> "_EvaluationGraph":
-        return _EvaluationGraph(self._run, self._data)
+    def _graph(self) -> "EvaluationGraph":
+        return EvaluationGraph(self._run, self._data)
 
 
-class _EvaluationGraph:
+class KnownScores:
+    """Stands in for a `Scorer` where a model has learnt from every row that could score it."""
+
+    def __init__(self, scores: Json) -> None:
+        self._scores = scores
+
+    def score(self, prefix: str) -> dict[str, Any]:
+        return self._scores | {"step": int(tf.train.load_variable(prefix, "global_step"))}
+
+    def close(self) -> None:
+        pass
+
+
+def summarised(run: Run, results: Json, data: Evaluation, calibration: Json) -> Json:
+    """An evaluation as metrics.json keeps it."""
+    head = Head.of(run.schema, calibration)
+    metrics = head.summarise(results, data)
+    return head.figures(metrics) | metrics | ({"calibration": calibration} if calibration else {})
+
+
+class EvaluationGraph:
     def __init__(self, run: Run, data: Evaluation) -> None:
         v1, estimator = tf.compat.v1, run.estimator(run.folder.root)
         config = estimator.config
@@ -58,23 +77,50 @@ class _EvaluationGraph:
             v1.random.set_random_seed(config.tf_random_seed)
             step = v1.train.create_global_step()
             with tf.device("/cpu:0"):
-                iterator = v1.data.make_initializable_iterator(run.evaluation_input_fn(data)())
+                self._passes = v1.placeholder(tf.int64, [])
+                batches = run.evaluation_input_fn(data)().repeat(self._passes)
+                iterator = v1.data.make_initializable_iterator(batches)
             features, labels = iterator.get_next()
             spec = estimator.model_fn(features, labels, ModeKeys.EVAL, config)
             metrics = {**spec.eval_metric_ops, "loss": v1.metrics.mean(spec.loss)}
             self._update = tf.group([update for _, update in metrics.values()])
             self._values = {name: value for name, (value, _) in sorted(metrics.items())}
             self._values["global_step"] = step
-            self._reset = v1.local_variables_initializer(), iterator.initializer
+            self._totals = v1.local_variables()
+            self._reset = v1.local_variables_initializer()
+            self._start, self._batches, self._is_endless = iterator.initializer, 0, False
             self._saver = spec.scaffold.saver or v1.train.Saver(sharded=True)
             self.session = v1.Session(config=config.session_config)
             self.session.run(v1.tables_initializer())
 
-    def evaluate(self, prefix: str) -> dict[str, Any]:
+    def evaluate(self, prefix: str, totals: Sequence[np.ndarray] = ()) -> dict[str, Any]:
+        """It goes on from any `totals`, which are of another model with the same head."""
         with self.session.graph.as_default():
             self._saver.restore(self.session, prefix)
-        self.session.run(self._reset)
-        with contextlib.suppress(tf.errors.OutOfRangeError):
-            while True:
-                self.session.run(self._update)
+            self.session.run(self._reset)
+            for variable, total in zip(self._totals, totals, strict=bool(totals)):
+                self.session.run(variable.assign(total))
+        self._one_pass()
         return dict(self.session.run(self._values))
+
+    def _one_pass(self) -> None:
+        """Starting the input can cost more than a pass, so after the first it is repeated."""
+        if not self._batches:
+            self.session.run(self._start, {self._passes: 1})
+            with contextlib.suppress(tf.errors.OutOfRangeError):
+                while True:
+                    self.session.run(self._update)
+                    self._batches += 1
+            return
+        if not self._is_endless:
+            self.session.run(self._start, {self._passes: -1})
+            self._is_endless = True
+        for _ in range(self._batches):
+            self.session.run(self._update)
+
+    def totals(self) -> list[np.ndarray]:
+        """All that the metrics have counted."""
+        return list(self.session.run(self._totals))
+
+    def close(self) -> None:
+        self.session.close()

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterator
 from types import FrameType
 
+from zoo.run.request import TimeLimit
+
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
@@ -29,7 +31,9 @@ class Left(Exception):
 
 
 class StopRequest:
-    signal_number: int | None = None
+    def __init__(self, time_limit: TimeLimit | None = None) -> None:
+        self.signal_number: int | None = None
+        self.time_limit = time_limit
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:

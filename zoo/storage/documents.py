@@ -40,6 +40,12 @@ class Document(dict[str, Any]):
         self.update(content)
         return self
 
+    def part(self, content: dict[str, Any]) -> "Document":
+        """An object inside it, for whose damage the same file is blamed."""
+        inner = Document(self._path, self._remedy)
+        inner.update(content)
+        return inner
+
     def __missing__(self, key: str) -> Any:
         raise self.damaged(f"it has no {key!r}")
 
@@ -48,7 +54,8 @@ class Document(dict[str, Any]):
 
     def check(self, shapes: dict[str, Any]) -> "Document":
         """`shapes` has one for each key, as `fits` takes them."""
-        for key, shape in shapes.items():
+        every = dict.fromkeys(self, shapes["*"]) if "*" in shapes else {}
+        for key, shape in (every | {k: v for k, v in shapes.items() if k != "*"}).items():
             name = key.removesuffix("?")
             if (name == key or name in self) and not fits(self[name], shape):
                 raise self.damaged(f"its {name!r} has the wrong form")

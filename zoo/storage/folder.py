@@ -18,7 +18,7 @@ from input_fns.sources.source import Layout
 from zoo.base.errors import ZooError
 from zoo.storage.documents import DamageError, Document
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 _FIRST_WITH_CHECKSUMS = 4
 
 CONFIG = "config.json"
@@ -29,6 +29,10 @@ WORKERS = "workers.json"
 SCHEMA = "schema"
 BEST = "best"
 EXPORTS = "export"
+FOLDS, OUT_OF_FOLD = "folds.json", "out_of_fold.jsonl"
+FOLD_RUNS = "fold_runs"  # until the run has finished
+STUDY, SEARCH, HPARAMS = "study", "search.json", "hparams.yaml"
+SHORTENING = "shortening"  # in a config, what --time_limit changed
 
 READER_OPTIONS_SHAPE = {"label_map": dict, "tfds_data_dir": str | None}
 _CONFIG_SHAPES = {
@@ -47,7 +51,10 @@ _CONFIG_SHAPES = {
         "*": (),
     },
     "command?": [str],
+    "folds?": (None, {"folds": int}),
+    f"{SHORTENING}?": {"fraction": NUMBER, "spacing": int, "wanted_hparams": dict},
 }
+_SPREAD = {"mean": NUMBER, "std": NUMBER, "folds": [NUMBER | None]}
 _SHAPES: dict[str, dict[str, Any]] = {
     METRICS: {
         "best": (None, {"step": int, "loss": NUMBER, "examples": int, "calibration?": dict}),
@@ -55,6 +62,8 @@ _SHAPES: dict[str, dict[str, Any]] = {
         "newest?": {"step": int, "calibration": dict},
     },
     ASSESSMENT: {"step": int, "targets": [{"baselines": dict}], "reference": dict},
+    FOLDS: {"loss": _SPREAD, "*": _SPREAD},
+    SEARCH: {"metric": str, "best": int, "importance": {"*": NUMBER}, "trials": [dict]},
     WORKERS: {"steps": {"*": int}, "evaluations?": {"*": int}},
 }
 _SCHEMA_SHAPE = {
@@ -64,6 +73,7 @@ _SCHEMA_SHAPE = {
     "examples": int,
 }
 _TRAIN_AGAIN = "give the same zoo train command again, which makes it anew"
+_SEARCH_AGAIN = _TRAIN_AGAIN.replace("train", "search")
 
 _log = logging.getLogger(__name__)
 
@@ -81,7 +91,7 @@ class RunFolder:
 
     def read_record(self, name: str) -> Document:
         """One of the files that `_SHAPES` describes. It is empty until training writes it."""
-        record = Document(self.path(name), _TRAIN_AGAIN)
+        record = Document(self.path(name), _SEARCH_AGAIN if name == SEARCH else _TRAIN_AGAIN)
         return record.read().check(_SHAPES[name]) if self.has(name) else record
 
     def set_aside_if_damaged(self, name: str) -> None:
@@ -97,12 +107,14 @@ class RunFolder:
 
     def write_json(self, name: str, content: Any) -> None:
         # An older release could rewrite a config of its own format, and leave our checksum in it.
-        if name in _SHAPES or (
-            name == CONFIG and content["format_version"] >= _FIRST_WITH_CHECKSUMS
-        ):
+        is_sealed = name == CONFIG and content["format_version"] >= _FIRST_WITH_CHECKSUMS
+        if is_sealed or name in _SHAPES.keys() - {FOLDS}:  # every key of that is a metric
             text = checksums.sealed(content)
         else:
             text = json.dumps(content, indent=1, allow_nan=False) + "\n"
+        self.write_text(name, text)
+
+    def write_text(self, name: str, text: str) -> None:
         write_text(self.path(name), text, self.path(f"{name}.tmp"))
 
     def read_config(self) -> Document:

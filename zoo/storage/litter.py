@@ -10,7 +10,8 @@ from zoo.storage.checkpoints import Checkpoints
 from zoo.storage.folder import BEST, EXPORTS, RunFolder
 
 _TRAINERS = re.compile(
-    r"((assessment|config|metrics|mistakes|workers)\.json|checkpoint)\.tmp|model\.ckpt-unfinished\..*"
+    r"((assessment|config|folds|metrics|mistakes|workers)\.json|checkpoint)\.tmp"
+    r"|model\.ckpt-unfinished\..*"
 )
 _ANYONES = re.compile(r"\.rewriting-(\d{1,9})\.tmp")  # with the writer's process id
 

@@ -21,7 +21,7 @@ def outcome(monkeypatch, tmp_path):
         return refusal("train", **flags, hparams=hparams)
 
     monkeypatch.setattr(capacity, "machine_bytes", lambda: 4e9)
-    monkeypatch.setattr("zoo.run.training._optimise", stop)
+    monkeypatch.setattr("zoo.run.training.optimise", stop)
     return train
 
 
@@ -66,7 +66,7 @@ def test_a_failed_allocation_says_what_to_lower(outcome, monkeypatch):
         text = "Cannot parse tensor from proto: \ndtype: DT_FLOAT\n}\n\n\t [[{{node Fill}}]]"
         raise tf.errors.InvalidArgumentError(None, None, text)
 
-    monkeypatch.setattr("zoo.run.training._optimise", fail)
+    monkeypatch.setattr("zoo.run.training.optimise", fail)
     assert outcome("dnn_classifier", "").startswith("error: out of memory; lower the hparam")
 
 

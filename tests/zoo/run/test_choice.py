@@ -195,7 +195,7 @@ import os, sys, zoo
 from zoo import train
 zoo.fit
 for data in ({str(tmp_path)!r}, "sample:digits", "sample:wine"):
-    values = train._flags()
+    values = train.train_flags.define()
     train.command.parse_keywords("train", values, dict(data=data))
     train._check(values)
     print(os.environ.get("TF_ENABLE_ONEDNN_OPTS"), "tensorflow" in sys.modules)

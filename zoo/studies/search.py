@@ -1,0 +1,197 @@
+"""`zoo search` in one process: it takes trials from the study until that is done."""
+
+import dataclasses
+import gc
+import logging
+import math
+import os
+import statistics
+import time
+from collections.abc import Sequence
+
+import optuna
+import tensorflow as tf
+from optuna.trial import TrialState
+
+from hooks import progress
+from input_fns.errors import cause_of, lack_of_room
+from zoo.base.errors import ZooError
+from zoo.display import terminal
+from zoo.run import cpu_settings
+from zoo.run.optimisation import Trainer
+from zoo.run.request import TimeLimit, TrainRequest
+from zoo.run.stopping import Stopped
+from zoo.run.training import Outcome
+from zoo.storage.folder import STUDY, RunFolder, is_local
+from zoo.studies import definition, ledger, trial, winner
+from zoo.studies.definition import Definition
+from zoo.studies.ledger import Ledger
+
+_USUAL_TRIALS = 20
+_MOST_FAILURES = 10  # before any trial has ended well
+_POLL_SECONDS = 0.5
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SearchRequest:
+    requests: Sequence[TrainRequest]  # one for each model
+    fixed_hparams: frozenset[str]
+    began: float  # by `time.monotonic`
+    trials: int | None = None
+    space: str | None = None
+    storage: str | None = None
+    is_helper: bool = False  # whether it leaves the best trial for another process to finish
+
+
+def search(request: SearchRequest, trainer: Trainer) -> Outcome | None:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    if given := request.requests[0].model_dir:
+        _check_folder(RunFolder(given), request)
+    wanted = definition.define(request.requests, request.fixed_hparams, request.space)
+    name = "-".join([*wanted.candidates, wanted.first.data.source.name, "search"])
+    _check_folder(folder := RunFolder(given or os.path.join("runs", name)), request)
+    study = RunFolder(folder.path(STUDY))
+    with ledger.explaining_storage():
+        with ledger.turn(study):
+            storage = ledger.open_storage(study, request.storage)
+            agreed, name = definition.agree(
+                wanted, folder, has_space=bool(request.space), has_storage=bool(request.storage)
+            )
+            trials = Ledger(storage, name, agreed.direction, request.began)
+        searcher = _Searcher(request, agreed, folder, trials, trainer)
+        searcher.take_trials()
+        if request.is_helper:
+            return None
+        with ledger.turn(study):
+            return winner.finish(agreed, trials, folder, trainer, searcher.limit)
+
+
+def _check_folder(folder: RunFolder, request: SearchRequest) -> None:
+    if not is_local(folder.root) and not request.storage:
+        raise ZooError(
+            f"{folder.root}: cannot hold Optuna's journal; name a database with --storage"
+        )
+    definition.refuse_other_contents(folder)
+
+
+class _Searcher:
+    def __init__(
+        self,
+        request: SearchRequest,
+        agreed: Definition,
+        folder: RunFolder,
+        trials: Ledger,
+        trainer: Trainer,
+    ) -> None:
+        self._definition, self._folder, self._ledger, self._trainer = (
+            agreed,
+            folder,
+            trials,
+            trainer,
+        )
+        self._study, self._is_helper = RunFolder(folder.path(STUDY)), request.is_helper
+        given = request.requests[0].time_limit
+        self.limit = trials.limited_to(given.seconds) if given else None
+        self._most = request.trials or (math.inf if given else _USUAL_TRIALS)
+
+    def take_trials(self) -> None:
+        spaces = (f"{name} ({', '.join(one)})" for name, one in self._definition.spaces().items())
+        _log.info(
+            "Searching %s for the best %s, in %s.",
+            *(" and ".join(spaces), self._definition.metric, self._folder.root),
+        )
+        while not ((deadline := self._deadline()) and deadline.left() < 0):
+            with ledger.turn(self._study):
+                self._refuse_only_failures()
+                claimed = self._ledger.claim(self._most) if self._has_time_for_one() else None
+            if claimed:
+                if not self._take(claimed, deadline):
+                    return
+            elif self._is_helper or not self._ledger.has_running():
+                return
+            else:
+                time.sleep(_POLL_SECONDS)
+
+    def _deadline(self) -> TimeLimit | None:
+        """It leaves time to finish the best trial. Until there is one, trials are shortened."""
+        needs = [
+            t.user_attrs["seconds_to_finish"] for t in self._ledger.trials(TrialState.COMPLETE)
+        ]
+        if not (self.limit and needs):
+            return None
+        return dataclasses.replace(self.limit, seconds=self.limit.seconds - max(needs))
+
+    def _has_time_for_one(self) -> bool:
+        took = [one.user_attrs["seconds"] for one in self._ledger.trials(TrialState.COMPLETE)]
+        deadline = self._deadline()
+        return deadline is None or deadline.left() > statistics.median(took)
+
+    def _refuse_only_failures(self) -> None:
+        if len(self._ledger.trials(TrialState.FAIL)) >= _MOST_FAILURES:
+            winner.best_of(self._ledger, self._folder)
+
+    def _take(self, claimed: optuna.Trial, deadline: TimeLimit | None) -> bool:
+        """False if the time ran out."""
+        number, began, state = claimed.number, time.monotonic(), TrialState.COMPLETE
+        try:
+            with self._ledger.alive(number), progress.silenced():
+                facts = dataclasses.asdict(self._attempt(claimed, deadline))
+        except optuna.TrialPruned:
+            state, facts = TrialState.PRUNED, {}
+        except trial.OutOfTime:
+            self._ledger.release(number)
+            return False
+        except Stopped as stopped:
+            self._ledger.release(number)
+            raise _Paused(stopped.signal_number, number) from None
+        except BaseException as error:
+            if not isinstance(error, Exception) or lack_of_room(str(error)):
+                self._ledger.release(number)
+                raise
+            cause = cause_of(error).replace(f"{winner.folder_of(self._folder, number).root}: ", "")
+            state, facts = TrialState.FAIL, {"cause": cause}
+        with ledger.turn(self._study):
+            self._ledger.close(number, state, seconds=time.monotonic() - began, **facts)
+            winner.remove_the_others(self._ledger, self._folder)
+        _free_memory()
+        self._announce(number)
+        return True
+
+    def _attempt(self, claimed: optuna.Trial, deadline: TimeLimit | None) -> trial.Result:
+        candidate, values = trial.choose(claimed, self._definition)
+        claimed.set_user_attr("model", candidate.request.model)
+        claimed.set_user_attr("hparams", values)
+        request = winner.request_of(
+            candidate, values, self._folder, None if deadline else self.limit
+        )
+        folder = winner.folder_of(self._folder, claimed.number)
+        return trial.Attempt(
+            claimed, self._definition, candidate, request, folder, self._trainer, deadline
+        ).run()
+
+    def _announce(self, number: int) -> None:
+        found, best = self._ledger.trials()[number], self._ledger.best()
+        facts = found.user_attrs
+        if found.state == TrialState.FAIL:
+            end = f"failed ({facts.get('cause')})"
+        else:
+            end = f"{self._definition.metric} {terminal.number(found.values[0])}"
+            end += ", pruned" if found.state == TrialState.PRUNED else ""
+            end += ", the best so far" if best and best.number == number else ""
+        model = f"{facts.get('model')}, " if len(self._definition.candidates) > 1 else ""
+        hparams = terminal.pairs(facts.get("hparams", {})) or "the defaults"
+        _log.info("Trial %d: %s, in %.0f s: %s%s", number, end, facts["seconds"], model, hparams)
+
+
+class _Paused(Stopped):
+    def __str__(self) -> str:
+        return f"Stopped and saved in trial {self.step}; the same command goes on from there."
+
+
+def _free_memory() -> None:
+    """A graph is full of cycles, and TensorFlow keeps a writer with a thread for each folder."""
+    tf.compat.v1.summary.FileWriterCache.clear()
+    gc.collect()
+    cpu_settings.release_freed_memory()
