@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 TRAIN = ("-m", "zoo.train")
+SEARCH = "search"  # before the flags, it asks for zoo search in place of zoo train
 
 
 class Task(NamedTuple):
@@ -61,6 +62,8 @@ class Parser(argparse.ArgumentParser):
         )
         self.add_argument("--ps", type=count(most), default=0, help="Parameter servers.")
         self.add_argument("--evaluator", action="store_true", help="Add an evaluator.")
+        text = "Run zoo search with these flags: the chief and the workers share one study."
+        self.add_argument("--search", action="store_true", help=text)
 
     def add_restarts(self) -> None:
         text = "How often to start again after preemption. Default: %(default)s."
@@ -75,10 +78,19 @@ class Parser(argparse.ArgumentParser):
         options.flags = words[end + 1 :]
         if not options.flags:
             self.error("no training flags; put them after --, as in: -- --model=mnist_cnn")
+        if getattr(options, "search", False):
+            if options.ps or options.evaluator:
+                self.error("a search has only a chief and workers; leave --ps and --evaluator out")
+            options.flags.insert(0, SEARCH)
         return options
 
     def error(self, message: str) -> NoReturn:
         fail(f"{message} (see --help)")
+
+
+def arguments(flags: Sequence[str]) -> list[str]:
+    """What follows `python`."""
+    return ["-m", "zoo", *flags] if flags[0] == SEARCH else [*TRAIN, *flags]
 
 
 def role_sizes(options: argparse.Namespace) -> dict[str, int]:

@@ -169,7 +169,7 @@ def main() -> int:
     )
     parser.add_argument("--python", default=sys.executable, help="Default: this Python.")
     options = parser.read()
-    command = [options.python, *job.TRAIN, *options.flags]
+    command = [options.python, *job.arguments(options.flags)]
     if options.dry_run:
         for environment in environments(job.tasks(options)).values():
             print(shlex.join(["env", *(f"{k}={v}" for k, v in environment.items()), *command]), "&")

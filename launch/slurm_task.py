@@ -31,7 +31,7 @@ def main() -> int:
     if len(tasks) > 1:
         os.environ["TF_CONFIG"] = job.tf_config(addresses(tasks), task)
     job.say(f"This is {task}.")
-    command = [sys.executable, *job.TRAIN, *sys.argv[2:]]
+    command = [sys.executable, *job.arguments(sys.argv[2:])]
     if task == job.CHIEF:
         os.execv(sys.executable, command)
 

@@ -28,6 +28,8 @@ def pod(options: argparse.Namespace, role: str) -> dict[str, Any]:
         "resources": {"requests": {"cpu": options.cpus}, "limits": limits},
         "securityContext": {"allowPrivilegeEscalation": False},
     }
+    if options.search:
+        container["command"] = ["tini", "--", "python", "-m", "zoo"]
     spec = {
         "containers": [container],
         "terminationGracePeriodSeconds": 120,

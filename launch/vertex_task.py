@@ -17,7 +17,8 @@ def main() -> int:
     flags = sys.argv[1:]
     if flags[0].startswith("["):
         flags = json.loads(flags[0])
-    trainer = subprocess.Popen([sys.executable, "-m", "zoo.train", *flags], stderr=subprocess.PIPE)
+    module = "zoo" if flags[0] == "search" else "zoo.train"
+    trainer = subprocess.Popen([sys.executable, "-m", module, *flags], stderr=subprocess.PIPE)
     signal.signal(signal.SIGTERM, lambda *_: trainer.terminate())
     can_resume = False
     for line in trainer.stderr or ():

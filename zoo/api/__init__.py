@@ -10,11 +10,11 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from input_fns import scratch
-from input_fns.sources import STDIN, open_source
+from input_fns.sources import STDIN, LabelledData, open_source
 from input_fns.sources.source import ColumnSpec, ReaderOptions, Rows
 from input_fns.store import cache
 from zoo import models
@@ -119,16 +119,57 @@ def evaluate(
 ) -> tuple["Json", "Head"]:
     """The metrics, and the head that can explain them."""
     from input_fns.prepare import cache_evaluation
-    from zoo.run.feed import open_data
     from zoo.run.run import Run
 
     run = Run(model_dir)
-    options = _for_later_data(run.config, options)
     with cache.in_use():
-        opened = open_data(as_data(data, options), options, _wanted(run.config, options), "test")
+        opened = _labelled(run.config, data, options)
         with run.snapshot(which) as checkpoint:
             examples = cache_evaluation(opened, run.schema)
             return run.evaluate(examples, checkpoint.prefix, weights), run.head
+
+
+def _labelled(stored: dict[str, Any], data: Any, options: ReaderOptions) -> LabelledData:
+    from zoo.run.feed import open_data
+
+    options = _for_later_data(stored, options)
+    return open_data(as_data(data, options), options, _wanted(stored, options), "test")
+
+
+def compare(
+    model_dirs: Sequence[str],
+    data: str | None,
+    options: ReaderOptions,
+    metric: str | None,
+    page: str,
+) -> "Json":
+    """Also writes the page."""
+    from zoo.reporting.comparison import write_page
+    from zoo.reporting.records import read_records
+    from zoo.storage import versions
+    from zoo.storage.folder import EXPORTS, RunFolder
+    from zoo.studies import comparison
+
+    folders = [RunFolder(one) for one in model_dirs]
+    names, records = [one.root for one in folders], list(map(read_records, folders))
+    runs, answers = [], []
+    for folder, run in zip(folders, records, strict=True):
+        scores = evaluate(folder.root, data, options, "best", "averaged")[0] if data else None
+        size = versions.size_of_newest(folder.path(EXPORTS))
+        runs.append(comparison.describe(folder.root, run, scores, size))
+        if data and folders[1:]:
+            predictor = predictor_of(folder.root, "best", "averaged")
+            with cache.in_use():
+                source = _labelled(run.config, data, options).source
+                blocks = source.read(predictor.head.schema.layout, labelled=True)
+                answers.append(comparison.Answers.of(predictor, blocks))
+    comparison.keep_what_differs(runs)
+    if not data:
+        comparison.warn_of_unlike_scores(names, records)
+    margins = comparison.verdicts(names, records, answers, metric) if answers else []
+    found = {"data": data, "runs": runs, "margins": margins}
+    write_page(os.path.join(".", page) if os.path.basename(page) == page else page, found, records)
+    return found
 
 
 def export(model_dir: str, which: "Which", weights: "Weights", base: str | None) -> str:

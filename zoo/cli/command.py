@@ -40,10 +40,12 @@ def run(
     action: Callable[[flags.FlagValues, list[str]], int | None],
     required: Sequence[str] = ("model_dir",),
     check: Callable[[flags.FlagValues], None] = lambda _: None,
+    take_words: Callable[[list[str]], None] | None = None,
 ) -> int:
     """Returns the exit status. `check` runs before TensorFlow loads, and `action` after.
 
-    `action` also gets the arguments, with any flag file read in.
+    `action` also gets the arguments, with any flag file read in. Those that are no flag go to
+    `take_words`, and are refused without it.
     """
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     _define_common(values)
@@ -51,7 +53,7 @@ def run(
         print(_help(name, summary or "", values))
         return 0
     try:
-        arguments = _parse(name, values, arguments)
+        arguments = _parse(name, values, arguments, take_words)
         for flag in (values[name] for name in required if not values[name].value):
             raise ZooError(f"--{flag.name} is required: {flag.help.lower().rstrip('.')}")
         check(values)
@@ -119,7 +121,12 @@ def python() -> str:
     return shlex.quote(sys.executable if relative.startswith("..") else relative)
 
 
-def _parse(name: str, values: flags.FlagValues, arguments: list[str]) -> list[str]:
+def _parse(
+    name: str,
+    values: flags.FlagValues,
+    arguments: list[str],
+    take_words: Callable[[list[str]], None] | None = None,
+) -> list[str]:
     try:
         arguments = values.read_flags_from_files(arguments)
         extra = values([name, *arguments])[1:]
@@ -133,7 +140,9 @@ def _parse(name: str, values: flags.FlagValues, arguments: list[str]) -> list[st
         ) from None
     except (flags.Error, UnicodeError) as error:
         raise ZooError(f"{str(error).removeprefix('ERROR:: ')} (see zoo {name} --help)") from None
-    if extra:
+    if take_words:
+        take_words(extra)
+    elif extra:
         raise ZooError(
             f"unexpected argument {extra[0]!r}; write --flag=value, and put quotes round a glob or "
             "a value with spaces"

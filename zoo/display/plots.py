@@ -110,8 +110,8 @@ def scatter_chart(
 
     def draw(axes: "Axes") -> None:
         axes.set_xscale("log" if log else "linear")
-        for part, colour in ((~outside, BLUE), (outside, ORANGE)):
-            axes.plot(x[part], y[part], "o", color=colour, ms=size, mew=0, alpha=0.6)
+        for part, shade in ((~outside, BLUE), (outside, ORANGE)):
+            axes.plot(x[part], y[part], "o", color=shade, ms=size, mew=0, alpha=0.6)
         ends = [x.min(), x.max()]
         axes.plot(ends, ends if diagonal else [0, 0], color=PALETTE[-1], lw=0.8, ls="--")
 
@@ -151,6 +151,45 @@ def effect_chart(
     return Chart(title, _svg(draw, log=False, percent=percent, by_step=False), legend)
 
 
+def trial_chart(
+    title: str, lines: Sequence[Line], sign: int, *, log_x: bool = False, choices: int = 0
+) -> Chart:
+    """Scores as dots, and a line without dots as steps. `sign` is 1 if a lower score is better.
+
+    Scores far worse than the rest are drawn at the edge, or they would flatten the others.
+    """
+    scores = sign * np.concatenate([line.values for line in lines])
+    places = np.concatenate([line.steps for line in lines])
+    worst = scores.min() + (3 * (np.quantile(scores, 0.75) - scores.min()) or np.inf)
+
+    def draw(axes: "Axes") -> None:
+        if log_x and places.max() > 10 * places.min():
+            axes.set_xscale("log", subs=[])
+            axes.xaxis.set_major_locator(_log_ticks())
+        for line in lines:
+            shown = sign * np.minimum(sign * np.array(line.values), worst)
+            style: Any = (
+                {"marker": "o", "ms": 5, "mew": 0, "ls": ""} if line.dots else {"ds": "steps-post"}
+            )
+            axes.plot(line.steps, shown, color=line.colour, **style)
+        if choices:
+            axes.set(xlim=(0.5, choices + 0.5))
+
+    whole = bool((places == np.round(places)).all())
+    legend = [(line.name, line.colour) for line in lines]
+    return Chart(title, _svg(draw, log=False, by_step=False, whole=whole), legend)
+
+
+def _log_ticks() -> Any:
+    from matplotlib import ticker
+
+    return ticker.LogLocator(numticks=6, subs=(1, 3))
+
+
+def colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
 def histogram(title: str, values: np.ndarray) -> Chart:
     def draw(axes: "Axes") -> None:
         axes.hist(values, int(np.clip(np.sqrt(len(values)) * 1.5, 5, 40)), color=BLUE, rwidth=0.9)
@@ -178,9 +217,14 @@ def _data_url(media_type: str, content: bytes) -> str:
 
 
 def _svg(
-    draw: Callable[["Axes"], None], *, log: bool, percent: bool = False, by_step: bool = True
+    draw: Callable[["Axes"], None],
+    *,
+    log: bool,
+    percent: bool = False,
+    by_step: bool = True,
+    whole: bool = False,
 ) -> str:
-    """A data URL."""
+    """A data URL. `whole` says that x takes only whole numbers."""
     from matplotlib import style, ticker
     from matplotlib.figure import Figure
 
@@ -196,7 +240,7 @@ def _svg(
             axes.set_xlim(left=0)
         if axes.get_xscale() == "linear":
             axes.xaxis.set_major_locator(
-                ticker.MaxNLocator(5, integer=by_step, steps=[1, 2, 5, 10])
+                ticker.MaxNLocator(5, integer=by_step or whole, steps=[1, 2, 5, 10])
             )
         low, high = axes.get_ylim()
         axes.yaxis.set_major_locator(

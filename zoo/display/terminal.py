@@ -46,6 +46,15 @@ def folds_table(folds: Mapping[str, Any]) -> str:
     return _aligned([("", "mean", "deviation"), *rows])
 
 
+def side_by_side(names: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """An empty row stays blank. A long name loses its start, which runs tend to share."""
+    heads = [
+        name if len(name) <= _WIDEST_CELL else f"...{name[3 - _WIDEST_CELL :]}" for name in names
+    ]
+    table = _aligned([["", *heads], *(row or [""] * (len(names) + 1) for row in rows)])
+    return "\n".join(line.rstrip() for line in table.splitlines())
+
+
 def study_summary(study: Mapping[str, Any]) -> str:
     """`study` is what search.json holds."""
     trials = study["trials"]

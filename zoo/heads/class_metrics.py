@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from zoo.heads.head import running_total
+from zoo.heads.head import Metric, running_total
 
 MOST_CLASSES_IN_MATRIX = 1000
 UNSEEN = "(not in training)"
@@ -62,6 +62,17 @@ def _auc(negatives: tf.Tensor, positives: tf.Tensor) -> tf.Tensor:
     outranked = tf.cumsum(negatives) - negatives / 2
     pairs = tf.reduce_sum(negatives) * tf.reduce_sum(positives)
     return tf.reduce_sum(positives * outranked) / pairs
+
+
+def auc_of(scores: np.ndarray, is_negative: np.ndarray, is_positive: np.ndarray) -> Metric:
+    _, ranks = np.unique(scores, return_inverse=True)
+
+    def metric(weights: np.ndarray) -> float:
+        negatives, positives = (np.bincount(ranks, weights * m) for m in (is_negative, is_positive))
+        outranked = np.cumsum(negatives) - negatives / 2
+        return float(np.sum(positives * outranked) / (negatives.sum() * positives.sum()))
+
+    return metric
 
 
 def _occupied_bins(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:

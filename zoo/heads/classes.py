@@ -21,7 +21,7 @@ from zoo.heads import baselines, class_metrics, decision, head, temperature
 from zoo.heads.baselines import Comparison, Scores, logistic
 from zoo.heads.class_metrics import UNSEEN, as_counts
 from zoo.heads.curves import Tally
-from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
+from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Metric, Predict, Signature
 from zoo.hparams import HParams
 
 
@@ -182,9 +182,24 @@ class Classifier(Head, name="classes"):
     def formatter(self) -> Step:
         return step(classes_by_row)
 
-    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
-        hits = [one["label"] == label for one, label in zip(predictions, labels, strict=True)]
-        return {"accuracy": float(np.mean(hits))}
+    def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
+        pairs = list(zip(predictions, labels, strict=True))
+        of_truth = np.array([one["probabilities"].get(label, math.nan) for one, label in pairs])
+        is_known = ~np.isnan(of_truth)
+        losses = -np.log(np.maximum(np.where(is_known, of_truth, 1), np.finfo(np.float32).tiny))
+        metrics = {
+            "accuracy": head.ratio_of([one["label"] == label for one, label in pairs]),
+            "macro_f1": head.macro_f1_of(([one["label"]], [label]) for one, label in pairs),
+            "loss": head.ratio_of(losses, is_known),
+        }
+        if self.is_binary:
+            first, second = self.schema.target.labels
+            said = [one["probabilities"] for one in predictions]
+            odds = np.array([one[second] / max(one[first], 1e-300) for one in said])
+            metrics["auc"] = class_metrics.auc_of(
+                odds, *(np.array(labels) == c for c in (first, second))
+            )
+        return metrics
 
     def mistakes(self, data: Evaluation, predict: Predict) -> list[Json]:
         """Those that the model is most confident of."""

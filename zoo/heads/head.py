@@ -36,6 +36,8 @@ Direction = Literal["min", "max"]
 Json = dict[str, Any]
 # From the names of predictions to their batches, over the validation data in order.
 Predict = Callable[[Sequence[str]], Iterator[Arrays]]
+# From the weight of each row to a score, so that a bootstrap can draw the rows again.
+Metric = Callable[[np.ndarray], float]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -196,8 +198,8 @@ class Head(Registered):
         """From those outputs and `Rows.inputs` to predictions. An export's client gets a copy."""
         return step(outputs_by_row, names=())
 
-    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
-        """Its main metric, if predictions and the rows' own labels are enough to find that."""
+    def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
+        """Those that predictions and the rows' own labels are enough for. The main one is first."""
         return {}
 
     def mistakes(self, data: Evaluation, predict: Predict) -> Any:
@@ -243,10 +245,44 @@ def outputs_by_row(outputs: Arrays, columns: Columns, *, names: Sequence[str]) -
     return by_row({name: to_json(name, outputs[name]) for name in names or outputs})
 
 
-def f1_of(pairs: Iterable[tuple[Iterable[Any], Iterable[Any]]]) -> float:
+def main_metrics(names: Iterable[str]) -> list[str]:
+    """Each target's first, among the names that `metrics_of` gave."""
+    firsts: dict[str, str] = {}
+    for name in names:
+        firsts.setdefault(name.partition(":")[2], name)
+    return list(firsts.values())
+
+
+def ratio_of(above: Any, below: Any = 1.0) -> Metric:
+    """Of two sums over the rows. By default it is the mean of `above`."""
+    above = np.asarray(above, float)
+    below = np.broadcast_to(np.asarray(below, float), above.shape)
+    return lambda weights: float(np.sum(weights * above) / np.sum(weights * below))
+
+
+def f1_of(pairs: Iterable[tuple[Iterable[Any], Iterable[Any]]]) -> Metric:
     """Over all the items of each example's predicted and true sets."""
     sets = [(set(said), set(true)) for said, true in pairs]
-    return 2 * sum(len(a & b) for a, b in sets) / max(1, sum(len(a) + len(b) for a, b in sets))
+    return ratio_of([2 * len(a & b) for a, b in sets], [len(a) + len(b) or 1e-30 for a, b in sets])
+
+
+def macro_f1_of(pairs: Iterable[tuple[Iterable[Any], Iterable[Any]]]) -> Metric:
+    """The mean F1 of the items that are predicted or true in some example that has weight."""
+    ids: dict[Any, int] = {}
+    entries = [
+        (row, ids.setdefault(item, len(ids)), item in said, item in true)
+        for row, (said, true) in enumerate((set(said), set(true)) for said, true in pairs)
+        for item in said | true
+    ]
+    rows, items, is_said, is_true = np.array(entries, int).reshape(-1, 4).T
+
+    def metric(weights: np.ndarray) -> float:
+        hits, both = (
+            np.bincount(items, weights[rows] * n) for n in (is_said * is_true, is_said + is_true)
+        )
+        return float(np.sum(2 * hits[both > 0] / both[both > 0]) / max(1, np.count_nonzero(both)))
+
+    return metric
 
 
 def weighted_mean(losses: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

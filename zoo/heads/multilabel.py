@@ -20,7 +20,7 @@ from zoo.display.markup import Markup
 from zoo.heads import baselines, class_metrics, classes, head, temperature
 from zoo.heads.baselines import Comparison, Scores, logistic
 from zoo.heads.curves import Tally
-from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
+from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Metric, Predict, Signature
 from zoo.hparams import HParams
 
 _LOGITS = np.arange(-240, 161) / 20
@@ -163,9 +163,9 @@ class MultilabelClassifier(Head, name="multilabel"):
     def formatter(self) -> Step:
         return step(label_sets_by_row)
 
-    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
-        said = (one["labels"] for one in predictions)
-        return {"micro_f1": head.f1_of(zip(said, labels, strict=True))}
+    def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
+        pairs = list(zip((one["labels"] for one in predictions), labels, strict=True))
+        return {"micro_f1": head.f1_of(pairs), "macro_f1": head.macro_f1_of(pairs)}
 
     def mistakes(self, data: Evaluation, predict: Predict) -> list[Json]:
         """Those with a label that the model added or missed most confidently."""

@@ -13,7 +13,17 @@ from zoo.base.errors import ZooError
 from zoo.heads import generation
 from zoo.heads.baselines import Comparison, Scores
 from zoo.heads.generation import Decoder
-from zoo.heads.head import DEFAULT_SIGNATURE, Direction, Head, Json, Loss, Signature, running_total
+from zoo.heads.head import (
+    DEFAULT_SIGNATURE,
+    Direction,
+    Head,
+    Json,
+    Loss,
+    Metric,
+    Signature,
+    ratio_of,
+    running_total,
+)
 from zoo.heads.sampling import GENERATE
 from zoo.hparams import HParams
 from zoo.layers.carried_state import CarriedState
@@ -76,12 +86,11 @@ class LanguageModel(Head, name="next_token"):
         counts = {name: int(results[name]) for name in ("tokens", "unknown_tokens")}
         return super().summarise(results, data) | counts
 
-    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+    def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
         """Each text is read on its own, unlike in an evaluation."""
-        total, tokens = (
-            sum(one[key] for one in predictions) for key in ("log_probability", "tokens")
-        )
-        return {"perplexity": math.exp(-total / max(1, tokens))}
+        logs, tokens = ([one[key] for one in predictions] for key in ("log_probability", "tokens"))
+        mean = ratio_of(logs, tokens)
+        return {"perplexity": lambda weights: math.exp(-mean(weights))}
 
     def baselines(self, data: Comparison, hparams: HParams) -> Scores:
         return data.unigram_perplexity(lambda features: _texts(features).values)

@@ -6,6 +6,7 @@ Three outputs give the estimate and the interval's reach below and above it. The
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
@@ -20,7 +21,7 @@ from zoo.display import residuals
 from zoo.display.markup import Markup
 from zoo.heads import baselines, head, regression_losses
 from zoo.heads.baselines import Comparison, Scores
-from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
+from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Metric, Predict, Signature
 from zoo.hparams import HParams
 
 _COVERAGE = 0.9
@@ -129,10 +130,9 @@ class Regressor(Head, name="regression"):
     def summarise(self, results: Mapping[str, Any], data: Evaluation) -> Json:
         true, value, needed, weights = results["rows"].T
         with np.errstate(all="ignore"):  # a figure that these rows leave undefined is left out
-            ranks = [_centred_ranks(one, weights) * np.sqrt(weights) for one in (true, value)]
             figures = {
                 **_errors(true, value, weights),
-                "spearman": np.dot(*ranks) / np.prod(np.linalg.norm(ranks, axis=1)),
+                "spearman": _spearman(true, value, weights),
                 "coverage": np.dot(needed <= self._stretch, weights) / weights.sum(),
             }
         rest = {name: results[name] for name in ("global_step", "loss")}
@@ -157,9 +157,14 @@ class Regressor(Head, name="regression"):
     def formatter(self) -> Step:
         return step(head.outputs_by_row, names=("value", "low", "high"))
 
-    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
-        errors = np.subtract([one["value"] for one in predictions], labels)
-        return {"rmse": float(np.sqrt(np.mean(errors**2)))}
+    def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
+        true, value = np.array(labels, float), np.array([one["value"] for one in predictions])
+
+        def error(name: str) -> Metric:
+            return lambda weights: float(_errors(true, value, weights)[name])
+
+        errors = {name: error(name) for name in ("rmse", "mae", "r2")}
+        return errors | {"spearman": functools.partial(_spearman, true, value)}
 
     def mistakes(self, data: Evaluation, predict: Predict) -> Json:
         """Some `points` for the charts, and the `worst` examples."""
@@ -223,6 +228,11 @@ def _errors(true: np.ndarray, value: np.ndarray, weights: np.ndarray) -> dict[st
         )
         variance = np.dot((true - mean) ** 2, weights) / weights.sum()
         return {"rmse": np.sqrt(squared), "mae": absolute, "r2": 1 - squared / variance}
+
+
+def _spearman(true: np.ndarray, value: np.ndarray, weights: np.ndarray) -> float:
+    ranks = [_centred_ranks(one, weights) * np.sqrt(weights) for one in (true, value)]
+    return float(np.dot(*ranks) / np.prod(np.linalg.norm(ranks, axis=1)))
 
 
 def _centred_ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
+import numpy as np
 import tensorflow as tf
 
 from input_fns.clients.cells import Columns
@@ -23,6 +24,7 @@ from zoo.heads.head import (
     Hidden,
     Json,
     Loss,
+    Metric,
     Predict,
     Signature,
 )
@@ -131,14 +133,17 @@ class SeveralHeads(Head, name="several"):
         parts = [(column, head.part, head.formatter()) for column, head in self._heads.items()]
         return step(targets_by_row, parts=parts)
 
-    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
-        scores: dict[str, float] = {}
+    def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
+        def on_rows(metric: Metric, rows: np.ndarray) -> Metric:
+            return lambda weights: metric(weights[rows])
+
+        metrics: dict[str, Metric] = {}
         for (column, head), own in zip(self._heads.items(), zip(*labels, strict=True), strict=True):
-            rows = [row for row, label in enumerate(own) if label is not None]
+            rows = np.flatnonzero([label is not None for label in own])
             said, true = [predictions[row][column] for row in rows], [own[row] for row in rows]
-            found = head.score(said, true) if rows else {}
-            scores |= {f"{name}:{column}": value for name, value in found.items()}
-        return scores
+            found = head.metrics_of(said, true) if len(rows) else {}
+            metrics |= {f"{k}:{column}": on_rows(v, rows) for k, v in found.items() if k != "loss"}
+        return metrics
 
     def mistakes(self, data: Evaluation, predict: Predict) -> Json:
         def own(head: Head, names: Sequence[str]) -> Iterator[Arrays]:

@@ -25,7 +25,7 @@ from zoo.display.markup import Markup
 from zoo.heads import head
 from zoo.heads.baselines import Comparison, Scores
 from zoo.heads.class_metrics import UNSEEN, per_class_names, per_class_scores
-from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Predict, Signature
+from zoo.heads.head import Direction, Head, Hidden, Json, Loss, Metric, Predict, Signature
 from zoo.heads.span_metrics import span_metrics, spelled
 from zoo.hparams import HParams
 from zoo.layers import crf, portability
@@ -146,7 +146,7 @@ class Tagger(Head, name="tags"):
         standard = {tag: tag_set.notation.standard(tag) for tag in tags}
         return step(tags_by_row, column=self.schema.layout.inputs[0].name, standard=standard)
 
-    def score(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, float]:
+    def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
         tag_set, said = self._tag_set, (one["tags"] for one in predictions)
         pairs = zip(map(tag_set.spans, said), map(tag_set.spans, labels), strict=True)
         return {next(iter(self.directions())): head.f1_of(pairs)}

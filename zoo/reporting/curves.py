@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hooks.journal import Record
+from zoo.display import plots
 from zoo.display.markup import Markup
 from zoo.display.plots import (
     BLUE,
@@ -26,12 +27,12 @@ _IN_UNITS = ("rmse", "mae")
 
 def curves(run: Records) -> Markup | None:
     def trained(key: str, name: str = "", colour: str = BLUE) -> Line:
-        return _line(run.summaries, key, name, colour)
+        return line_of(run.summaries, key, name, colour)
 
     losses = [
         trained("loss/total", "training batch", PALE_BLUE),
         trained("loss/total_smoothed", "smoothed"),
-        _line(run.evaluations, "loss", "validation", ORANGE, dots=True),
+        line_of(run.evaluations, "loss", "validation", ORANGE, dots=True),
     ]
     parts = [
         key.removeprefix("loss/").removesuffix("_smoothed")
@@ -47,7 +48,7 @@ def curves(run: Records) -> Markup | None:
         trained("steps/skipped_share", "steps skipped", PALETTE[4]),
         trained("speed/input_wait_share", "time waiting for input"),
     ]
-    part_lines = [trained(f"loss/{p}_smoothed", p, _colour(i)) for i, p in enumerate(parts)]
+    part_lines = [trained(f"loss/{p}_smoothed", p, plots.colour(i)) for i, p in enumerate(parts)]
     charts = [
         line_chart("Loss", losses, log=True),
         *_score_charts(run.evaluations),
@@ -70,13 +71,13 @@ def _score_charts(evaluations: Sequence[Record]) -> list[Chart | None]:
         if isinstance(value, float) and (not 0 <= value <= 1 or key.startswith(_IN_UNITS))
     )
     fractions = [
-        _line(evaluations, key, key, _colour(index), dots=True)
+        line_of(evaluations, key, key, plots.colour(index), dots=True)
         for index, key in enumerate(key for key in scores if key not in others)
     ]
     return [line_chart("Validation scores", fractions)] + [
         line_chart(
             f"Validation {key if ':' in key else key.replace('_', ' ')}",
-            [_line(evaluations, key, "", ORANGE, dots=True)],
+            [line_of(evaluations, key, "", ORANGE, dots=True)],
             log=key == "perplexity",
         )
         for key in others
@@ -114,7 +115,9 @@ def layers(run: Records) -> Markup | None:
     return section("Layers", note, charts)
 
 
-def _line(records: Sequence[Record], key: str, name: str, colour: str, dots: bool = False) -> Line:
+def line_of(
+    records: Sequence[Record], key: str, name: str, colour: str, dots: bool = False
+) -> Line:
     having = [record for record in records if key in record]
     values = [r[key] if isinstance(r[key], int | float) else math.nan for r in having]
     return Line(name, [record["step"] for record in having], values, colour, dots)
@@ -122,11 +125,11 @@ def _line(records: Sequence[Record], key: str, name: str, colour: str, dots: boo
 
 def _layer_lines(run: Records, group: str, names: list[str], key: str) -> list[Line]:
     return [
-        _line(
+        line_of(
             [{"step": each["step"], **each[group].get(name, {})} for each in run.inspections],
             key,
             name,
-            _colour(index),
+            plots.colour(index),
         )
         for index, name in enumerate(_spread(names, len(PALETTE)))
     ]
@@ -145,7 +148,3 @@ def _spread(names: list[str], most: int) -> list[str]:
     if len(names) <= most:
         return names
     return [names[round(place)] for place in np.linspace(0, len(names) - 1, most)]
-
-
-def _colour(index: int) -> str:
-    return PALETTE[index % len(PALETTE)]

@@ -6,8 +6,10 @@ import shlex
 from typing import Any
 
 from hooks.files import write_text
-from zoo.display.markup import render
+from zoo.display.markup import Markup, render
+from zoo.display.terminal import number
 from zoo.heads.head import Head
+from zoo.reporting import study
 from zoo.reporting.curves import curves, layers
 from zoo.reporting.records import Records, read_records
 from zoo.storage.folder import RunFolder
@@ -38,10 +40,28 @@ def _page(run: Records) -> str:
         run=run,
         facts=_facts(run),
         tiles=_tiles(run),
-        sections=[*run.trust, curves(run), layers(run), *run.answers],
+        sections=[
+            *study.sections(run.study),
+            _folds(run),
+            *run.trust,
+            curves(run),
+            layers(run),
+            *run.answers,
+        ],
         hparams=[(name, _plain(value)) for name, value in sorted(hparams.items())],
         command=shlex.join(run.config.get("command", [])),
     )
+
+
+def _folds(run: Records) -> Markup | None:
+    if not run.folds:
+        return None
+    rows = [
+        [name, *("-" if x is None else number(x) for x in (one["mean"], one["std"], *one["folds"]))]
+        for name, one in run.folds.items()
+    ]
+    folds = (f"fold {index + 1}" for index in range(len(run.folds["loss"]["folds"])))
+    return render("folds.html", head=["", "mean", "deviation", *folds], rows=rows)
 
 
 def _facts(run: Records) -> list[str]:

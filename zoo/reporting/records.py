@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hooks import journal
@@ -16,7 +16,7 @@ from zoo.display.markup import Markup
 from zoo.heads.head import Head
 from zoo.storage import assessment
 from zoo.storage.documents import SHAPE_ERRORS, Document
-from zoo.storage.folder import METRICS, MISTAKES, RunFolder, stored_schema
+from zoo.storage.folder import FOLDS, METRICS, MISTAKES, SEARCH, RunFolder, stored_schema
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +36,8 @@ class Records:
     trust: Sequence[Markup | None] = ()
     examples: int = 0
     head: Head | None = None
+    folds: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # folds.json
+    study: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # search.json
 
 
 def read_journals(model_dir: str, config: dict[str, Any]) -> Records:
@@ -70,6 +72,8 @@ def read_records(folder: RunFolder) -> Records:
         trust=_trust(folder, head, metrics) if head else [],
         examples=schema["examples"],
         head=head,
+        folds=folder.read_record(FOLDS),
+        study=folder.read_record(SEARCH),
     )
 
 

@@ -8,6 +8,8 @@ import pathlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from input_fns import scratch
 from input_fns.errors import DataError, cause_of
 from input_fns.sources.source import Rows, Source
@@ -16,7 +18,7 @@ from zoo.base.errors import ZooError
 from zoo.exports import publishing
 from zoo.exports.portable import agreement, made_up, network, recipe
 from zoo.exports.portable.format import Format
-from zoo.heads.head import Json
+from zoo.heads.head import Json, main_metrics
 from zoo.run.run import Run
 from zoo.serving.predictor import Predictor
 from zoo.storage import versions
@@ -103,9 +105,9 @@ def _compare(original: Predictor, client: Any, blocks: Sequence[Rows], change: s
         dict(zip(names, row, strict=True)) for block in cells for row in block
     )
     before = [one for _, answers in original.answered(blocks, None) for one in answers]
-    scores = [original.head.score(predictions, labels) for predictions in (before, after)]
-    for name in scores[0]:
-        figures = (f"{one[name]:.5g}" for one in scores)
+    scores = [original.head.metrics_of(predictions, labels) for predictions in (before, after)]
+    for name in main_metrics(scores[0]):
+        figures = (f"{one[name](np.ones(len(after))):.5g}" for one in scores)
         _log.info(
             "%s took %s from %s to %s, on %s examples.", change, name, *figures, f"{len(after):,}"
         )

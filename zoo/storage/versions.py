@@ -119,6 +119,15 @@ def find(base: str, step: int | None, weights: str) -> str | None:
     return None
 
 
+def size_of_newest(base: str) -> int | None:
+    """In bytes."""
+    for version in numbered(base).values():
+        walk = tf.io.gfile.walk(version)
+        paths = (os.path.join(folder, name) for folder, _, names in walk for name in names)
+        return sum(tf.io.gfile.stat(path).length for path in paths)
+    return None
+
+
 def curl_command(version: str, url: str) -> str | None:
     """Sends the export's example request. None where curl could not read that."""
     if not (is_local(version) and has(version, EXAMPLE_REQUEST)):
