@@ -81,6 +81,7 @@ class Machine:
         (folder / "zoo").mkdir()
         (folder / "zoo" / "__init__.py").touch()
         (folder / "zoo" / "train.py").write_text(_TRAINER)
+        (folder / "zoo" / "__main__.py").write_text(_TRAINER)  # its flags begin with the command
         (folder / "events").touch()
         for tool in ("bash", "env", "tar", "gzip", "flock"):
             (folder / "bin" / tool).symlink_to(shutil.which(tool))
@@ -145,8 +146,8 @@ def finish(process):
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 30
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)

@@ -116,3 +116,9 @@ def test_an_error_ends_the_job(slurm):
     slurm.plan(2, chief=["wait"], worker=[1])
     assert slurm.run("slurm.py", "--workers=1").returncode != 0
     assert len(slurm.calls("sbatch")) == 1 and not slurm.survivors()
+
+
+def test_each_node_of_a_search_runs_zoo_search(slurm):
+    assert slurm.run("slurm.py", "--workers=1", "--search").returncode == 0
+    assert [trainer["flags"] for trainer in slurm.trainers()] == [["search", *AWKWARD]] * 2
+    assert "only a chief and workers" in slurm.run("slurm.py", "--ps=1", "--search").stderr

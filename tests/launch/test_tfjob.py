@@ -64,3 +64,11 @@ def test_kubeflows_own_client_keeps_every_field(machine):
     response = type("Response", (), {"data": text})
     parsed = client.deserialize(response, training.KubeflowOrgV1TFJob)
     assert client.sanitize_for_serialization(parsed) == json.loads(text)
+
+
+def test_the_pods_of_a_search_run_zoo_search(machine):
+    text = machine.run("tfjob.py", "--image=image", "--workers=1", "--search", "--dry-run").stdout
+    for spec in yaml.safe_load(text)["spec"]["tfReplicaSpecs"].values():
+        (container,) = spec["template"]["spec"]["containers"]
+        words = [*container["command"], *map(expanded, container["args"])]
+        assert words == ["tini", "--", "python", "-m", "zoo", "search", *AWKWARD]

@@ -28,13 +28,18 @@ def test_gcloud_gets_the_dry_runs_file_with_each_pool_in_its_place(machine):
     assert spec["scheduling"] == {"restartJobOnWorkerRestart": True, "strategy": "SPOT"}
 
 
-def start_container(machine):
-    text = machine.run(*LAUNCH, "--dry-run").stdout
+def start_container(machine, *options):
+    text = machine.run(*LAUNCH, *options, "--dry-run").stdout
     assert "$" not in text
     container = yaml.safe_load(text)["workerPoolSpecs"][0]["containerSpec"]
     command = [sys.executable, *container["command"][3:], *container["args"]]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(command, cwd=machine.folder, env=machine.env, **pipes)
+
+
+def test_the_container_of_a_search_runs_zoo_search(machine):
+    assert finish(start_container(machine, "--search")).returncode == 0
+    assert machine.trainers()[0]["flags"] == ["search", *AWKWARD]
 
 
 def test_dollars_arrive_whether_or_not_vertex_expands_them(machine):

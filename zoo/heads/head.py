@@ -280,7 +280,9 @@ def macro_f1_of(pairs: Iterable[tuple[Iterable[Any], Iterable[Any]]]) -> Metric:
         hits, both = (
             np.bincount(items, weights[rows] * n) for n in (is_said * is_true, is_said + is_true)
         )
-        return float(np.sum(2 * hits[both > 0] / both[both > 0]) / max(1, np.count_nonzero(both)))
+        return float(
+            np.sum(2 * hits[both > 0] / both[both > 0]) / max(1, int(np.count_nonzero(both)))
+        )
 
     return metric
 

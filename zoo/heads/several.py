@@ -134,14 +134,15 @@ class SeveralHeads(Head, name="several"):
         return step(targets_by_row, parts=parts)
 
     def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
-        def on_rows(metric: Metric, rows: np.ndarray) -> Metric:
-            return lambda weights: metric(weights[rows])
+        def on_rows(metric: Metric, rows: list[int]) -> Metric:
+            indices = np.array(rows)
+            return lambda weights: metric(weights[indices])
 
         metrics: dict[str, Metric] = {}
         for (column, head), own in zip(self._heads.items(), zip(*labels, strict=True), strict=True):
-            rows = np.flatnonzero([label is not None for label in own])
+            rows = [row for row, label in enumerate(own) if label is not None]
             said, true = [predictions[row][column] for row in rows], [own[row] for row in rows]
-            found = head.metrics_of(said, true) if len(rows) else {}
+            found = head.metrics_of(said, true) if rows else {}
             metrics |= {f"{k}:{column}": on_rows(v, rows) for k, v in found.items() if k != "loss"}
         return metrics
 

@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, Any
 from input_fns.sources.forms import Form
 from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions
 from zoo.base.errors import ZooError, nearest
-from zoo.hparams import HParams, space
+from zoo.hparams import HParams
+from zoo.hparams.space import Space, of_the_update
 
 if TYPE_CHECKING:
     from input_fns.schema import DataSpec
@@ -41,8 +42,8 @@ class Model:
     hparams_sets: Mapping[str, Mapping[str, Any]]  # each holds what differs from the defaults
     # From a layout and the hparams, other defaults that suit the data. What the user sets stays.
     defaults_for: Callable[[Layout, Any], Mapping[str, Any]] = lambda layout, hparams: {}
-    # From the hparams that it would train with, what `zoo search` tries in their place.
-    search_space: Callable[[Any], space.Space] = space.of_the_update
+    # From a layout and the hparams that it would train with, what `zoo search` tries instead.
+    search_space: Callable[[Layout, Any], Space] = lambda layout, hparams: of_the_update(hparams)
     data: "DataSpec"
     # With no --model: the values of each `Form` of data for which it is chosen, and of each for
     # which it is chosen when the hparam pretrained is set. Write them as literals; see `_stated`.

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from input_fns.features.wordpiece import WordPieces
 from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from input_fns.targets.regression import Quantity
 from zoo.backbones.backbone import PROBE, Backbone
@@ -94,7 +95,7 @@ def network(features: Tensors, schema: Schema, hparams: BertHParams, mode: str) 
     return Hidden(x, embedding=embedding, classifier=classifier, initializer=first, frozen=vectors)
 
 
-def search_space(hparams: BertHParams) -> Space:
+def search_space(layout: Layout, hparams: BertHParams) -> Space:
     return {**of_the_update(hparams), "dropout": Range(0.0, 0.3)}
 
 

@@ -11,6 +11,7 @@ from annotated_types import Gt
 
 from input_fns.features.masked_text import MaskedText
 from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from input_fns.targets.masked_pieces import MaskedPieces
 from zoo.backbones.bert import Bert
@@ -57,7 +58,7 @@ def network(features: Tensors, schema: Schema, hparams: BertMlmHParams, mode: st
     return HiddenPieces(x, places, ids, encoded.word_table, bias, embedding=embedding)
 
 
-def search_space(hparams: BertMlmHParams) -> Space:
+def search_space(layout: Layout, hparams: BertMlmHParams) -> Space:
     """Not `mask_rate`, which would change the task that is scored."""
     return {**of_the_update(hparams), "dropout": Range(0.0, 0.2)}
 

@@ -9,6 +9,7 @@ from input_fns.features.category import Categories
 from input_fns.features.feature import TableFeature
 from input_fns.features.number import Bins, Numbers
 from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
@@ -62,7 +63,7 @@ def network(features: Tensors, schema: Schema, hparams: DnnClassifierHParams, mo
     return Hidden(hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm))
 
 
-def search_space(hparams: DnnClassifierHParams) -> Space:
+def search_space(layout: Layout, hparams: DnnClassifierHParams) -> Space:
     return {
         **of_the_update(hparams),
         "dropout": Range(0.0, 0.5),

@@ -7,6 +7,7 @@ import tensorflow as tf
 from input_fns.features.sequence import NumericSequence
 from input_fns.features.text import Text
 from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
@@ -86,7 +87,7 @@ def network(features: Tensors, schema: Schema, hparams: GruClassifierHParams, mo
     return Hidden(hidden_layers(x, hparams.hidden, hparams, training, normalise=hparams.batch_norm))
 
 
-def search_space(hparams: GruClassifierHParams) -> Space:
+def search_space(layout: Layout, hparams: GruClassifierHParams) -> Space:
     return {
         **of_the_update(hparams),
         "dropout": Range(0.0, 0.5),

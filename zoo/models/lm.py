@@ -15,6 +15,7 @@ from hooks import signals
 from input_fns.features.piece_stream import PieceStream
 from input_fns.features.stream import Stream
 from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from input_fns.targets.next_token import NextToken
 from zoo.backbones.backbone import Backbone, TuningHParams
@@ -163,7 +164,7 @@ def network(features: Tensors, schema: Schema, hparams: LmHParams, mode: str) ->
 _CHARACTERS = {"level": "char", "max_length": 64, "dropout": 0.05}
 
 
-def search_space(hparams: LmHParams) -> Space:
+def search_space(layout: Layout, hparams: LmHParams) -> Space:
     """Nothing that changes the vocabulary, or the perplexities would not compare."""
     decay = around(hparams.weight_decay, 5)
     return {**of_the_update(hparams), "dropout": Range(0.0, 0.5), "weight_decay": decay}

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from input_fns.features.image import Image
 from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
@@ -62,7 +63,7 @@ def network(features: Tensors, schema: Schema, hparams: MnistCnnHParams, mode: s
     return Hidden(hidden_layers(x, hparams.hidden, hparams, training))
 
 
-def search_space(hparams: MnistCnnHParams) -> Space:
+def search_space(layout: Layout, hparams: MnistCnnHParams) -> Space:
     return {
         **of_the_update(hparams),
         "dropout": Range(0.1, 0.6),

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from input_fns.features.text import Text
 from input_fns.schema import DataSpec, Schema
+from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
@@ -63,13 +64,14 @@ def combined(u: tf.Tensor, v: tf.Tensor, how: Combination) -> tf.Tensor:
     return tf.concat([x for name in parts if how in (name, "all") for x in parts[name]], axis=1)
 
 
-def search_space(hparams: SwemHParams) -> Space:
+def search_space(layout: Layout, hparams: SwemHParams) -> Space:
     return {
         **of_the_update(hparams),
-        "dropout": Range(0.0, 0.6),
-        "word_dropout": Range(0.0, 0.2),
-        "pooling": ["max", "mean", "both"],
-        "hidden": multiples(hparams.hidden, 0.5, 1, 2),
+        "dropout": Range(0.2, 0.6),
+        "word_dropout": Range(0.0, 0.1),
+        "pooling": ["max", "both"],
+        "combine": ["difference", "all"] if layout.inputs[1:] else [],
+        "embedding_size": [] if hparams.vectors else multiples(hparams.embedding_size, 1, 2),
     }
 
 

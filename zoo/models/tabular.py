@@ -159,18 +159,22 @@ def network(features: Tensors, schema: Schema, hparams: TabularHParams, mode: st
     return Hidden(x, members=members, penalty=penalty)
 
 
-def search_space(hparams: TabularHParams) -> Space:
+def search_space(layout: Layout, hparams: TabularHParams) -> Space:
     if hparams.pretrained:
         rate = around(hparams.encoder_learning_rate, 3)
         return {**of_the_update(hparams), "encoder_learning_rate": rate}
+    kinds = {column.kind for column in layout.inputs}
+    of_numbers = {"number_bins": multiples(hparams.number_bins or 64, 0.25, 0.5, 1, 2)}
+    of_texts = {"word_dropout": Range(0.1, 0.6), "text_l2": around(hparams.text_l2, 4)}
     return {
         "learning_rate": around(hparams.learning_rate, 5, 2),
         "weight_decay": around(hparams.weight_decay, 10, 3),
         "dropout": Range(0.0, 0.3),
         "hidden": [*multiples(hparams.hidden, 0.5, 1, 1.5), [*hparams.hidden, hparams.hidden[-1]]],
         "embedding_size": multiples(hparams.embedding_size, 0.5, 1, 2),
-        "number_bins": multiples(hparams.number_bins or 64, 0.25, 0.5, 1, 2),
         "default_epochs": around(hparams.default_epochs, 2, 1.5),
+        **(of_numbers if "number" in kinds else {}),
+        **(of_texts if "text" in kinds else {}),
     }
 
 

@@ -171,7 +171,7 @@ def network(features: Tensors, schema: Schema, hparams: TaggerHParams, mode: str
     return dataclasses.replace(hidden, values=x)
 
 
-def search_space(hparams: TaggerHParams) -> Space:
+def search_space(layout: Layout, hparams: TaggerHParams) -> Space:
     shared = {**of_the_update(hparams), "dropout": Range(0.0, 0.6)}
     if hparams.encoder == "bert":
         return {**shared, "bert_learning_rate": around(hparams.bert_learning_rate, 3)}

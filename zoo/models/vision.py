@@ -110,7 +110,7 @@ def network(features: Tensors, schema: Schema, hparams: VisionHParams, mode: str
     return Hidden(x, embedding=embedding, classifier=classifier, frozen=vectors)
 
 
-def search_space(hparams: VisionHParams) -> Space:
+def search_space(layout: Layout, hparams: VisionHParams) -> Space:
     """Nothing that changes what a frozen backbone gives, so its vectors are computed once."""
     return {
         **of_the_update(hparams),

@@ -121,7 +121,7 @@ def verdicts(
     found = []
     for metric in [m for m in shared if chosen == {m}] or main_metrics(shared):
         each, direction = [one.metrics[metric] for one in answers], head.directions()[metric]
-        for one in bootstrap.margins(each, direction, first.weights, first.units):
-            runs = {"leader": names[one.leader], "other": names[one.other]}
-            found.append({"metric": metric, **vars(one), **runs, "is_real": one.is_real})
+        for lead in bootstrap.margins(each, direction, first.weights, first.units):
+            runs = {"leader": names[lead.leader], "other": names[lead.other]}
+            found.append({"metric": metric, **vars(lead), **runs, "is_real": lead.is_real})
     return found

@@ -81,13 +81,16 @@ def define(
         data = open_training_data(request)
         with scratch.folder() as private, progress.silenced(bool(candidates)):
             prepared = set_up(request, data, RunFolder(private))
+        layout = prepared.run.unchecked_schema.layout
         run, is_timed = prepared.run, request.train_steps or request.epochs
         if is_timed or prepared.plan.train_steps == run.hparams.min_steps:
             unused = {*fixed, "default_epochs"}  # it would not change the run's length
         else:
             unused = set(fixed)
         space = (
-            given[request.model] if path else spaces.of_model(request.model, run.hparams, unused)
+            given[request.model]
+            if path
+            else spaces.of_model(request.model, layout, run.hparams, unused)
         )
         candidates[request.model] = Candidate(request, data, run.config, space)
     if len(candidates) == 1 and not Definition(candidates).first.space:

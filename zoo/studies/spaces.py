@@ -8,6 +8,7 @@ from typing import Any
 import optuna
 import yaml
 
+from input_fns.sources.source import Layout
 from input_fns.typed_json import dump
 from zoo import models
 from zoo.base.errors import ZooError, nearest
@@ -18,11 +19,11 @@ from zoo.hparams.validation import USUAL_NAMES, typed
 _FORMS = "a list of choices, or a range such as {low: 0.001, high: 0.1, log: true}"
 
 
-def of_model(name: str, defaults: HParams, fixed: Collection[str]) -> Space:
+def of_model(name: str, layout: Layout, defaults: HParams, fixed: Collection[str]) -> Space:
     """It is widened to hold the defaults, so that the first trial teaches the sampler too."""
     space: dict[str, Any] = {}
     values = dump(defaults)
-    for hparam, stated in models.get(name).search_space(defaults).items():
+    for hparam, stated in models.get(name).search_space(layout, defaults).items():
         own = values[hparam]
         if isinstance(stated, Range):
             space[hparam] = Range(min(stated.low, own), max(stated.high, own), stated.log)

@@ -170,7 +170,7 @@ def _importance(ledger: Ledger) -> dict[str, float]:
         return {}
     study = optuna.create_study(direction=ledger.study.direction)
     for one in scored:
-        made = {"params": one.params, "distributions": one.distributions, "value": one.value}
+        made: Any = {"params": one.params, "distributions": one.distributions, "value": one.value}
         study.add_trial(optuna.trial.create_trial(**made))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
