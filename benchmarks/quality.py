@@ -100,7 +100,7 @@ def _trec_as_tsv(path: Path, scratch: Path) -> Path:
     return target
 
 
-def _zoo(command: str, flags: list[str], cache: Path) -> str:
+def zoo(command: str, flags: list[str], cache: Path) -> str:
     done = subprocess.run(
         [sys.executable, "-m", f"zoo.{command}", *flags],
         env={**os.environ, "ZOO_CACHE_DIR": str(cache)},
@@ -116,9 +116,9 @@ def measure(task: Task, seed: int, run: Path) -> tuple[dict[str, float], float, 
     """The test scores, the seconds that `zoo.train` took with no cache, the doctor's findings."""
     cache = run.with_name(f"{run.name}-cache")
     started = time.perf_counter()
-    _zoo("train", [*task.train, f"--seed={seed}", f"--model_dir={run}"], cache)
+    zoo("train", [*task.train, f"--seed={seed}", f"--model_dir={run}"], cache)
     seconds = time.perf_counter() - started
-    metrics = json.loads(_zoo("evaluate", [*task.test, f"--model_dir={run}", "--json"], cache))
+    metrics = json.loads(zoo("evaluate", [*task.test, f"--model_dir={run}", "--json"], cache))
     findings = run / "findings.jsonl"
     return (
         {name: metrics[name] for name in task.metrics},

@@ -13,11 +13,11 @@ from zoo import api, models
 from zoo.base.errors import ZooError
 from zoo.cli import command, train_flags
 from zoo.display import terminal
-from zoo.distribution import cluster, placement
+from zoo.distribution import cluster
 
 # What the command that repeats the best trial leaves out, or says in another way.
 _NOT_REPEATED = (
-    *("trials", "space", "storage", "time_limit"),
+    *("trials", "space", "storage", "processes", "time_limit"),
     *("model", "model_dir", "hparams", "hparams_set"),
 )
 
@@ -32,6 +32,8 @@ def _flags() -> flags.FlagValues:
     flags.DEFINE_bool("print_space", False, "Print the space as YAML, and stop.", values)
     text = "A database's URL, for Optuna. Default: a file in the run folder."
     flags.DEFINE_string("storage", None, text, values)
+    text = "How many share the trials here. Default: 1, or up to 4 if the trials are brief."
+    flags.DEFINE_integer("processes", None, text, 1, 64, values)
     values["model"].help = f"One or several of {', '.join(models.names())}: a,b,..."
     values["model_dir"].help = "The study's folder, and its best run's. Default: in runs/."
     values["hparams"].help = "name=value,... or a file, of those to fix. It may repeat."
@@ -52,12 +54,12 @@ def _check(values: flags.FlagValues) -> None:
     train_flags.check(values, _names(values), tf_config=None)
 
 
-def _search(began: float, values: flags.FlagValues, _: list[str]) -> int:
+def _search(began: float, values: flags.FlagValues, arguments: list[str]) -> int:
     from hooks.progress import write_line
     from zoo.hparams import parsing
     from zoo.run.stopping import Stopped
     from zoo.storage.folder import SEARCH, RunFolder
-    from zoo.studies import definition, spaces
+    from zoo.studies import definition, local_workers, spaces
     from zoo.studies.search import SearchRequest
 
     kept = [values[name] for name in values if values[name].present and name not in _NOT_REPEATED]
@@ -69,16 +71,19 @@ def _search(began: float, values: flags.FlagValues, _: list[str]) -> int:
         print(spaces.to_yaml(definition.define(requests, given, values.space).spaces()), end="")
         return 0
     job = cluster.parse(os.environ.get("TF_CONFIG"))
+    is_local_worker = local_workers.follow_the_parent()
     request = SearchRequest(
         requests=requests,
         fixed_hparams=frozenset(given),
         began=began,
-        is_helper=bool(job and job.me != job.chief),
+        is_worker=is_local_worker or bool(job and job.me != job.chief),
+        # A launcher has chosen how many there are.
+        processes=1 if is_local_worker else values.processes or (1 if job else None),
+        arguments=arguments,
         **{name: values[name].value for name in ("trials", "space", "storage")},
     )
-    devices: placement.Placement | None = train_flags.devices(values, tf_config=None)
     try:
-        outcome = api.search(request, devices)
+        outcome = api.search(request, train_flags.devices(values, tf_config=None))
     except Stopped as stopped:
         write_line(str(stopped))
         return stopped.exit_status

@@ -13,7 +13,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
 from zoo.hparams import WordHParams
-from zoo.hparams.space import Range, Space, multiples, of_the_update
+from zoo.hparams.space import Range, Space, around, multiples, of_the_update
 from zoo.hparams.validation import Size
 from zoo.layers.dropout import dropout
 from zoo.layers.embedding import embed_words
@@ -67,6 +67,8 @@ def combined(u: tf.Tensor, v: tf.Tensor, how: Combination) -> tf.Tensor:
 def search_space(layout: Layout, hparams: SwemHParams) -> Space:
     return {
         **of_the_update(hparams),
+        "learning_rate": around(hparams.learning_rate, 2, 4),
+        "default_epochs": around(hparams.default_epochs, 1.2, 2.5),
         "dropout": Range(0.2, 0.6),
         "word_dropout": Range(0.0, 0.1),
         "pooling": ["max", "both"],

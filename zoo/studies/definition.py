@@ -17,7 +17,7 @@ from zoo.hparams import parsing
 from zoo.hparams.space import Space
 from zoo.run import differences
 from zoo.run.feed import open_training_data
-from zoo.run.preparation import set_up
+from zoo.run.preparation import Prepared, set_up
 from zoo.run.request import TrainRequest
 from zoo.storage.documents import Document
 from zoo.storage.folder import CONFIG, FORMAT_VERSION, STUDY, RunFolder, check_format
@@ -81,21 +81,19 @@ def define(
         data = open_training_data(request)
         with scratch.folder() as private, progress.silenced(bool(candidates)):
             prepared = set_up(request, data, RunFolder(private))
-        layout = prepared.run.unchecked_schema.layout
-        run, is_timed = prepared.run, request.train_steps or request.epochs
-        if is_timed or prepared.plan.train_steps == run.hparams.min_steps:
-            unused = {*fixed, "default_epochs"}  # it would not change the run's length
-        else:
-            unused = set(fixed)
-        space = (
-            given[request.model]
-            if path
-            else spaces.of_model(request.model, layout, run.hparams, unused)
-        )
+        run = prepared.run
+        space = given[request.model] if path else _own_space(request, prepared, fixed)
         candidates[request.model] = Candidate(request, data, run.config, space)
     if len(candidates) == 1 and not Definition(candidates).first.space:
         raise ZooError("no hparam is left to search; fix fewer, or name some in a --space file")
     return Definition(candidates)
+
+
+def _own_space(request: TrainRequest, prepared: Prepared, fixed: Collection[str]) -> Space:
+    run, is_given = prepared.run, request.train_steps or request.epochs
+    if is_given or prepared.plan.train_steps == run.hparams.min_steps:
+        fixed = {*fixed, "default_epochs"}  # it would not change the run's length
+    return spaces.of_model(request.model, run.unchecked_schema.layout, run.hparams, fixed)
 
 
 def agree(

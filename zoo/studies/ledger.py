@@ -83,6 +83,9 @@ class Ledger:
     def trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=states or None)
 
+    def ended(self) -> list[FrozenTrial]:
+        return self.trials(TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
+
     def best(self) -> FrozenTrial | None:
         """Small validation sets tie often, and the lower loss then wins."""
         sign = 1 if self.study.direction == optuna.study.StudyDirection.MINIMIZE else -1

@@ -1,5 +1,6 @@
 """`zoo search` in one process: it takes trials from the study until that is done."""
 
+import contextlib
 import dataclasses
 import gc
 import logging
@@ -11,25 +12,26 @@ from collections.abc import Sequence
 
 import optuna
 import tensorflow as tf
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from hooks import progress
 from input_fns.errors import cause_of, lack_of_room
 from zoo.base.errors import ZooError
 from zoo.display import terminal
+from zoo.kernels import library
 from zoo.run import cpu_settings
 from zoo.run.optimisation import Trainer
 from zoo.run.request import TimeLimit, TrainRequest
 from zoo.run.stopping import Stopped
 from zoo.run.training import Outcome
 from zoo.storage.folder import STUDY, RunFolder, is_local
-from zoo.studies import definition, ledger, trial, winner
+from zoo.studies import definition, ledger, local_workers, trial, winner
 from zoo.studies.definition import Definition
 from zoo.studies.ledger import Ledger
 
 _USUAL_TRIALS = 20
 _MOST_FAILURES = 10  # before any trial has ended well
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.2
 
 _log = logging.getLogger(__name__)
 
@@ -42,7 +44,9 @@ class SearchRequest:
     trials: int | None = None
     space: str | None = None
     storage: str | None = None
-    is_helper: bool = False  # whether it leaves the best trial for another process to finish
+    is_worker: bool = False  # whether it leaves the best trial for another process to finish
+    processes: int | None = 1  # on this machine; None is as many as are of use
+    arguments: Sequence[str] = ()  # of the command, with which to start those
 
 
 def search(request: SearchRequest, trainer: Trainer) -> Outcome | None:
@@ -62,7 +66,7 @@ def search(request: SearchRequest, trainer: Trainer) -> Outcome | None:
             trials = Ledger(storage, name, agreed.direction, request.began)
         searcher = _Searcher(request, agreed, folder, trials, trainer)
         searcher.take_trials()
-        if request.is_helper:
+        if request.is_worker:
             return None
         with ledger.turn(study):
             return winner.finish(agreed, trials, folder, trainer, searcher.limit)
@@ -91,7 +95,9 @@ class _Searcher:
             trials,
             trainer,
         )
-        self._study, self._is_helper = RunFolder(folder.path(STUDY)), request.is_helper
+        self._request, self._study = request, RunFolder(folder.path(STUDY))
+        self._announced = {one.number for one in trials.ended()}
+        self._processes, self._workers = request.processes, contextlib.ExitStack()
         given = request.requests[0].time_limit
         self.limit = trials.limited_to(given.seconds) if given else None
         self._most = request.trials or (math.inf if given else _USUAL_TRIALS)
@@ -102,14 +108,46 @@ class _Searcher:
             "Searching %s for the best %s, in %s.",
             *(" and ".join(spaces), self._definition.metric, self._folder.root),
         )
+        with self._workers:
+            self._start_workers()
+            self._until_done()
+        self._announce_the_ended()
+
+    def _start_workers(self) -> None:
+        names = ",".join(self._definition.candidates)
+        arguments = [
+            *self._request.arguments,
+            f"--model={names}",
+            f"--model_dir={self._folder.root}",
+        ]
+        for _ in range((self._processes or 1) - 1):
+            self._workers.enter_context(local_workers.started(arguments))
+
+    def _consider_workers(self, seconds: float, cpu_seconds: float) -> None:
+        """After this process's first trial."""
+        left = (self._most - len(self._ledger.trials())) * seconds
+        left = min(left, self.limit.left()) if self.limit else left
+        count = local_workers.useful_count(seconds, cpu_seconds, left)
+        self._processes = count if library.has_only_cpus() else 1
+        if self._processes > 1:
+            _log.info("Trials are brief, so %d processes share them (--processes).", count)
+        self._start_workers()
+
+    def _until_done(self) -> None:
         while not ((deadline := self._deadline()) and deadline.left() < 0):
+            self._announce_the_ended()
             with ledger.turn(self._study):
                 self._refuse_only_failures()
                 claimed = self._ledger.claim(self._most) if self._has_time_for_one() else None
             if claimed:
+                began, cpu_began = time.monotonic(), time.process_time()
                 if not self._take(claimed, deadline):
                     return
-            elif self._is_helper or not self._ledger.has_running():
+                if self._processes is None:
+                    self._consider_workers(
+                        time.monotonic() - began, time.process_time() - cpu_began
+                    )
+            elif self._request.is_worker or not self._ledger.has_running():
                 return
             else:
                 time.sleep(_POLL_SECONDS)
@@ -156,7 +194,6 @@ class _Searcher:
             self._ledger.close(number, state, seconds=time.monotonic() - began, **facts)
             winner.remove_the_others(self._ledger, self._folder)
         _free_memory()
-        self._announce(number)
         return True
 
     def _attempt(self, claimed: optuna.Trial, deadline: TimeLimit | None) -> trial.Result:
@@ -171,9 +208,15 @@ class _Searcher:
             claimed, self._definition, candidate, request, folder, self._trainer, deadline
         ).run()
 
-    def _announce(self, number: int) -> None:
-        found, best = self._ledger.trials()[number], self._ledger.best()
-        facts = found.user_attrs
+    def _announce_the_ended(self) -> None:
+        """Those of other processes too."""
+        for found in self._ledger.ended():
+            if found.number not in self._announced:
+                self._announced.add(found.number)
+                self._announce(found)
+
+    def _announce(self, found: FrozenTrial) -> None:
+        number, facts, best = found.number, found.user_attrs, self._ledger.best()
         if found.state == TrialState.FAIL:
             end = f"failed ({facts.get('cause')})"
         else:
@@ -182,7 +225,9 @@ class _Searcher:
             end += ", the best so far" if best and best.number == number else ""
         model = f"{facts.get('model')}, " if len(self._definition.candidates) > 1 else ""
         hparams = terminal.pairs(facts.get("hparams", {})) or "the defaults"
-        _log.info("Trial %d: %s, in %.0f s: %s%s", number, end, facts["seconds"], model, hparams)
+        _log.info(
+            "Trial %d: %s, in %.0f s: %s%s", number, end, facts.get("seconds", 0), model, hparams
+        )
 
 
 class _Paused(Stopped):

@@ -57,7 +57,7 @@ def best_of(ledger: Ledger, folder: RunFolder) -> FrozenTrial:
 def remove_the_others(ledger: Ledger, folder: RunFolder) -> None:
     """Of the trials that have ended, only the best keeps its files."""
     best, trials = ledger.best(), folder.path(STUDY, _TRIALS)
-    ended = {str(one.number) for one in ledger.trials(*_STATES) if not best or one != best}
+    ended = {str(one.number) for one in ledger.ended() if not best or one.number != best.number}
     for name in tf.io.gfile.listdir(trials) if tf.io.gfile.isdir(trials) else ():
         if name.rstrip("/") in ended:
             tf.io.gfile.rmtree(os.path.join(trials, name))

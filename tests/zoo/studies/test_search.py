@@ -1,9 +1,11 @@
+import contextlib
 import json
 import shlex
 import subprocess
 import sys
 
 import optuna
+import psutil
 import pytest
 import yaml
 
@@ -13,6 +15,7 @@ from tests.commands import ROOT, assert_identical, checkpoint, read_json, refusa
 from tests.launch.stand_ins import wait_until
 from zoo.run import time_limit
 from zoo.run.request import TimeLimit
+from zoo.studies import local_workers
 
 STEPS = 40
 SMALL = {"model": "dnn_classifier", "hparams_set": "tiny", "train_steps": STEPS, "eval_every": 8}
@@ -26,6 +29,7 @@ def flags_in(folder, space=None):
         (folder / "space.yaml").write_text(space)
     return {
         **SMALL,
+        "processes": 1,
         "data": data,
         "model_dir": folder / "run",
         "space": space and folder / "space.yaml",
@@ -43,8 +47,9 @@ def searched(tmp_path_factory):
     passes = []
     with pytest.MonkeyPatch.context() as patch:
         for name in ("survey", "read"):
+            original = getattr(TableSource, name)
 
-            def counted(*arguments, name=name, original=getattr(TableSource, name), **options):
+            def counted(*arguments, name=name, original=original, **options):
                 passes.append(name)
                 return original(*arguments, **options)
 
@@ -57,7 +62,7 @@ def searched(tmp_path_factory):
 def test_the_first_trial_is_the_defaults_and_the_best_beats_it(searched, tmp_path):
     flags, result, _ = searched
     first, *others = trials = trials_of(flags["model_dir"])
-    commands.train_without_export(**flags | {"model_dir": tmp_path})
+    commands.train_without_export(**flags | {"model_dir": tmp_path, "processes": None})
     assert first["score"] == read_json(tmp_path, "metrics.json")["best"]["loss"]
     best = read_json(flags["model_dir"], "metrics.json")["best"]["loss"]
     assert (
@@ -189,10 +194,25 @@ def test_what_cannot_be_searched_is_refused_before_any_trial(tmp_path):
     assert "no search made" in refusal("search", **flags | {"model_dir": tmp_path})
 
 
-def finished(run):
+def test_only_brief_trials_that_leave_a_core_idle_get_more_processes(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    trials = [(3, 3.3, 60), (3, 5.5, 60), (30, 33, 600), (3, 3.3, 9)]
+    assert [local_workers.useful_count(*one) for one in trials] == [2, 1, 1, 1]
+
+
+def journal_of(run):
     journal = run / "study" / "journal.log"
-    records = map(json.loads, journal.read_text().splitlines()[:-1] if journal.exists() else ())
-    return sum(one.get("state") in (1, 2) for one in records)
+    return map(json.loads, journal.read_text().splitlines()[:-1] if journal.exists() else ())
+
+
+def finished(run):
+    return sum(one.get("state") in (1, 2) for one in journal_of(run))
+
+
+def owners(run):
+    noted = (one.get("user_attr", {}).get("owner") for one in journal_of(run))
+    return {one["pid"] for one in noted if one}
 
 
 @pytest.mark.slow
@@ -221,10 +241,20 @@ def test_the_processes_of_a_launcher_share_one_study(tmp_path):
     command = [*launcher, f"--log-dir={tmp_path}/logs", "--", *commands.arguments(flags)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=600)
     assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
-    logs = [path.read_text().splitlines() for path in sorted((tmp_path / "logs").iterdir())]
-    taken = [[int(x.split()[1][:-1]) for x in log if x.startswith("Trial ")] for log in logs]
-    assert all(taken) and sorted(taken[0] + taken[1]) == list(range(10))
+    assert len(owners(flags["model_dir"])) == 2
     trials = trials_of(flags["model_dir"])
     assert len({json.dumps(one["hparams"]) for one in trials}) == 10
     best = min(one["score"] for one in trials if one["state"] == "complete")
     assert read_json(flags["model_dir"], "metrics.json")["best"]["loss"] == best
+
+
+@pytest.mark.slow
+def test_a_searchs_own_workers_take_trials_and_do_not_outlive_it(tmp_path):
+    flags = flags_in(tmp_path) | {"trials": 1000, "processes": 2}
+    with commands.start("search", **flags) as process:
+        wait_until(lambda: len(owners(flags["model_dir"])) == 2, 120)
+        (worker,) = psutil.Process(process.pid).children()
+        assert owners(flags["model_dir"]) == {process.pid, worker.pid}
+        process.kill()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        wait_until(lambda: worker.status() == psutil.STATUS_ZOMBIE, 60)
