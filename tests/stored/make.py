@@ -5,6 +5,7 @@ import io
 import json
 import os
 import signal
+import socket
 import sys
 import tarfile
 import tempfile
@@ -46,10 +47,16 @@ RUNS = {
         "reviews.jsonl",
     ),
     "spans": ("tagger", f"units=[3],character_size=2,character_filters=2,{_WORDS}", "spans.jsonl"),
+    **dict.fromkeys(("folds", "limited", "study"), ("dnn_classifier", "hidden=[4]", "table.csv")),
 }
+# A step does not say where these stop, so only the finished ones are stored.
+COMMANDS = {"folds": "train", "limited": "train", "study": "search"}
 _MORE_FLAGS = {
     "several": ["--label_columns=kind,price (€),marks"],
     "reviews": ["--time_column=seen"],
+    "folds": ["--folds=2"],
+    "limited": ["--time_limit=0.01"],
+    "study": ["--trials=2", "--processes=1"],
 }
 
 _OWN_MODEL = """
@@ -122,8 +129,9 @@ def main(name, *chosen):
             flags += [f"--{flag}={value}" for flag, value in module.items()]
             flags += _MORE_FLAGS.get(run, [])
             whole = [*flags, f"--data={data}", f"--train_steps={STEPS}"]
-            command("train", *whole, model_dir=run)
-            train_until_stopped([*whole, f"--model_dir={run}-unfinished"])
+            command(COMMANDS.get(run, "train"), *whole, model_dir=run)
+            if run not in COMMANDS:
+                train_until_stopped([*whole, f"--model_dir={run}-unfinished"])
             answers[run] = {
                 "flags": flags,
                 "data": data,
@@ -134,6 +142,10 @@ def main(name, *chosen):
         for path in sorted(Path().rglob("*")):
             # Event files are named after the machine, and the report is made anew.
             is_left_out = path.name.startswith(("events.out", "report.html"))
+            if path.name == "journal.log":
+                path.write_text(
+                    path.read_text().replace(json.dumps(socket.gethostname()), '"host"')
+                )
             if path.is_file() and not is_left_out and path.suffix != ".pyc":
                 archive.add(path)
 

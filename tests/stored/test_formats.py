@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.commands import approximately, checkpoint, read_json, zoo
-from tests.stored.make import STEPS, STOPPED_AT
+from tests.stored.make import COMMANDS, STEPS, STOPPED_AT
 from zoo.storage.folder import FORMAT_VERSION
 from zoo.train_op.state import is_state
 
@@ -110,6 +110,17 @@ def test_a_stored_run_goes_on_as_it_would_have_and_gets_a_report(run, tmp_path):
         copy = shutil.copytree(run.name, tmp_path / "run")
         assert f"from step {STEPS}" in run.train(copy, STEPS + 1).err
     assert read_json(copy, "config.json")["model"] in (copy / "report.html").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("run", stored_runs([HERE / "format7-search.tar.xz"]), indirect=True)
+def test_a_stored_study_goes_on_and_other_planned_runs_stay_finished(run, tmp_path):
+    copy = shutil.copytree(run.name, tmp_path / "run")
+    if COMMANDS[run.name] == "search":
+        flags = {"data": run.data, "train_steps": STEPS, "trials": 3, "model_dir": copy}
+        assert zoo("search", *run.answers["flags"], **flags).err.count("Trial ") == 1
+    else:
+        assert "has already" in run.train(copy, STEPS).err
 
 
 def test_every_format_up_to_todays_has_an_archive():

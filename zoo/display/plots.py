@@ -151,39 +151,24 @@ def effect_chart(
     return Chart(title, _svg(draw, log=False, percent=percent, by_step=False), legend)
 
 
-def trial_chart(
-    title: str, lines: Sequence[Line], sign: int, *, log_x: bool = False, choices: int = 0
-) -> Chart:
-    """Scores as dots, and a line without dots as steps. `sign` is 1 if a lower score is better.
-
-    Scores far worse than the rest are drawn at the edge, or they would flatten the others.
-    """
-    scores = sign * np.concatenate([line.values for line in lines])
+def trial_chart(title: str, lines: Sequence[Line], *, choices: int = 0) -> Chart:
+    """Scores as dots, and a line without dots as steps. With `choices`, x counts those from 1."""
+    scores = np.concatenate([_drawable(line.values) for line in lines])
     places = np.concatenate([line.steps for line in lines])
-    worst = scores.min() + (3 * (np.quantile(scores, 0.75) - scores.min()) or np.inf)
 
     def draw(axes: "Axes") -> None:
-        if log_x and places.max() > 10 * places.min():
-            axes.set_xscale("log", subs=[])
-            axes.xaxis.set_major_locator(_log_ticks())
+        if not choices and 0 < 10 * places.min() < places.max() > 3 * np.median(places):
+            axes.set_xscale("log")
         for line in lines:
-            shown = sign * np.minimum(sign * np.array(line.values), worst)
-            style: Any = (
-                {"marker": "o", "ms": 5, "mew": 0, "ls": ""} if line.dots else {"ds": "steps-post"}
-            )
-            axes.plot(line.steps, shown, color=line.colour, **style)
+            style: Any = {"marker": "o", "ms": 5, "mew": 0, "ls": ""} if line.dots else {}
+            shown = _drawable(line.values)
+            axes.plot(line.steps, shown, color=line.colour, drawstyle="steps-post", **style)
         if choices:
             axes.set(xlim=(0.5, choices + 0.5))
 
-    whole = bool((places == np.round(places)).all())
+    log, whole = 0 < 5 * scores.min() < scores.max(), (places == np.round(places)).all()
     legend = [(line.name, line.colour) for line in lines]
-    return Chart(title, _svg(draw, log=False, by_step=False, whole=whole), legend)
-
-
-def _log_ticks() -> Any:
-    from matplotlib import ticker
-
-    return ticker.LogLocator(numticks=6, subs=(1, 3))
+    return Chart(title, _svg(draw, log=bool(log), by_step=False, whole=bool(whole)), legend)
 
 
 def colour(index: int) -> str:

@@ -42,7 +42,7 @@ def sections(study: Mapping[str, Any], of: str = "") -> list[Markup]:
         if index < _MOST_ROWS or one["is_default"]
     ]
     charts = [_progress(metric, scored, sign), _curves(metric, scored, best)]
-    effects = (_effect(name, scored, sign) for name in study["importance"])
+    effects = (_effect(name, scored) for name in study["importance"])
     page = render(
         "study.html",
         of=of,
@@ -74,7 +74,7 @@ def _progress(metric: str, scored: Sequence[Trial], sign: int) -> Chart:
     numbers = [*(one["number"] for one in complete), scored[-1]["number"]]
     best = Line("best so far", numbers, [*so_far, so_far[-1]], ORANGE)
     points = _points(scored, [one["number"] for one in scored])
-    return trial_chart(f"{metric}, by trial", [*points, best], sign)
+    return trial_chart(f"{metric}, by trial", [*points, best])
 
 
 def _curves(metric: str, scored: Sequence[Trial], best: Trial) -> Chart | None:
@@ -91,7 +91,7 @@ def _curves(metric: str, scored: Sequence[Trial], best: Trial) -> Chart | None:
     return line_chart(f"{metric}, by percent of each trial", lines, log=True)
 
 
-def _effect(name: str, scored: Sequence[Trial], sign: int) -> Chart | None:
+def _effect(name: str, scored: Sequence[Trial]) -> Chart | None:
     """Of several models, Optuna has each hparam as `MODEL: NAME`."""
     model, _, hparam = name.rpartition(": ")
     settings = [{**one["hparams"], "model": one["model"]} for one in scored]
@@ -104,10 +104,10 @@ def _effect(name: str, scored: Sequence[Trial], sign: int) -> Chart | None:
         return None
     trials, values = zip(*having, strict=True)
     if all(type(value) in (int, float) for value in values):
-        return trial_chart(name, _points(trials, values), sign, log_x=min(values) > 0)
+        return trial_chart(name, _points(trials, values))
     # A chart takes no text of the user's, so the choices are numbered, and named below it.
     choices = sorted(set(map(terminal.plain, values)), key=lambda text: (len(text), text))
     places = [choices.index(terminal.plain(value)) + 1 for value in values]
-    chart = trial_chart(name, _points(trials, places), sign, choices=len(choices))
+    chart = trial_chart(name, _points(trials, places), choices=len(choices))
     names = [(f"{number}: {text}", "") for number, text in enumerate(choices, start=1)]
     return dataclasses.replace(chart, legend=names)
