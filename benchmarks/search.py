@@ -6,6 +6,7 @@ Each test split is read once, by `zoo evaluate`, after the search has ended.
 """
 
 import argparse
+import dataclasses
 import json
 import statistics
 import subprocess
@@ -78,9 +79,9 @@ def main() -> None:
 
         def run(name: str, command: str, seconds: int | None) -> None:
             task, limit = known[name], [f"--time_limit={seconds}"] if seconds else []
-            flags = [flag for flag in task.train if not flag.startswith("--model=")]
-            chosen = Task(flags, task.test, task.metrics)  # the model that the data gets by default
-            scored(name, command, chosen, limit, arguments.seeds, scratch)
+            flags = [flag.replace("=dnn_classifier", "=tabular") for flag in task.train]
+            task = dataclasses.replace(task, train=flags)
+            scored(name, command, task, limit, arguments.seeds, scratch)
 
         for part in arguments.parts:
             if part in ("overhead", "memory"):

@@ -1,6 +1,7 @@
 """Labelled data, decoded once and cut into the folds of a cross-validation."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
@@ -23,16 +24,13 @@ class Folds:
     @classmethod
     def of(cls, data: LabelledData, schema: Schema, count: int, seed: int) -> "Folds":
         whole, options = prepare.cache_whole(data, schema), data.options
-
-        def column(name: str) -> np.ndarray:
-            return np.concatenate([batch[name] for batch in whole.batches([name])])
-
         if options.time_column:
-            numbers, what = folds.in_time(column(TIME), count), f"times in {options.time_column!r}"
+            by, what = TIME, f"times in {options.time_column!r}"
+        elif options.group_column:
+            by, what = GROUP, f"groups in {options.group_column!r}"
         else:
-            units = column(GROUP if options.group_column else HASH)
-            numbers = folds.balanced(column(STRATUM), units, count, seed)
-            what = f"groups in {options.group_column!r}" if options.group_column else "examples"
+            by, what = HASH, "examples"
+        numbers = _dealt(whole.directory, by, count, seed)
         if not np.bincount(numbers, minlength=count + 1)[1:].all():
             raise DataError(
                 f"{data.spec}: has too few different {what} for --folds={count}; lower it"
@@ -48,3 +46,13 @@ class Folds:
 
     def to_score(self, fold: int) -> Evaluation:
         return prepare.cache_subset(self.data, Subset(self.whole, self.numbers == fold))
+
+
+@functools.lru_cache(maxsize=1)  # every fold of every trial asks
+def _dealt(directory: str, by: str, count: int, seed: int) -> np.ndarray:
+    def column(name: str) -> np.ndarray:
+        return np.concatenate([batch[name] for batch in Shards.open(directory).batches([name])])
+
+    if by == TIME:
+        return folds.in_time(column(TIME), count)
+    return folds.balanced(column(STRATUM), column(by), count, seed)

@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import logging
 import statistics
+import time
 from collections.abc import Iterator
 
 import tensorflow as tf
@@ -29,6 +30,8 @@ from zoo.run.request import TrainRequest
 from zoo.run.stopping import Stopped
 from zoo.storage.folder import FOLD_RUNS, FOLDS, METRICS, OUT_OF_FOLD, RunFolder
 
+_DISCARDED = f"{FOLD_RUNS}.discarded"  # so that a kill leaves no half of them to resume from
+
 _log = logging.getLogger(__name__)
 
 
@@ -38,6 +41,8 @@ def trained(
 ) -> Iterator[tuple[Trained, Evidence | None]]:
     """Trains all the models. The folds' own are removed when the block has ended well."""
     folder = final.run.folder
+    if folder.has(_DISCARDED):
+        tf.io.gfile.rmtree(folder.path(_DISCARDED))
     folder.set_aside_if_damaged(METRICS)
     folder.set_aside_if_damaged(FOLDS)
     best, evidence = final.run.history().best, None
@@ -65,7 +70,8 @@ def trained(
     unseen = dataclasses.replace(last.feed, validation=last.feed.out_of_fold)
     evidence = Evidence(last.run, unseen, last.run.checkpoint("best"), each[-1])
     yield result, evidence
-    tf.io.gfile.rmtree(folder.path(FOLD_RUNS))
+    tf.io.gfile.rename(folder.path(FOLD_RUNS), folder.path(_DISCARDED))
+    tf.io.gfile.rmtree(folder.path(_DISCARDED))
 
 
 def train_folds(
@@ -80,11 +86,14 @@ def train_folds(
     for number in range(1, (request.folds or 0) + 1):
         own = dataclasses.replace(request, fold=number, time_limit=None, keep_checkpoints=1)
         tf.io.gfile.makedirs(path := folder.path(FOLD_RUNS, str(number)))
+        began = time.monotonic()
         with progress.silenced():
             fold = set_up(own, data, RunFolder(path))
         if not fold.run.has_saved:
-            first = pool.folds[0] if pool.folds else None
-            shortening = time_limit.shortening_of(first) if first else _fitting(request, data, fold)
+            if pool.folds:
+                shortening = time_limit.shortening_of(pool.folds[0])
+            else:
+                shortening = _fitting(request, data, fold, time.monotonic() - began)
             fold = time_limit.shortened(own, fold, shortening)
         size, steps = fold.run.hparams.batch_size, fold.plan.train_steps
         bar = hooks.ProgressHook(batch_size=size, total_steps=steps)
@@ -96,7 +105,9 @@ def train_folds(
         yield result
 
 
-def _fitting(request: TrainRequest, data: LabelledData, first: Prepared) -> time_limit.Shortening:
+def _fitting(
+    request: TrainRequest, data: LabelledData, first: Prepared, seconds_to_set_up: float
+) -> time_limit.Shortening:
     """All the models are shortened alike, or the folds would say little about the last."""
     if request.time_limit is None:
         return time_limit.shortening_of(first)
@@ -108,7 +119,7 @@ def _fitting(request: TrainRequest, data: LabelledData, first: Prepared) -> time
     plans = [make_plan(as_set, size) for size in examples]
     speed = time_limit.rehearse(first, request.time_limit.left() / count)
     predicting = speed.of_predicting(sizes[-1] / count / first.feed.validation.shards.examples)
-    return time_limit.choose(request, speed, plans, count * predicting)
+    return time_limit.choose(request, speed, plans, count * (predicting + seconds_to_set_up))
 
 
 def _record(

@@ -28,6 +28,10 @@ _SECONDS_TO_ASSESS_AND_REPORT = 5.0
 _log = logging.getLogger(__name__)
 
 
+class Abandon(Exception):
+    """A listener raises it at an evaluation, to give the run up."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Trained:
     best: dict[str, Any]  # the evaluation of the best checkpoint
@@ -149,8 +153,13 @@ def _take_steps(
         _announce(prepared, loop.step)
         trainer.name_devices()
         run_hooks = [*starting_hooks(run, loop.step), *watchers.run_hooks]
-        with stop.listening():
-            trainer.take_steps(prepared, loop, run_hooks)
+        try:
+            with stop.listening():
+                trainer.take_steps(prepared, loop, run_hooks)
+        except Abandon:
+            if stop.signal_number is None:
+                raise
+            raise Stopped(stop.signal_number, loop.step, run.folder.root) from None
         if not loop.has_stopped:
             raise ZooError(
                 f"{run.folder.root}: a read or write failed at step {loop.step:,}; free some space "

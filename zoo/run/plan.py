@@ -33,7 +33,7 @@ def plan_to_resume(request: TrainRequest, examples: int, config: Mapping[str, An
     if config.get("folds"):
         return Plan(**earlier)
     plan = make_plan(request, examples, earlier)
-    if request.time_limit and plan.train_steps == config.get(SHORTENING, {}).get("wanted_steps"):
+    if plan.train_steps == config.get(SHORTENING, {}).get("wanted_steps"):
         return dataclasses.replace(plan, train_steps=earlier["train_steps"])
     return plan
 

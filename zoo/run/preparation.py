@@ -155,6 +155,8 @@ def _start(
         )
     layout = data.survey(model.columns(request.options))
     _announce(data, layout)
+    if request.folds and donor and donor.config["data"].get("fingerprint") == data.fingerprint:
+        _log.warning("%s learnt from these rows, which flatters every fold", donor.folder.root)
     defaults = _defaults(request, layout, donor)
     request = _with_defaults(request, defaults)
     pretrained.check_tuning(request.hparams, donor)

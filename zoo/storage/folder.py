@@ -78,6 +78,10 @@ _SEARCH_AGAIN = _TRAIN_AGAIN.replace("train", "search")
 _log = logging.getLogger(__name__)
 
 
+class InUseError(ZooError):
+    """Another process is training in the folder."""
+
+
 class RunFolder:
     def __init__(self, root: str) -> None:
         self.root = os.path.expanduser(root).rstrip("/") or "/"
@@ -144,7 +148,7 @@ class RunFolder:
             return
         with scratch.locked(self.root) as is_ours:
             if is_ours is False:
-                raise ZooError(
+                raise InUseError(
                     f"{self.root}: another zoo.train is running in this folder; wait for it, or "
                     "name another --model_dir"
                 )

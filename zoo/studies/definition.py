@@ -7,6 +7,8 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import tensorflow as tf
+
 from hooks import progress
 from input_fns import checksums, scratch
 from input_fns.sources import LabelledData
@@ -14,13 +16,13 @@ from input_fns.typed_json import dump
 from zoo.base.errors import ZooError
 from zoo.heads.head import Direction
 from zoo.hparams import parsing
-from zoo.hparams.space import Space
+from zoo.hparams.space import Range, Space
 from zoo.run import differences
 from zoo.run.feed import open_training_data
 from zoo.run.preparation import Prepared, set_up
 from zoo.run.request import TrainRequest
 from zoo.storage.documents import Document
-from zoo.storage.folder import CONFIG, FORMAT_VERSION, STUDY, RunFolder, check_format
+from zoo.storage.folder import FORMAT_VERSION, STUDY, RunFolder, check_format
 from zoo.studies import spaces
 
 _FILE = "definition.json"
@@ -93,7 +95,10 @@ def _own_space(request: TrainRequest, prepared: Prepared, fixed: Collection[str]
     run, is_given = prepared.run, request.train_steps or request.epochs
     if is_given or prepared.plan.train_steps == run.hparams.min_steps:
         fixed = {*fixed, "default_epochs"}  # it would not change the run's length
-    return spaces.of_model(request.model, run.unchecked_schema.layout, run.hparams, fixed)
+    space = spaces.of_model(request.model, run.unchecked_schema.layout, run.hparams, fixed)
+    if request.warm_start_from:  # a choice of sizes or of wiring would lose the donor's weights
+        return {k: one for k, one in space.items() if isinstance(one, Range) or k == "batch_size"}
+    return space
 
 
 def agree(
@@ -134,12 +139,15 @@ def agree(
 
 
 def refuse_other_contents(folder: RunFolder) -> None:
-    if folder.has(STUDY) or not folder.has(""):
+    if not folder.has("") or folder.has(STUDY):
         return
-    if folder.has(CONFIG):
-        raise ZooError(f"{folder.root}: holds a run that no search made; name a new --model_dir")
-    with folder.locked():  # which refuses a file
-        differences.refuse_foreign_files(folder)
+    if not tf.io.gfile.isdir(folder.root):
+        raise ZooError(f"{folder.root}: is a file; name a folder with --model_dir")
+    for name in differences.files_of_a_run(folder):
+        raise ZooError(
+            f"{folder.root}: holds {name}, which no search made and this one would replace; name "
+            "a new --model_dir"
+        )
 
 
 def _digest(content: Mapping[str, Any]) -> str:

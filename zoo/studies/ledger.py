@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+import filelock
 import optuna
 import psutil
 from optuna.storages import BaseStorage
@@ -98,12 +99,13 @@ class Ledger:
     def claim(self, most: float) -> optuna.Trial | None:
         """One that waits, or else a new one if the study has fewer than `most`."""
         for lost in filter(_has_died, self.trials(TrialState.RUNNING)):
-            deaths = lost.user_attrs.get("deaths", 0) + 1
-            self._note(lost.number, deaths=deaths)
+            reached, facts = lost.last_step, lost.user_attrs
+            deaths = 1 + (facts.get("deaths", 0) if facts.get("died_at") == reached else 0)
+            self._note(lost.number, deaths=deaths, died_at=reached)
             if deaths < _MOST_DEATHS:
                 self.release(lost.number)
             else:
-                cause = f"its process died {deaths} times, perhaps for lack of memory"
+                cause = f"its process died {deaths} times at one place, perhaps for lack of memory"
                 self.close(lost.number, TrialState.FAIL, cause=cause)
         if not self.trials(TrialState.WAITING) and len(self.trials()) >= most:
             return None
@@ -131,6 +133,11 @@ class Ledger:
             thread.join()
             self.note_the_time()
 
+    def give_back(self, number: int) -> None:
+        """For a trial whose process was taken for dead, but still holds its folder."""
+        with contextlib.suppress(optuna.exceptions.UpdateFinishedTrialError):
+            self._note(number, owner={"host": None, "seen": time.time()}, deaths=0)
+
     def release(self, number: int) -> None:
         with contextlib.suppress(optuna.exceptions.UpdateFinishedTrialError):
             self._storage.set_trial_state_values(self._trial_id(number), TrialState.WAITING)
@@ -157,8 +164,10 @@ def open_storage(folder: RunFolder, url: str | None) -> BaseStorage:
             return optuna.storages.get_storage(url)
     except (ImportError, ValueError) as error:
         raise _unusable(error) from error
+    # Optuna's own lock is a file that a killed process leaves behind. This one dies with it.
+    lock: Any = filelock.FileLock(folder.path(f"{_JOURNAL}.flock"))
     try:
-        return optuna.storages.JournalStorage(JournalFileBackend(folder.path(_JOURNAL)))
+        return optuna.storages.JournalStorage(JournalFileBackend(folder.path(_JOURNAL), lock))
     except (ValueError, LookupError) as error:
         raise ZooError(
             f"{folder.path(_JOURNAL)}: is damaged; delete any line of it that is not whole JSON"

@@ -9,6 +9,7 @@ import os
 import statistics
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import optuna
 import tensorflow as tf
@@ -24,13 +25,13 @@ from zoo.run.optimisation import Trainer
 from zoo.run.request import TimeLimit, TrainRequest
 from zoo.run.stopping import Stopped
 from zoo.run.training import Outcome
-from zoo.storage.folder import STUDY, RunFolder, is_local
+from zoo.storage.folder import STUDY, InUseError, RunFolder, is_local
 from zoo.studies import definition, ledger, local_workers, trial, winner
 from zoo.studies.definition import Definition
 from zoo.studies.ledger import Ledger
 
 _USUAL_TRIALS = 20
-_MOST_FAILURES = 10  # before any trial has ended well
+_MOST_FAILURES = 10  # in a row
 _POLL_SECONDS = 0.2
 
 _log = logging.getLogger(__name__)
@@ -89,13 +90,10 @@ class _Searcher:
         trials: Ledger,
         trainer: Trainer,
     ) -> None:
-        self._definition, self._folder, self._ledger, self._trainer = (
-            agreed,
-            folder,
-            trials,
-            trainer,
-        )
+        self._definition, self._ledger = agreed, trials
+        self._folder, self._trainer = folder, trainer
         self._request, self._study = request, RunFolder(folder.path(STUDY))
+        self._failures = 0
         self._announced = {one.number for one in trials.ended()}
         self._processes, self._workers = request.processes, contextlib.ExitStack()
         given = request.requests[0].time_limit
@@ -137,7 +135,6 @@ class _Searcher:
         while not ((deadline := self._deadline()) and deadline.left() < 0):
             self._announce_the_ended()
             with ledger.turn(self._study):
-                self._refuse_only_failures()
                 claimed = self._ledger.claim(self._most) if self._has_time_for_one() else None
             if claimed:
                 began, cpu_began = time.monotonic(), time.process_time()
@@ -154,49 +151,54 @@ class _Searcher:
 
     def _deadline(self) -> TimeLimit | None:
         """It leaves time to finish the best trial. Until there is one, trials are shortened."""
-        needs = [
-            t.user_attrs["seconds_to_finish"] for t in self._ledger.trials(TrialState.COMPLETE)
-        ]
+        needs = self._of_complete_trials("seconds_to_finish")
         if not (self.limit and needs):
             return None
         return dataclasses.replace(self.limit, seconds=self.limit.seconds - max(needs))
 
     def _has_time_for_one(self) -> bool:
-        took = [one.user_attrs["seconds"] for one in self._ledger.trials(TrialState.COMPLETE)]
-        deadline = self._deadline()
+        deadline, took = self._deadline(), self._of_complete_trials("seconds")
         return deadline is None or deadline.left() > statistics.median(took)
 
-    def _refuse_only_failures(self) -> None:
-        if len(self._ledger.trials(TrialState.FAIL)) >= _MOST_FAILURES:
-            winner.best_of(self._ledger, self._folder)
+    def _of_complete_trials(self, note: str) -> list[float]:
+        return [one.user_attrs[note] for one in self._ledger.trials(TrialState.COMPLETE)]
 
     def _take(self, claimed: optuna.Trial, deadline: TimeLimit | None) -> bool:
-        """False if the time ran out."""
+        """False if this process is to take no more."""
         number, began, state = claimed.number, time.monotonic(), TrialState.COMPLETE
+        score, facts = None, dict[str, Any]()
         try:
             with self._ledger.alive(number), progress.silenced():
-                facts = dataclasses.asdict(self._attempt(claimed, deadline))
-        except optuna.TrialPruned:
-            state, facts = TrialState.PRUNED, {}
+                score, notes = self._attempt(claimed, deadline)
+            facts = dataclasses.asdict(notes)
+        except trial.Pruned:
+            state = TrialState.PRUNED
+        except InUseError:
+            self._ledger.give_back(number)
+            return True
         except trial.OutOfTime:
             self._ledger.release(number)
             return False
         except Stopped as stopped:
             self._ledger.release(number)
-            raise _Paused(stopped.signal_number, number) from None
+            raise _Paused(stopped.signal_number, stopped.step) from None
         except BaseException as error:
-            if not isinstance(error, Exception) or lack_of_room(str(error)):
+            is_the_machines = isinstance(error, OSError) or lack_of_room(str(error))
+            if is_the_machines or not isinstance(error, Exception):
                 self._ledger.release(number)
                 raise
             cause = cause_of(error).replace(f"{winner.folder_of(self._folder, number).root}: ", "")
             state, facts = TrialState.FAIL, {"cause": cause}
         with ledger.turn(self._study):
-            self._ledger.close(number, state, seconds=time.monotonic() - began, **facts)
+            self._ledger.close(number, state, score, seconds=time.monotonic() - began, **facts)
             winner.remove_the_others(self._ledger, self._folder)
         _free_memory()
-        return True
+        self._failures = self._failures + 1 if state == TrialState.FAIL else 0
+        if self._failures == _MOST_FAILURES:
+            _log.warning("%d trials in a row have failed, so no more are begun", self._failures)
+        return self._failures < _MOST_FAILURES
 
-    def _attempt(self, claimed: optuna.Trial, deadline: TimeLimit | None) -> trial.Result:
+    def _attempt(self, claimed: optuna.Trial, deadline: TimeLimit | None) -> trial.Scored:
         candidate, values = trial.choose(claimed, self._definition)
         claimed.set_user_attr("model", candidate.request.model)
         claimed.set_user_attr("hparams", values)
@@ -232,7 +234,7 @@ class _Searcher:
 
 class _Paused(Stopped):
     def __str__(self) -> str:
-        return f"Stopped and saved in trial {self.step}; the same command goes on from there."
+        return "Stopped and saved the trial; the same command goes on from there."
 
 
 def _free_memory() -> None:

@@ -10,8 +10,8 @@ import optuna
 
 from zoo.base.errors import ZooError
 from zoo.run import cross_validation, out_of_fold, time_limit
-from zoo.run.optimisation import Trainer, Watchers, optimise
-from zoo.run.preparation import set_up
+from zoo.run.optimisation import Abandon, Trainer, Watchers, optimise
+from zoo.run.preparation import Prepared, set_up
 from zoo.run.request import TimeLimit, TrainRequest
 from zoo.storage.folder import RunFolder
 from zoo.studies import spaces
@@ -20,15 +20,24 @@ from zoo.studies.definition import Candidate, Definition
 _RANDOM_TRIALS = 6
 
 
-class OutOfTime(Exception):
+class Pruned(Abandon):
+    """Other trials were better at the same point."""
+
+
+class OutOfTime(Abandon):
     """The study's time ended before this trial did."""
 
 
 @dataclasses.dataclass(frozen=True)
-class Result:
-    score: float
+class Notes:
+    """What the study keeps of a complete trial, beside its score."""
+
     loss: float
     seconds_to_finish: float  # if it is to be the run that the search leaves
+    is_shortened: bool
+
+
+Scored = tuple[float, Notes]
 
 
 def choose(trial: optuna.Trial, definition: Definition) -> tuple[Candidate, dict[str, Any]]:
@@ -77,12 +86,12 @@ class Attempt:
     trainer: Trainer
     deadline: TimeLimit | None  # at which it is given up
 
-    def run(self) -> Result:
-        """Raises `optuna.TrialPruned` and `OutOfTime`, besides any fault of its own."""
+    def run(self) -> Scored:
+        """Raises `Pruned` and `OutOfTime`, besides any fault of its own."""
         with self.folder.locked():
             return self._over_folds() if self.request.folds else self._once()
 
-    def _once(self) -> Result:
+    def _once(self) -> Scored:
         request, metric = self.request, self.definition.metric
         prepared = time_limit.fitted(request, set_up(request, self.candidate.data, self.folder))
         watchers, steps = Watchers.of(request, prepared), prepared.plan.train_steps
@@ -101,9 +110,9 @@ class Attempt:
         )
         if trained.is_out_of_time and self.deadline:
             raise OutOfTime
-        return self._result(trained.best, trained.seconds_to_finish)
+        return self._result(trained.best, trained.seconds_to_finish, prepared)
 
-    def _over_folds(self) -> Result:
+    def _over_folds(self) -> Scored:
         request, data, metric = self.request, self.candidate.data, self.definition.metric
         began, count, pool = time.monotonic(), request.folds or 0, out_of_fold.Pool()
         set_up(request, data, self.folder)
@@ -121,7 +130,8 @@ class Attempt:
             if metric in means:
                 self._report(means[metric], 10 * len(pool.folds) // count)
         # The model of all the rows has more of them than a fold's.
-        return self._result(means, finishing + 1.5 * (time.monotonic() - began) / (count - 1))
+        finishing += 1.5 * (time.monotonic() - began) / (count - 1)
+        return self._result(means, finishing, pool.folds[0])
 
     def _report(self, score: float, tenth: int) -> None:
         """Trials differ in length, so they are compared at the same tenth of their steps."""
@@ -130,10 +140,11 @@ class Attempt:
             self.trial.report(score, tenth)
         is_default = self.trial.number < len(self.definition.candidates)
         if tenth < 10 and self.trial.should_prune() and not is_default:  # asking also ranks it
-            raise optuna.TrialPruned
+            raise Pruned
 
-    def _result(self, figures: Mapping[str, Any], seconds_to_finish: float) -> Result:
+    def _result(self, figures: Mapping[str, Any], finishing: float, run: Prepared) -> Scored:
         metric = self.definition.metric
         if figures.get(metric) is None or figures.get("loss") is None:
             raise ZooError(f"its evaluations gave no finite {metric}")
-        return Result(figures[metric], figures["loss"], seconds_to_finish)
+        is_shortened = time_limit.shortening_of(run).fraction < 1
+        return figures[metric], Notes(figures["loss"], finishing, is_shortened)

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import os
+import time
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -50,7 +51,7 @@ def best_of(ledger: Ledger, folder: RunFolder) -> FrozenTrial:
     causes = [one.user_attrs.get("cause") for one in ledger.trials(TrialState.FAIL)]
     raise ZooError(
         f"{folder.root}: every trial failed (the first: {next(iter(causes), 'it was lost')}); "
-        "change the hparams or the --space, in a new --model_dir"
+        "mend that and raise --trials, or change the hparams in a new --model_dir"
     )
 
 
@@ -73,11 +74,14 @@ def finish(
     """A trial whose files are on another machine is trained again here."""
     best = best_of(ledger, folder)
     candidate = definition.candidates[best.user_attrs["model"]]
-    # Only steps that are left to take need the limit, and a repeated command has used it up.
-    is_late = limit is not None and limit.left() < 0
-    request = request_of(candidate, best.user_attrs["hparams"], folder, None if is_late else limit)
+    facts = best.user_attrs
     with folder.locked():
         is_trained = _install(best.number, folder)
+        if not is_trained and facts["is_shortened"]:  # it gets as long as it had
+            limit = TimeLimit(facts["seconds"] + facts["seconds_to_finish"], time.monotonic())
+        elif not is_trained or (limit and limit.left() < 0):
+            limit = None
+        request = request_of(candidate, facts["hparams"], folder, limit)
         with progress.silenced():
             prepared = set_up(request, candidate.data, folder)
         folder.write_json(SEARCH, _summary(definition, ledger, best))
@@ -133,7 +137,10 @@ def _with_its_length(prepared: Prepared) -> Prepared:
 def _write_hparams(request: TrainRequest, folder: RunFolder) -> None:
     """Without those that a run fills in, so that the file suits other data too."""
     filled = {"total_steps", "steps_per_epoch"} - request.given_hparams
-    hparams = folder.read_config()["hparams"] | dict.fromkeys(filled)
+    config = folder.read_config()
+    # No one length shortens all the folds' models alike, so these are repeated in full.
+    in_full = config.get(SHORTENING, {}).get("wanted_hparams", {}) if request.folds else {}
+    hparams = config["hparams"] | in_full | dict.fromkeys(filled)
     folder.write_text(HPARAMS, parsing.to_yaml(hparams))
 
 

@@ -41,6 +41,14 @@ def test_a_trial_that_keeps_killing_its_process_fails_and_the_study_goes_on(open
     assert "died 3 times" in opened().trials(TrialState.FAIL)[0].user_attrs["cause"]
 
 
+def test_a_trial_that_gets_further_each_time_survives_any_number_of_kills(opened):
+    for tenth in range(5):
+        trial = opened().claim(1)
+        trial.report(0.5, tenth)
+        elsewhere(trial, silent_for=600)
+    assert opened().claim(1).number == 0
+
+
 def test_of_equal_scores_the_lower_loss_is_best(opened):
     book = opened()
     for score, loss in ((0.8, 0.1), (0.9, 0.5), (0.9, 0.4), (0.9, 0.6)):

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import shlex
+import signal
 import subprocess
 import sys
 
@@ -190,8 +191,19 @@ def test_what_cannot_be_searched_is_refused_before_any_trial(tmp_path):
     )
     assert "is no file" in refusal("search", **flags | {"space": tmp_path / "none.yaml"})
     assert "unknown model" in refusal("search", **flags | {"model": "swem,tabula"})
-    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "hparams.yaml").write_text("dropout: 0")
     assert "no search made" in refusal("search", **flags | {"model_dir": tmp_path})
+
+
+def test_ctrl_c_during_the_evaluation_that_prunes_a_trial_stops_the_search(tmp_path, monkeypatch):
+    def interrupted(self):
+        if self.number == 1:
+            signal.raise_signal(signal.SIGINT)
+        return True
+
+    monkeypatch.setattr(optuna.Trial, "should_prune", interrupted)
+    result = commands.attempt("search", **flags_in(tmp_path), trials=3)
+    assert result.status == 130 and result.err.endswith("the same command goes on from there.\n")
 
 
 def test_only_brief_trials_that_leave_a_core_idle_get_more_processes(monkeypatch):
