@@ -65,7 +65,8 @@ def test_help_answers_without_tensorflow(command):
         [sys.executable, "-c", script], cwd=commands.ROOT, capture_output=True, text=True
     )
     assert shown.returncode == 0, shown.stderr
-    assert {"": "mnist_cnn", "run": "--monitor"}.get(command, "--model_dir") in shown.stdout
+    own = {"": "mnist_cnn", "run": "--monitor", "compare": "--metric"}
+    assert own.get(command, "--model_dir") in shown.stdout
 
 
 def test_zoo_alone_lists_commands_models_and_sets():

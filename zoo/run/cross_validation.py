@@ -150,10 +150,8 @@ def _as_long_as_the_folds(request: TrainRequest, final: Prepared, pool: Pool) ->
         fold.run.checkpoint("best").step / fold.plan.train_steps for fold in pool.folds
     )
     plan = final.plan
-    steps, save_every = (
-        max(1, round(fraction * plan.train_steps)),
-        plan.save_every or plan.eval_every,
-    )
+    steps = max(1, round(fraction * plan.train_steps))
+    save_every = plan.save_every or plan.eval_every
     return final.amended(
         dataclasses.replace(
             plan, train_steps=steps, eval_every=steps, save_every=save_every, patience=0
