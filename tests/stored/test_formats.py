@@ -113,7 +113,7 @@ def test_a_stored_run_goes_on_as_it_would_have_and_gets_a_report(run, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("run", stored_runs([HERE / "format7-search.tar.xz"]), indirect=True)
+@pytest.mark.parametrize("run", [*stored_runs([HERE / "format7-search.tar.xz"])], indirect=True)
 def test_a_stored_study_goes_on_and_other_planned_runs_stay_finished(run, tmp_path):
     copy = shutil.copytree(run.name, tmp_path / "run")
     if COMMANDS[run.name] == "search":
