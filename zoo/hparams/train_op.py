@@ -26,6 +26,7 @@ Optimizer = Literal[
     "adadelta",
     "yellowfin",
     "variance_clip",
+    "kfac",
 ]
 Decay = Literal["constant", "exponential", "linear", "polynomial", "cosine", "piecewise", "noam"]
 Clip = Literal["global_norm", "norm", "value", "none"]
@@ -65,6 +66,12 @@ class TrainOpHParams:
     rmsprop_momentum: BelowOne = 0.0
     epsilon: Positive = 1e-8
     sparse_updates: bool = True  # whether a table's rows rest in the steps that do not use them
+    kfac_damping: Positive = 1e-3
+    kfac_kl_clip: Positive = 1e-3
+    kfac_decay: BelowOne = 0.95
+    kfac_cold_steps: Count = 10
+    kfac_measure_every: Steps = 5
+    kfac_invert_every: Steps = 20
 
     lr_decay: Decay = "constant"
     warmup_steps: Count | None = None

@@ -55,9 +55,11 @@ def network(features: Tensors, schema: Schema, hparams: MnistCnnHParams, mode: s
     x = tf.cast(images, compute_dtype(hparams, training))  # [B, H, W, C]
     # Without dropout, replicas and micro-batches must stay within rounding of one whole batch.
     is_noisy = hparams.dropout > 0
+    is_free = hparams.optimizer != "kfac"  # which knows only a plain convolution
     for number, filters in enumerate(hparams.filters, start=1):
         name, sizes = f"conv{number}", (filters, hparams.kernel_size, hparams.pool_size)
-        x = pooled_convolution(x, *sizes, training, name, is_first=number == 1, coarse=is_noisy)
+        faster = {"is_first": is_free and number == 1, "coarse": is_free and is_noisy}
+        x = pooled_convolution(x, *sizes, training, name, **faster)
         x = relu(x, name)  # it commutes with pooling, which leaves it a quarter of the values
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
     return Hidden(hidden_layers(x, hparams.hidden, hparams, training))

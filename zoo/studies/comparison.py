@@ -18,6 +18,7 @@ from zoo.studies import bootstrap
 
 _FILLED_IN = ("total_steps", "steps_per_epoch")
 _DECIDE_THE_VALIDATION_DATA = ("seed", "eval_fraction")
+_FEWEST_UNITS = 20
 
 _log = logging.getLogger(__name__)
 
@@ -117,6 +118,8 @@ def verdicts(
                 f"{names[0]} and {name} read other labels or rows from --data, so their scores do "
                 "not compare; name runs that predict the same column"
             )
+    if (count := len(np.unique(first.units))) < _FEWEST_UNITS:
+        _log.warning("%d rows or groups are too few for a bootstrap, so doubt its verdict", count)
     chosen = {asked or one.best_metric for one in records}
     found = []
     for metric in [m for m in shared if chosen == {m}] or main_metrics(shared):

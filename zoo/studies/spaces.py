@@ -89,7 +89,8 @@ def _dimension(name: str, given: Any, kind: Any) -> Range | list[Any]:
 def to_yaml(spaces: Mapping[str, Space]) -> str:
     """Text that `--space` reads back."""
     content = dump(spaces if len(spaces) > 1 else next(iter(spaces.values())))
-    return str(yaml.safe_dump(content, default_flow_style=None, allow_unicode=True, width=999))
+    style = {"default_flow_style": None, "allow_unicode": True, "sort_keys": False}
+    return str(yaml.safe_dump(content, width=999, **style))
 
 
 def draw(trial: optuna.Trial, space: Space, prefix: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A loss and its gradients, kept as weighted sums until every part of a step is in."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ class LossAndGradients(NamedTuple):
     loss: tf.Tensor
     weight: tf.Tensor
     gradients: list[Gradient]
+    factors: list[tf.Tensor]  # K-FAC's, which are averaged as the gradients are
 
     def weighted_sum(self) -> "LossAndGradients":
         """From means to sums. A batch of weight 0 adds nothing, even if its mean is 0/0."""
@@ -22,12 +24,15 @@ class LossAndGradients(NamedTuple):
             return tf.math.multiply_no_nan(mean, tf.cast(self.weight, mean.dtype))
 
         gradients = [rows.transform(gradient, weigh) for gradient in self.gradients]
-        return LossAndGradients(weigh(self.loss), self.weight, gradients)
+        return LossAndGradients(
+            weigh(self.loss), self.weight, gradients, [*map(weigh, self.factors)]
+        )
 
     def mean(self) -> "LossAndGradients":
         factor = tf.math.divide_no_nan(1.0, self.weight)
         gradients = [rows.scale(gradient, factor) for gradient in self.gradients]
-        return LossAndGradients(self.loss * factor, self.weight, gradients)
+        factors = [one * factor for one in self.factors]
+        return LossAndGradients(self.loss * factor, self.weight, gradients, factors)
 
 
 def accumulate(
@@ -63,6 +68,10 @@ def accumulate(
         shape = tf.shape(held.values) if rows.is_sparse(held) else store.shape
         return rows.assign(store, held, tf.zeros(shape, store.dtype))
 
+    def add_factor(number: int, factor: tf.Tensor) -> tf.Tensor:
+        zeros = functools.partial(tf.zeros, factor.shape)
+        return add_dense(state.slot(f"accumulated_factor{number}", variables[0], zeros), factor)
+
     total = LossAndGradients(
         add_dense(state.shared("accumulated_loss", 0.0), batch.loss),
         add_dense(state.shared("accumulated_weight", 0.0), batch.weight),
@@ -72,6 +81,7 @@ def accumulate(
             else add_dense(state.slot("accumulated", variable), gradient)
             for variable, gradient in zip(variables, batch.gradients, strict=True)
         ],
+        [add_factor(*numbered) for numbered in enumerate(batch.factors)],
     )
     with tf.control_dependencies([rows.values(held) for _, held in stores]):
         return total, when(last, lambda: [clear(store, held) for store, held in stores])

@@ -10,11 +10,12 @@ from hooks import signals
 from zoo.base.errors import ZooError
 from zoo.hparams.train_op import TrainOpHParams
 from zoo.hparams.validation import from_mapping
-from zoo.train_op import averaging, counters, replicas, rows, schedules
+from zoo.train_op import averaging, counters, kronecker, replicas, rows, schedules
 from zoo.train_op.accumulation import LossAndGradients, accumulate
 from zoo.train_op.clipping import clip_gradients, global_norm
 from zoo.train_op.non_finite import FiniteCheck, NonFiniteHook
 from zoo.train_op.optimizers import VariableUpdate, optimize
+from zoo.train_op.optimizers.kfac import Curvature
 from zoo.train_op.optimizers.yellowfin import tuned_rate
 from zoo.train_op.regularization import add_l2_gradients, l2_loss
 from zoo.train_op.selection import Selection, choose_variables
@@ -60,14 +61,18 @@ def build(
     chosen = choose_variables(hparams, variables)
     loss = as_scalar("loss", loss)
     weight = as_scalar("weight", 1.0 if weight is None else weight)
-    gradients = tf.gradients(loss, chosen)
-    batch = LossAndGradients(loss, weight, [g for g in gradients if g is not None])
+    layers = kronecker.find_layers(loss, chosen) if hparams.optimizer == "kfac" else []
+    found = tf.gradients(loss, [*chosen, *(layer.product.outputs[0] for layer in layers)])
+    gradients, slopes = found[: len(chosen)], zip(layers, found[len(chosen) :], strict=True)
+    factors = {layer: layer.factors(one, hparams) for layer, one in slopes if one is not None}
+    present = [gradient for gradient in gradients if gradient is not None]
+    batch = LossAndGradients(loss, weight, present, tf.nest.flatten([*factors.values()]))
     # A step of one batch is a mean already, which saves two passes over the gradients.
     as_sums = hparams.accumulate_steps > 1 or replicas.count() > 1
 
     def for_all_replicas(strategy: tf.distribute.Strategy, batch: LossAndGradients) -> TrainOp:
         selection = Selection(hparams, chosen, gradients)
-        builder = _UpdateBuilder(hparams, selection, as_sums)
+        builder = _UpdateBuilder(hparams, selection, as_sums, list(factors))
         total = replicas.add_up(strategy, batch, selection.variables)
         copies = replicas.for_each_copy(strategy, builder.update, total)
         signals.record_update(copies[0].signal)
@@ -89,8 +94,17 @@ def as_scalar(name: str, value: Any) -> tf.Tensor:
 class _UpdateBuilder:
     """Builds one train op's update, for each copy of the variables."""
 
-    def __init__(self, hparams: TrainOpHParams, selection: Selection, as_sums: bool) -> None:
+    def __init__(
+        self,
+        hparams: TrainOpHParams,
+        selection: Selection,
+        as_sums: bool,
+        layers: Sequence[kronecker.KroneckerLayer],
+    ) -> None:
         self.hparams, self.selection, self.as_sums = hparams, selection, as_sums
+        self.layers = layers
+        if hparams.optimizer == "kfac":
+            kronecker.announce(layers, selection.variables)
         earlier = tf.compat.v1.get_collection(_BUILDERS)
         for other in earlier:
             self._check_can_share_graph(other)
@@ -112,7 +126,7 @@ class _UpdateBuilder:
         if hparams.accumulate_steps > 1:
             batch, kept = accumulate(batch, variables, last, state)
             writes.append(kept)
-        loss, weight, gradients = batch.mean() if self.as_sums else batch
+        loss, weight, gradients, factors = batch.mean() if self.as_sums else batch
         if l2 is not None:
             losses |= {"total": data + l2, "l2": l2}
             loss, gradients = loss + l2, add_l2_gradients(gradients, parameters, hparams.l2)
@@ -125,10 +139,11 @@ class _UpdateBuilder:
 
         # Every write below waits for the check, and so for every read that the loss needs.
         limit = hparams.max_skipped_steps
-        check = FiniteCheck([loss, weight, norm], last & tf.not_equal(weight, 0.0), limit, state)
+        values = [loss, weight, norm, *map(tf.linalg.trace, factors)]
+        check = FiniteCheck(values, last & tf.not_equal(weight, 0.0), limit, state)
         statistics = self.update_ops.run(last & ~check.applies, state)
         with tf.control_dependencies([statistics]):  # an update op may read the weights
-            applied = when(check.applies, lambda: self._apply(clipped.gradients, rate))
+            applied = when(check.applies, lambda: self._apply(clipped.gradients, factors, rate))
         # The step that ends training never closes, so nothing that saves by steps will save it.
         closes = last & ~check.fatal
         step = counters.global_step() + tf.cast(closes, tf.int64)
@@ -150,7 +165,9 @@ class _UpdateBuilder:
         )
         return TrainOp(done, NonFiniteHook(check.fatal, squares, variables, limit), losses, signal)
 
-    def _apply(self, gradients: Sequence[rows.Scaled], rate: tf.Tensor) -> list[tf.Operation]:
+    def _apply(
+        self, gradients: Sequence[rows.Scaled], factors: Sequence[tf.Tensor], rate: tf.Tensor
+    ) -> list[tf.Operation]:
         state, decay, variables = self.state, self.hparams.ema_decay, self.selection.variables
         counter = state.shared(averaging.UPDATES, 0, tf.int64)
         earlier = read(counter)
@@ -160,7 +177,8 @@ class _UpdateBuilder:
         pairs = zip(self.selection.parameters, gradients, strict=True)
         updates = [VariableUpdate(parameter, clipped, rate, state) for parameter, clipped in pairs]
         with tf.control_dependencies(started):
-            writes = [tf.group(optimize(updates, earlier, self.hparams, state))]
+            curvature = Curvature(self.layers, factors)
+            writes = [tf.group(optimize(updates, curvature, earlier, self.hparams, state))]
         if decay:
             with tf.control_dependencies(writes):
                 writes = averaging.update_averages(updates, earlier, decay)

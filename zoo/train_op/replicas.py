@@ -57,8 +57,9 @@ def add_up(
     pairs = [(batch.loss, step), (batch.weight, step)]
     for gradient, variable in zip(batch.gradients, variables, strict=True):
         pairs += [(part, variable) for part in tf.nest.flatten(gradient)]
-    loss, weight, *parts = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
-    return LossAndGradients(loss, weight, tf.nest.pack_sequence_as(batch.gradients, parts))
+    pairs += [(factor, step) for factor in batch.factors]
+    sums = strategy.extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
+    return tf.nest.pack_sequence_as(batch, sums)
 
 
 def _spans_machines(strategy: tf.distribute.Strategy) -> bool:
@@ -104,8 +105,9 @@ def for_each_copy(
     results: list[_Result] = []
 
     @_as_written
-    def build(_: Any, loss: tf.Tensor, weight: tf.Tensor, gradients: list[Any]) -> None:
-        results.append(update(LossAndGradients(loss, weight, list(map(_sparse_again, gradients)))))
+    def build(_: Any, *parts: Any) -> None:
+        batch = LossAndGradients(*parts)
+        results.append(update(batch._replace(gradients=list(map(_sparse_again, batch.gradients)))))
 
     step = tf.compat.v1.train.get_global_step()
     with _on_sole_server():

@@ -9,7 +9,7 @@ from tests.zoo.train_op.reference import TABLE, Trainer, loss_and_gradients
 from tests.zoo.train_op.toy import INITIAL, Toy, assert_close, batches, joined
 from zoo.hparams.train_op import Optimizer, TrainOpHParams, VariableGroup
 
-OPTIMIZERS = get_args(Optimizer)
+OPTIMIZERS = [name for name in get_args(Optimizer) if name != "kfac"]  # which has its own file
 
 
 def drawn(optimizer, seed):

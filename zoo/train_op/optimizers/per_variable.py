@@ -1,5 +1,6 @@
 """One variable's update, and the optimizers that treat each variable by itself."""
 
+import copy
 from typing import Any
 
 import tensorflow as tf
@@ -22,6 +23,12 @@ class VariableUpdate:
     def cast(self, value: tf.Tensor | float) -> tf.Tensor:
         convert = tf.cast if tf.is_tensor(value) else tf.constant
         return convert(value, self.variable.dtype)
+
+    def along(self, direction: tf.Tensor) -> "VariableUpdate":
+        """The same, with this in place of the gradient."""
+        other = copy.copy(self)
+        other.clipped, other.gradient = rows.Scaled(direction), direction
+        return other
 
     def slot(self, kind: str) -> tf.Variable:
         return self._state.slot(kind, self.variable)
