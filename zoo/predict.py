@@ -71,7 +71,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     flags.DEFINE_string(
         "data", None, "A file, a folder, a glob, tfds:NAME[:SPLIT], or - for stdin.", values
     )
-    flags.DEFINE_string("output", None, "A .jsonl or .csv file to write. Default: stdout.", values)
+    flags.DEFINE_string(
+        "output", None, "A .jsonl, .csv or, for trees, .conllu file. Default: stdout.", values
+    )
     flags.DEFINE_bool("explain", False, "Add what each column contributes.", values)
     flags.DEFINE_integer(
         "top", None, "Keep only this many rows, the highest first.", 1, None, values

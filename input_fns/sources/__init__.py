@@ -48,7 +48,7 @@ def open_labelled(
 
 def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
     """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]` or `sample:NAME`."""
-    if wanted.label_kind in (None, "tags", "tensor"):
+    if wanted.label_kind in (None, "tags", "tree", "tensor"):
         refuse_tasks(options)
     if wanted.input_fn is not None:
         from input_fns.sources.own_dataset import OwnDataset
@@ -112,7 +112,7 @@ def refuse_tasks(options: ReaderOptions) -> None:
 
 def check_column_types(options: ReaderOptions, wanted: ColumnSpec) -> None:
     asked = (*wanted.kinds, wanted.label_kind)
-    added = [kind for kind in asked if kind and kind not in ("tokens", "classes", "tags")]
+    added = [kind for kind in asked if kind and kind not in ("tokens", "classes", "tags", "tree")]
     known = dict.fromkeys([*_COLUMN_TYPES, "regression", "multilabel", *added])
     for name, kind in options.column_types.items():
         if kind not in known:

@@ -84,7 +84,7 @@ class InMemory(Source):
         """As `open_labelled` gives a file."""
         if {"image", "tensor"} & set(wanted.kinds):
             raise self._needs_files()
-        if wanted.label_kind in (None, "tags"):
+        if wanted.label_kind in (None, "tags", "tree"):
             refuse_tasks(self._options)
         check_column_types(self._options, wanted)
         source: Source = self

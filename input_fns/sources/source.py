@@ -234,8 +234,8 @@ class Rows:
 
     A kind that a user's feature adds comes as a category does.
 
-    A row's label is a class (str), a number (float), a tuple of labels, or a list of tags. With
-    several label columns it is a tuple of those, with None for any that is missing.
+    A row's label is a class (str), a number (float), a tuple of labels, a list of tags or a tree.
+    With several label columns it is a tuple of those, with None for any that is missing.
 
     Labelled rows of a table have an array [N] for each of the `ROLES` in use: float32 weights,
     groups as str, and times as float64 in their order, with NaN for a missing one.

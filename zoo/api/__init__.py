@@ -243,6 +243,8 @@ def predict(
 
     choice = ranking.choose(predictor.head, label) if top or label else None
     blocks = _rows(predictor, data, options, path)
+    if path and (suffix := predictor.head.file_suffix) and path.lower().endswith(suffix):
+        answer = predictor.in_own_format
     if explained_by is not None:
         labels = {choice[0].part: choice[1]} if choice and choice[1] else {}
         answer, blocks = _explaining(predictor, explained_by, labels, blocks)
@@ -302,7 +304,8 @@ def _rows(
     wanted = _wanted(described, options)
     if path is not None:
         # Images are never in such a file, but stdin's list of their paths may be.
-        output.check(path, data, reads_tables="image" not in wanted.kinds or data == STDIN)
+        reads_tables = "image" not in wanted.kinds or data == STDIN
+        output.check(path, data, predictor.head.file_suffix, reads_tables=reads_tables)
     return predictor.read(open_source(data, options, wanted, "test"), data)
 
 

@@ -26,8 +26,9 @@ def schema_table(layout: Layout) -> str:
         rows.append((column.name, kind, column.missing, column.distinct or "-"))
     if len(layout.inputs) > _MOST_ROWS:
         rows.append((f"({len(layout.inputs) - _MOST_ROWS:,} more)", "", "", ""))
+    tagging = None if layout.targets else layout.tagging
     for label in layout.label_columns() if layout.label_column else ():
-        kind = f"{layout.tagging.scheme} tags" if layout.tagging else "label"
+        kind = f"{tagging.scheme} tags" if tagging else "label"
         rows.append((label.name, kind, label.missing, len(label.counts) or "-"))
     return _aligned(rows, text_columns=2)
 

@@ -87,6 +87,7 @@ class Head(Registered):
     score_output: str | None = None
     pretrained_task: str | None = None  # of a checkpoint whose last layer it can start from
     is_binary = False  # whether it chooses between two classes
+    file_suffix: str | None = None  # of the files that `in_own_format` is for
 
     def __init__(self, schema: Schema, calibration: Json | None = None, part: str = "") -> None:
         """`calibration` is what `calibrate` gave. `part` names it, if it is one head of several."""
@@ -197,6 +198,10 @@ class Head(Registered):
     def formatter(self) -> Step:
         """From those outputs and `Rows.inputs` to predictions. An export's client gets a copy."""
         return step(outputs_by_row, names=())
+
+    def in_own_format(self, predictions: Sequence[Json], rows: Rows) -> list[str]:
+        """Each prediction's part of such a file."""
+        raise NotImplementedError
 
     def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
         """Those that predictions and the rows' own labels are enough for. The main one is first."""

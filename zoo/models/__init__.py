@@ -49,7 +49,7 @@ class Model:
     # which it is chosen when the hparam pretrained is set. Write them as literals; see `_stated`.
     default_for: tuple[str, ...] = ()
     fine_tunes_on: tuple[str, ...] = ()
-    # With no --data: a TFDS set, and the sample to take when that cannot be had.
+    # With no --data: any TFDS set, and the sample to take when there is none to be had.
     default_data: str | None = None
     offline_data: str | None = None
     convolutions: bool = False  # whether it gains from oneDNN; a literal too

@@ -85,10 +85,10 @@ def open_training_data(request: TrainRequest) -> LabelledData:
 
     if request.data is not None:
         return opened(request.data)
-    if model.default_data is None or model.offline_data is None:
+    if model.offline_data is None:
         raise ZooError(f"--data is required: {request.model} has no default data")
     try:
-        return opened(model.default_data)
+        return opened(model.default_data or model.offline_data)
     except DownloadError as error:
         sample = opened(model.offline_data)
         _log.warning("%s", error)

@@ -1,4 +1,4 @@
-"""Predictions as JSON Lines or CSV."""
+"""Predictions as JSON Lines or CSV, or in a format of their head's own."""
 
 import csv
 import json
@@ -28,10 +28,11 @@ def json_lines(batch: list[dict[str, Any]]) -> str:
     return "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in batch)
 
 
-def check(path: str, data: str, *, reads_tables: bool) -> None:
+def check(path: str, data: str, own_suffix: str | None, *, reads_tables: bool) -> None:
     """Refuses, before any work is done, a path that could not or must not be written."""
-    if not path.lower().endswith(_SUFFIXES):
-        raise ZooError(f"--output={path}: must end in .jsonl or .csv, which chooses the format")
+    if not path.lower().endswith((*_SUFFIXES, *filter(None, [own_suffix]))):
+        suffixes = f"{own_suffix}, " * bool(own_suffix) + ".jsonl or .csv"
+        raise ZooError(f"--output={path}: must end in {suffixes}, which chooses the format")
     folder = os.path.dirname(path) or "."
     if tf.io.gfile.isdir(path):
         raise ZooError(f"--output={path}: is a folder; name a file")
@@ -44,8 +45,11 @@ def check(path: str, data: str, *, reads_tables: bool) -> None:
 
 
 def write(path: str, batches: Batches) -> int:
-    """Writes the file whole or not at all, and returns the number of predictions."""
-    is_csv = path.lower().endswith(".csv")
+    """Writes the file whole or not at all, and returns the number of predictions.
+
+    For a head's own format, each of them brings its `text`.
+    """
+    is_csv, is_own = path.lower().endswith(".csv"), not path.lower().endswith(_SUFFIXES)
     path = os.path.realpath(path) if is_local(path) else path
     # Hidden, so that no reader of the folder takes it for data.
     temporary = f"{path.removesuffix(os.path.basename(path))}.{uuid.uuid4().hex}.tmp"
@@ -58,7 +62,7 @@ def write(path: str, batches: Batches) -> int:
             if is_csv:
                 batch = [dict(_cells(one)) for one in batch]
                 columns |= {name: None for row in batch for name in row}
-            held.write(json_lines(batch))
+            held.write("".join(one["text"] for one in batch) if is_own else json_lines(batch))
         held.seek(0)
         with replacing(path, temporary), tf.io.gfile.GFile(temporary, "w") as file:
             file.write("")  # a GFile opens at its first write

@@ -85,6 +85,9 @@ class Predictor:
         outputs = self._servable.call(DEFAULT_SIGNATURE, self._request(rows))
         return self.head.predictions(outputs, rows)
 
+    def in_own_format(self, rows: Rows) -> list[Json]:
+        return [{"text": text} for text in self.head.in_own_format(self.answers(rows), rows)]
+
     def scores(self, cells: Arrays) -> list[np.ndarray]:
         """For each target, float64 [N, labels], or [N, 1] for a number."""
         names = [head.output_name(str(head.score_output)) for head in self.head.parts()]

@@ -39,7 +39,7 @@ def find(names: Sequence[str], name: str) -> str | None:
 
 
 def in_training(sentence: Sentence, options: ReaderOptions) -> Roles:
-    tokens = _tokens(sentence, options, ())
+    tokens = tokens_in(sentence, options, ())
     tags = _tags(sentence, options, (), tokens)
     ignored = {_named(sentence, "ignore_columns", name) for name in options.ignore_columns}
     # Elsewhere the other lists are as likely to be other tasks' answers as they are inputs.
@@ -56,13 +56,13 @@ def in_later_data(
     sentence: Sentence, options: ReaderOptions, layout: Layout, labelled: bool
 ) -> Roles:
     first, *others = (column.name for column in layout.inputs)
-    tokens = _tokens(sentence, options, [first])
+    tokens = tokens_in(sentence, options, [first])
     tags = _tags(sentence, options, [layout.label_column], tokens) if labelled else None
     names = NameIndex(sentence.columns)
     return Roles((tokens, *map(names.find, others)), tags)
 
 
-def _tokens(sentence: Sentence, options: ReaderOptions, trained: Sequence[str]) -> str:
+def tokens_in(sentence: Sentence, options: ReaderOptions, trained: Sequence[str]) -> str:
     if options.text_column:
         return _named(sentence, "text_column", options.text_column)
     names = NameIndex(sentence.columns)

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import unicodedata
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from input_fns.errors import DataError
 from input_fns.sources import unseen_labels
@@ -21,13 +22,13 @@ from input_fns.sources.stream import StreamSource, Warn, warn_once
 from input_fns.sources.tables import formats
 from input_fns.sources.tables.discovery import DataFiles
 from input_fns.sources.tables.source import checked
-from input_fns.sources.tagged import conllu, readers, roles, schemes
+from input_fns.sources.tagged import conllu, readers, roles, schemes, trees
 from input_fns.sources.tagged.roles import Roles
 from input_fns.sources.tagged.sentence import MOST_TOKENS, TOO_LONG, Flaws, Sentence
 from input_fns.sources.tagged.survey import TagSurvey
 from input_fns.sources.tagged.tag_set import TagSet
 
-_Example = tuple[list[list[str]], list[str], str | None]  # inputs, tags and id
+_Example = tuple[list[list[str]], Any, str | None]  # inputs, tags or a tree, and id
 
 # A block is padded to its longest sentence for a request, and this bounds that.
 _MOST_PADDED_TOKENS = 1 << 14
@@ -42,6 +43,12 @@ class TaggedSource(StreamSource[Sentence]):
         sentences = iter(self._stream(None, True, warnings.append))
         if (first := next(sentences, None)) is None:
             raise DataError(f"{self._where}: has no sentences; check that it is the right file")
+        if wanted.label_kind == trees.KIND:
+            tokens = roles.tokens_in(first, self.options, ())
+            names = tokens, trees.relation_column(first, self.options, None)
+            parsed = self._trees(itertools.chain([first], sentences), None, labelled=True)
+            pairs = ((sentence, tree) for sentence, (_, tree, _) in parsed)
+            return trees.survey(self._where, pairs, names, self.options, warnings)
         found = roles.in_training(first, self.options)
         survey = TagSurvey(self._where, first, found, self.options)
         every = ((one, found) for one in itertools.chain([first], sentences))
@@ -50,14 +57,9 @@ class TaggedSource(StreamSource[Sentence]):
         return survey.layout(warnings)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
-        warn = warn_once(layout)
-        sentences = self._with_roles(layout, labelled, warn)
-        examples: Iterable[_Example] = (one for _, one in self._examples(sentences, layout, warn))
-        if labelled:
-            examples = self._checked(examples, layout)
         block: list[_Example] = []
         longest = 1
-        for example in examples:
+        for example in self._each(layout, labelled, warn_once(layout)):
             length = max(1, len(example[0][0]))
             if block and (len(block) + 1) * max(longest, length) > _MOST_PADDED_TOKENS:
                 yield _rows(block, layout, labelled)
@@ -66,6 +68,34 @@ class TaggedSource(StreamSource[Sentence]):
             longest = max(longest, length)
         if block:
             yield _rows(block, layout, labelled)
+
+    def _each(self, layout: Layout, labelled: bool, warn: Warn) -> Iterable[_Example]:
+        if trees.is_wanted(layout):
+            parsed = self._trees(self._stream(layout, labelled, warn), layout, labelled=labelled)
+            found = (one for _, one in parsed)
+            return trees.checked(self._where, found, layout, self.options) if labelled else found
+        sentences = self._with_roles(layout, labelled, warn)
+        examples = (one for _, one in self._examples(sentences, layout, warn))
+        return self._checked(examples, layout) if labelled else examples
+
+    def _trees(
+        self, sentences: Iterable[Sentence], trained: Layout | None, *, labelled: bool
+    ) -> Iterator[tuple[Sentence, _Example]]:
+        known = [trained.inputs[0].name] if trained else []
+        for sentence in sentences:
+            tokens, tree = sentence.columns[roles.tokens_in(sentence, self.options, known)], None
+            trees.check_length(sentence, tokens)
+            if labelled:
+                relations = trees.relation_column(sentence, self.options, trained)
+                tree = trees.tree_of(sentence, tokens, relations, self.options)
+            yield sentence, ([tokens], tree, self._id(sentence, trained))
+
+    def _id(self, sentence: Sentence, trained: Layout | None) -> str | None:
+        id_column = self.options.id_column or (trained.id_column if trained else None)
+        key = NameIndex(sentence.facts).find(id_column) if id_column else None
+        if key is None and self.options.id_column:
+            raise sentence.error(f"has no {shown(id_column)} for --id_column; add it")
+        return None if key is None else sentence.facts[key]
 
     def _with_roles(
         self, layout: Layout, labelled: bool, warn: Warn
@@ -86,11 +116,11 @@ class TaggedSource(StreamSource[Sentence]):
         self, sentences: Iterable[tuple[Sentence, Roles]], trained: Layout | None, warn: Warn
     ) -> Iterator[tuple[Sentence, _Example]]:
         """Without those that CoNLL-U leaves partly untagged."""
-        id_column = self.options.id_column or (trained.id_column if trained else None)
         is_old = trained is not None and trained.edition == 1
         flaws, kept, untagged = Flaws(), 0, None
         for sentence, found in sentences:
-            inputs, tags, _ = example = self._example(sentence, found, id_column, is_old)
+            inputs, tags = self._inputs_and_tags(sentence, found, is_old)
+            example = inputs, tags, self._id(sentence, trained)
             if not is_old and conllu.lacks_a_tag(sentence, found.tags, tags):
                 token = inputs[0][tags.index("_")]
                 cause = f"the token {shown(token)} has `_` in {shown(found.tags)}, which is no tag"
@@ -106,9 +136,9 @@ class TaggedSource(StreamSource[Sentence]):
             raise untagged
         flaws.report(warn)
 
-    def _example(
-        self, sentence: Sentence, found: Roles, id_column: str | None, is_old: bool
-    ) -> _Example:
+    def _inputs_and_tags(
+        self, sentence: Sentence, found: Roles, is_old: bool
+    ) -> tuple[list[list[str]], list[str]]:
         columns = sentence.columns
         for name in (found.inputs[0], found.tags):
             if name is not None and name not in columns:
@@ -130,10 +160,7 @@ class TaggedSource(StreamSource[Sentence]):
             raise sentence.error(f"the sentence's token {shown(token)} has no tag; give it one")
         if names := self.options.label_map:
             tags = [schemes.renamed(tag, names, in_any_notation=not is_old) for tag in tags]
-        key = NameIndex(sentence.facts).find(id_column) if id_column else None
-        if key is None and self.options.id_column:
-            raise sentence.error(f"has no {shown(id_column)} for --id_column; add it")
-        return inputs, tags, None if key is None else sentence.facts[key]
+        return inputs, tags
 
     def _checked(self, examples: Iterable[_Example], layout: Layout) -> Iterator[_Example]:
         """Ends by warning of the tags that the model cannot give."""
@@ -171,7 +198,7 @@ def open_tagged(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Par
     format_ = options.format and options.format.lower()
     if format_ not in (None, "", *readers.FORMATS, *formats.READERS):
         known = ", ".join([*readers.FORMATS, *formats.READERS])
-        raise DataError(f"--format is {shown(format_)}, but a tagger reads {known}")
+        raise DataError(f"--format is {shown(format_)}, but this model reads {known}")
     if format_ in readers.FORMATS:
         options = dataclasses.replace(options, format=None)
     found = DataFiles(spec, checked(options), wanted, part)
