@@ -27,6 +27,7 @@ class DataSpec:
     target: type[Target] = Classes
     at_most: int | None = None  # columns
     input_fn: Callable[[str], Any] | None = None  # of a user's own model
+    text_roles: tuple[tuple[str, str], ...] = ()  # as `ColumnSpec` has them
 
     def feature_types(self, options: ReaderOptions) -> list[type[Feature]]:
         bases = tuple(one for one in self.features if "name" not in vars(one))
@@ -42,7 +43,10 @@ class DataSpec:
 
     def columns(self, options: ReaderOptions) -> ColumnSpec:
         kinds = tuple(dict.fromkeys(feature.kind for feature in self.feature_types(options)))
-        return ColumnSpec(kinds, self.at_most, self.target_type(options).kind, self.input_fn)
+        label_kind = self.target_type(options).kind
+        return ColumnSpec(
+            kinds, self.at_most, label_kind, self.input_fn, text_roles=self.text_roles
+        )
 
     def draft(self, layout: Layout, hparams: Mapping[str, Any], options: ReaderOptions) -> "Schema":
         """Enough of a schema to cache the data. `prepare.fit_schema` completes it."""

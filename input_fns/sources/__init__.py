@@ -48,8 +48,7 @@ def open_labelled(
 
 def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
     """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]` or `sample:NAME`."""
-    if wanted.label_kind in (None, "tags", "tree", "tensor"):
-        refuse_tasks(options)
+    check_options(options, wanted)
     if wanted.input_fn is not None:
         from input_fns.sources.own_dataset import OwnDataset
 
@@ -101,12 +100,24 @@ def _open(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> 
     return open_table(spec, options, wanted, part)
 
 
-def refuse_tasks(options: ReaderOptions) -> None:
-    for name in ("task", "label_separator", "label_columns"):
-        if getattr(options, name):
+def check_options(options: ReaderOptions, wanted: ColumnSpec) -> None:
+    """Refuses those that only other models have a use for."""
+    if wanted.label_kind in (None, "tags", "tree", "tensor", "text"):
+        for name in filter(vars(options).get, ("task", "label_separator", "label_columns")):
             raise DataError(
                 f"--{name} is for models that give one answer for each example, which this one "
                 "does not; leave it out"
+            )
+    if options.target_column and wanted.label_kind != "text":
+        raise DataError(
+            "--target_column names a text to write, which this model cannot; leave out --model, "
+            "or name a column to predict with --label_column"
+        )
+    for name in filter(vars(options).get, ("context_column", "reference_column")):
+        if name not in dict(wanted.text_roles):
+            raise DataError(
+                f"--{name} is for scoring a dialogue's response, which this model cannot; leave "
+                "out that flag or --model"
             )
 
 

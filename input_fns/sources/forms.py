@@ -30,6 +30,8 @@ class Form(enum.Enum):
     SEQUENCE = "sequence"
     TAGGED = "tagged"
     CORPUS = "corpus"
+    TEXTS_TO_WRITE = "texts to write"
+    DIALOGUES = "dialogues"
 
 
 class FormFinding(NamedTuple):
@@ -48,6 +50,15 @@ _IDX = re.compile(r"(idx\d|ubyte)([-_.]?int)?( ?\(\d+\))?(\.gz|\.bin)?$", re.I)
 _IMAGE_SAMPLES = ("digits",)
 _LISTED_FILES, _OPENED_FILES = 500, 8
 SMALL_SIDE = 64
+
+
+def by_flags(options: ReaderOptions) -> FormFinding | None:
+    """Some flags are for one form alone."""
+    if options.target_column:
+        return FormFinding(Form.TEXTS_TO_WRITE, "a text to write")
+    if options.context_column or options.reference_column:
+        return FormFinding(Form.DIALOGUES, "responses in dialogues")
+    return None
 
 
 def of_images(spec: str) -> FormFinding | None:

@@ -14,11 +14,11 @@ from input_fns.errors import DataError
 from input_fns.sources import (
     LabelledData,
     check_column_types,
+    check_options,
     column_forms,
     corpus,
     forms,
     frames,
-    refuse_tasks,
 )
 from input_fns.sources.frames import plain
 from input_fns.sources.names import shown
@@ -84,8 +84,7 @@ class InMemory(Source):
         """As `open_labelled` gives a file."""
         if {"image", "tensor"} & set(wanted.kinds):
             raise self._needs_files()
-        if wanted.label_kind in (None, "tags", "tree"):
-            refuse_tasks(self._options)
+        check_options(self._options, wanted)
         check_column_types(self._options, wanted)
         source: Source = self
         if wanted.label_kind is None:

@@ -16,6 +16,7 @@ TASKS = {"classification": "classes", "regression": "regression", "multilabel": 
 EDITION = 2
 # What else a column may say of each labelled row. Each is the name of the option that chooses it.
 ROLES = WEIGHT, GROUP, TIME = "weight_column", "group_column", "time_column"
+TEXT_OPTIONS = ("text_column", "pair_column", "context_column", "reference_column")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,9 @@ class ReaderOptions:
     weight_column: str | None = None
     group_column: str | None = None
     time_column: str | None = None
+    target_column: str | None = None
+    context_column: str | None = None
+    reference_column: str | None = None
 
     @property
     def roles(self) -> dict[str, str]:
@@ -50,8 +54,12 @@ class ReaderOptions:
         return {role: name for role in ROLES if (name := getattr(self, role))}
 
     @property
+    def named_texts(self) -> tuple[str, ...]:
+        return tuple(filter(None, map(vars(self).get, TEXT_OPTIONS)))
+
+    @property
     def named_labels(self) -> tuple[str, ...]:
-        return tuple(self.label_columns or filter(None, [self.label_column]))
+        return tuple(self.label_columns or filter(None, [self.label_column or self.target_column]))
 
 
 def another_model(kind: str, columns: int = 1, labelled: bool = True) -> str:
@@ -69,6 +77,8 @@ class ColumnSpec:
     input_fn: Callable[[str], Any] | None = None
     models_for: ModelsFor = another_model
     infers_task: bool = True  # if not, a label holds classes unless the options say otherwise
+    # For texts that each have a part to play: the option that names one, and its usual name.
+    text_roles: tuple[tuple[str, str], ...] = ()
     edition: int = EDITION  # decides which files are read; `Layout.edition` decides the rest
 
 
@@ -234,8 +244,8 @@ class Rows:
 
     A kind that a user's feature adds comes as a category does.
 
-    A row's label is a class (str), a number (float), a tuple of labels, a list of tags or a tree.
-    With several label columns it is a tuple of those, with None for any that is missing.
+    A row's label is a class (str), a number (float), a tuple of labels, a list of tags, a tree or
+    a text. With several label columns it is a tuple of those, with None for a missing one.
 
     Labelled rows of a table have an array [N] for each of the `ROLES` in use: float32 weights,
     groups as str, and times as float64 in their order, with NaN for a missing one.

@@ -34,6 +34,7 @@ _CLASSES = {
     "mpnet": _FAIRSEQ | {"unknown": "[UNK]"},
     "roberta": _FAIRSEQ,
     "xlmroberta": _FAIRSEQ,
+    "t5": {"pad": "<pad>", "unknown": "<unk>", "cls": "<pad>", "sep": "</s>", "mask": "<unk>"},
     "gpt2": dict.fromkeys(BERT_PIECES, "<|endoftext|>"),
 }
 _PLAIN_CLASSES = ("pretrained", "tokenizersbackend")  # they add nothing to tokenizer.json

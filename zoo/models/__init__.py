@@ -52,6 +52,8 @@ class Model:
     # With no --data: any TFDS set, and the sample to take when there is none to be had.
     default_data: str | None = None
     offline_data: str | None = None
+    is_specialist: bool = False  # if so, advice on which models take some data leaves it out
+    not_portable: str | None = None  # why it cannot be exported to ONNX or LiteRT
     convolutions: bool = False  # whether it gains from oneDNN; a literal too
     # Whether it soon learns small data by heart. If so it is evaluated more often, and the loss
     # chooses its checkpoint: accuracy does not show overconfidence.
@@ -189,7 +191,8 @@ def _models_for(kind: str, columns: int = 1, labelled: bool = True) -> str:
     def takes(model: Model) -> bool:
         wanted = model.data.columns(ReaderOptions())
         has_room = columns <= (wanted.at_most or columns)
-        return kind in wanted.kinds and has_room and labelled == bool(wanted.label_kind)
+        suits = kind in wanted.kinds and has_room and labelled == bool(wanted.label_kind)
+        return suits and not model.is_specialist
 
     return those_that(takes)
 

@@ -125,4 +125,5 @@ MODEL = Model(
     search_space=lambda layout, hparams: hparams.search_space(),
     data=DATA,
     offline_data="sample:trees",
+    is_specialist=True,
 )  # fmt: skip

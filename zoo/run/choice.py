@@ -70,6 +70,8 @@ def _chosen(
         raise ZooError(f"--user_module has models of its own, so name one, as in --model={own[0]}")
     if data is None:
         raise ZooError("--data is required, or a --model that has data of its own")
+    if flagged := forms.by_flags(options):
+        return models.default_for(flagged.form), f"the data holds {flagged.evidence}"
     found = detect(data, options) if isinstance(data, str) else data.form()
     holds = f"the data holds {found.evidence}"
     if warm_start_from:

@@ -41,6 +41,10 @@ def export(
 ) -> str:
     """Adds a version to `base`, and returns its folder. Labelled `data` shows what is lost."""
     schema, model = run.schema, run.config["model"]
+    if cause := run.model.not_portable:
+        raise ZooError(
+            f"{model} has no export to {format.title}, since {cause}; leave out --format"
+        )
     origin = {"model": model, "step": checkpoint.step, "weights": weights, "is_quantized": quantize}
     blocks = list(data.read(schema.layout, labelled=True)) if data else []
     with publishing.workplace(base, versions.RECIPE) as private, scratch.folder() as temporary:

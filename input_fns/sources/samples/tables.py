@@ -65,21 +65,21 @@ _WORDS = {
 }
 
 
-class _TableSample(ArrowSource):
+class TableSample(ArrowSource):
     def __init__(
         self,
-        inputs: Mapping[str, Sequence[object]],
-        labels: Sequence[str],
+        columns: Mapping[str, Sequence[object]],
+        strata: Sequence[str],
         options: ReaderOptions,
         part: Part,
     ) -> None:
-        batch = pa.RecordBatch.from_pydict({**inputs, "label": labels})
-        batch = batch.take(rows_of(part, np.array(labels)))
+        batch = pa.RecordBatch.from_pydict(dict(columns))
+        batch = batch.take(rows_of(part, np.array(strata)))
         digest = digest_of(json.dumps(batch.to_pydict()))
         super().__init__(self.name, lambda: [batch], lambda: digest, options)
 
 
-class Wine(_TableSample):
+class Wine(TableSample):
     name = "sklearn-wine"
     description = (
         "scikit-learn's chemical analyses of 178 wines from 3 cultivars "
@@ -92,10 +92,11 @@ class Wine(_TableSample):
         wine = load_wine()
         names = [name.replace("/", "_") for name in wine.feature_names]
         inputs = dict(zip(names, wine.data.T.tolist(), strict=True))
-        super().__init__(inputs, wine.target_names[wine.target].tolist(), options, part)
+        labels = wine.target_names[wine.target].tolist()
+        super().__init__({**inputs, "label": labels}, labels, options, part)
 
 
-class Phrases(_TableSample):
+class Phrases(TableSample):
     name = "made-up-phrases"
     description = (
         f"{_PER_CLASS * len(_TEMPLATES):,} made-up requests to a voice assistant, in "
@@ -110,7 +111,8 @@ class Phrases(_TableSample):
                 while (text := _fill(pick(templates, generator), generator)) in examples:
                     pass
                 examples[text] = label
-        super().__init__({"text": list(examples)}, list(examples.values()), options, part)
+        labels = list(examples.values())
+        super().__init__({"text": list(examples), "label": labels}, labels, options, part)
 
 
 def _fill(template: str, generator: random.Random) -> str:

@@ -21,7 +21,7 @@ class Header:
 def known_names(request: ReadRequest) -> set[str]:
     """The normalised names that a header may be expected to hold."""
     options = request.options
-    roles = [*options.named_labels, options.text_column, options.pair_column, options.id_column]
+    roles = [*options.named_labels, *options.named_texts, options.id_column]
     names = [*roles, *options.ignore_columns, *options.column_names, *options.column_types]
     names += [*LABEL_NAMES, "text", *request.trained_style.header]
     if request.trained:

@@ -22,6 +22,7 @@ from input_fns.sources.tables import (
 )
 from input_fns.sources.tables.chunk import Chunk
 from input_fns.sources.tables.label_sets import Cell
+from input_fns.sources.tables.tallies import CellCount
 
 _KINDS = {"category": "classes", "regression": "regression", "multilabel": "multilabel"}  # by type
 _TASK_NAMES = {kind: task for task, kind in TASKS.items()}
@@ -35,8 +36,44 @@ class LabelFinding:
     answers: int  # the rows that have a label
 
 
-def start(source: str, name: str, options: ReaderOptions, wanted: ColumnSpec) -> "LabelSurvey":
-    """With the kind that the flags ask for, if they do."""
+@dataclasses.dataclass
+class TextSurvey:
+    """Of a column of texts to write."""
+
+    source: str
+    name: str
+    _answers: int = 0
+    _blank: CellCount = dataclasses.field(default_factory=CellCount)
+
+    def add(self, chunk: Chunk) -> np.ndarray:
+        is_blank = labels.written_texts(chunk, self.name) == ""
+        self._answers += int(np.sum(~is_blank))
+        self._blank.count += int(is_blank.sum())
+        if is_blank.any():
+            self._blank.where = self._blank.where or chunk.where(np.argmax(is_blank))
+        return np.where(is_blank, "", "text").astype(object)
+
+    def finish(self) -> LabelFinding:
+        if not self._answers:
+            raise DataError(
+                f"{self.source}: {shown(self.name)} is blank in every row; name another"
+            )
+        blank = self._blank
+        warnings = [labels.left_out(blank.count, blank.where)] if blank.count else []
+        note = f"writing {shown(self.name)}"
+        return LabelFinding(LabelColumn(self.name, "text"), note, warnings, self._answers)
+
+
+def start(
+    source: str, name: str, options: ReaderOptions, wanted: ColumnSpec
+) -> "LabelSurvey | TextSurvey":
+    """With the kind that the model or the flags ask for, if they do."""
+    if wanted.label_kind == "text":
+        return TextSurvey(source, name)
+    if wanted.text_roles:
+        if options.label_columns[1:] or options.task not in (None, "regression"):
+            raise DataError("this model predicts one number; leave out --task and --label_columns")
+        return LabelSurvey(source, name, options, "regression")
     is_alone = len(options.label_columns) < 2
     declared = options.column_types.get(NameIndex(options.column_types).find(name) or "", "")
     by_task, by_type = TASKS.get(options.task or ""), _KINDS.get(declared)

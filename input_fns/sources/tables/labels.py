@@ -19,13 +19,14 @@ from input_fns.sources.tables.label_sets import Cell
 
 MANY_CLASSES = 20
 _SAVED_ANEW = re.compile("|".join([r"\+?[0-9.]+", *cells.TRUE, *cells.FALSE]), re.IGNORECASE)
+_LABEL_OPTIONS = ("label_columns", "label_column", "target_column")
 _LARGEST = 1e100  # of a number to predict, so that its powers stay finite
 
 
-def find(chunk: Chunk, options: ReaderOptions) -> list[str]:
+def find(chunk: Chunk, options: ReaderOptions, kind: str | None = None) -> list[str]:
     found: list[str] = []
     for wanted in options.named_labels:
-        option = "label_columns" if options.label_columns else "label_column"
+        option = next(filter(vars(options).get, _LABEL_OPTIONS))
         if (name := chunk.names.find(wanted)) is None:
             raise chunk.names.error(chunk.file, wanted, option)
         if name in found:
@@ -40,6 +41,9 @@ def find(chunk: Chunk, options: ReaderOptions) -> list[str]:
             raise DataError(f"{chunk.file}: {cause}")
     if not chunk.columns:
         raise DataError(f"{chunk.file}: its rows hold no values")
+    if kind == "text":
+        example = flag("target_column", chunk.names.all[-1])
+        raise DataError(f"{chunk.file}: say which column holds the text to write, as in {example}")
     ranks = {name: _label_rank(array) for name, array in chunk.columns.items()}
     candidates = [name for name in ranks if ranks[name]] or list(ranks)
     # Labels tend to be words, and to come last or first.
@@ -105,6 +109,9 @@ def answers(
     edition: int = EDITION,
 ) -> np.ndarray:
     """Objects [N]: each row's label as `Rows` has it, or None where it is missing."""
+    if column.kind == "text":
+        texts = written_texts(chunk, name)
+        return np.where(texts == "", np.array(None), texts)
     renamed = renaming(options.label_map, column.is_verbatim)
     found, indices = read(chunk, name, column.is_verbatim)
     if column.kind == "multilabel":
@@ -119,6 +126,13 @@ def answers(
     if edition > 1:
         texts = _respelt(texts, column)
     return np.array([_as_trained(text, column) or None for text in texts], object)[indices]
+
+
+def written_texts(chunk: Chunk, name: str | None) -> np.ndarray:
+    """Objects [N]. Only a blank cell is missing, since NA or null may be the text."""
+    if name not in chunk.columns:
+        return np.full(len(chunk), "", object)
+    return cells.to_numpy(cells.tidy(chunk.strings(name)))
 
 
 def _quantities(chunk: Chunk, name: str, texts: list[str], indices: np.ndarray) -> np.ndarray:
@@ -157,6 +171,8 @@ def _as_trained(label: str, column: LabelColumn) -> str:
 
 def may_be_label(cell: str, column: LabelColumn) -> bool:
     """Whether training could have had this cell in that column."""
+    if column.kind == "text":
+        return True
     if column.kind == "regression":
         return cells.is_missing(cell) or as_numbers([cell]) is not None
     parts = label_sets.labels_in(cell, column, {}) if column.kind == "multilabel" else [cell]

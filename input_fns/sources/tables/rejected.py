@@ -37,7 +37,7 @@ def _has_answers(request: ReadRequest, chunk: Chunk) -> bool:
     if answers is None or answers.type != pa.string() or not request.labelled:
         return False
     options, trained = request.options, request.trained
-    used = [*options.named_labels, options.text_column, options.pair_column, *options.column_types]
+    used = [*options.named_labels, *options.named_texts, *options.column_types]
     used += trained.kinds() if trained else ()
     return (
         request.edition > 1

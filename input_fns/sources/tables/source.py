@@ -114,6 +114,8 @@ def checked(options: ReaderOptions) -> ReaderOptions:
         raise DataError(f"--task is {shown(options.task)}, but must be one of {', '.join(TASKS)}")
     if options.label_column and options.label_columns:
         raise DataError("--label_column and --label_columns both name the label; give only one")
+    if options.label_column and options.target_column:
+        raise DataError("--label_column and --target_column both name the label; give only one")
     if options.label_separator and options.task not in (None, "multilabel"):
         raise DataError(f"--label_separator is for --task=multilabel, not {options.task}")
     if options.group_column and options.time_column:

@@ -15,11 +15,19 @@ from input_fns.sources.names import (
     normalise,
     shown,
 )
-from input_fns.sources.source import ROLES, TASKS, WEIGHT, ColumnSpec, Layout, ReaderOptions
+from input_fns.sources.source import (
+    ROLES,
+    TASKS,
+    TEXT_OPTIONS,
+    WEIGHT,
+    ColumnSpec,
+    Layout,
+    ReaderOptions,
+)
 from input_fns.sources.stream import Warn
 from input_fns.sources.tables import label_survey, labels
 from input_fns.sources.tables.chunk import Chunk, check_width
-from input_fns.sources.tables.label_survey import LabelFinding, LabelSurvey
+from input_fns.sources.tables.label_survey import LabelFinding, LabelSurvey, TextSurvey
 from input_fns.sources.tables.profile import ColumnProfile
 from input_fns.sources.tables.set_survey import SetSurvey
 from input_fns.sources.tables.table_inputs import TableInputs
@@ -56,7 +64,7 @@ class _TableSurvey:
         self._source, self._options, self._wanted = source, options, wanted
         self._sets = {one.column.name: one for one in earlier if one.column.kind == "multilabel"}
         self._first: Chunk | None = None
-        self._labels: dict[str, LabelSurvey | SetSurvey] = {}
+        self._labels: dict[str, LabelSurvey | SetSurvey | TextSurvey] = {}
         self._profiles: dict[str, ColumnProfile] = {}
         self._decimal: str | None = None
         self._random = np.random.default_rng(0)
@@ -74,7 +82,7 @@ class _TableSurvey:
 
     def _begin(self, chunk: Chunk) -> None:
         declared = chunk.names.resolve(self._options.column_types)
-        for name in labels.find(chunk, self._options):
+        for name in labels.find(chunk, self._options, self._wanted.label_kind):
             own_type = {name: declared[name]} if name in declared else {}
             options = dataclasses.replace(self._options, column_types=own_type)
             self._labels[name] = (
@@ -139,7 +147,7 @@ class _TableSurvey:
 
         roles: dict[str, str | None] = {}
         ignored = {find("ignore_columns", name) for name in options.ignore_columns}
-        for role in ("text_column", "pair_column", "id_column"):
+        for role in (*TEXT_OPTIONS, "id_column"):
             wanted = getattr(options, role)
             roles[role] = find(role, wanted) if wanted else None
             if role != "id_column" and roles[role] in ignored:
@@ -150,7 +158,8 @@ class _TableSurvey:
         roles |= {role: find(role, wanted) for role, wanted in options.roles.items()}
         declared = {find("column_types", name): k for name, k in options.column_types.items()}
         for name, kind in declared.items():
-            if kind in (self._wanted.label_kind, *TASKS) and name not in self._labels:
+            is_for_labels = kind in {self._wanted.label_kind, *TASKS} - {"text"}
+            if is_for_labels and name not in self._labels:
                 raise DataError(f"--column_types: {kind} is for the label, not {shown(name)}")
         return roles, ignored, declared
 
@@ -168,7 +177,9 @@ class _TableSurvey:
 
         text, pair = roles["text_column"], roles["pair_column"]
         aside = {roles.get(role) for role in ROLES} - declared.keys()
-        unused = ({*self._labels, roles["id_column"]} | ignored | aside) - {text, pair}
+        unused = ({*self._labels, roles["id_column"]} | ignored | aside) - set(
+            map(roles.get, TEXT_OPTIONS)
+        )
         profiles = {name: p for name, p in self._profiles.items() if name not in unused}
         if "number" in self._wanted.kinds:
             declared |= dict.fromkeys(filter(None, [text, pair]), "text")
@@ -177,7 +188,12 @@ class _TableSurvey:
             inputs = table.choose(np.unique(self._sampled_labels, return_inverse=True)[1])
         else:
             texts = TextInputs(self._source, surveyed, profiles, declared, warnings, self._wanted)
-            inputs = texts.choose(text, pair)
+            if self._wanted.text_roles:
+                inputs = texts.in_roles(roles)
+            elif self._wanted.label_kind == "text":
+                inputs = texts.to_write_from(text, pair)
+            else:
+                inputs = texts.choose(text, pair)
         style = dataclasses.replace(
             self._first.style,
             decimal=self._decimal,

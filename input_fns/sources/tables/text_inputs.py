@@ -1,10 +1,14 @@
-"""The inputs of a model that learns from a text, a pair of texts or a sequence."""
+"""The inputs of a model that learns from texts alone, or from a sequence."""
+
+from collections.abc import Mapping
 
 from input_fns.errors import DataError
 from input_fns.sources.names import NameIndex, flag, listed, normalise, shown, type_flag
 from input_fns.sources.source import Column
 from input_fns.sources.tables import kinds
 from input_fns.sources.tables.table_inputs import Candidates
+
+_MOST_SOURCES = 32
 
 
 class TextInputs(Candidates):
@@ -41,6 +45,47 @@ class TextInputs(Candidates):
                 "table"
             )
         return [self._text_input(name) for name in [*names, *filter(None, [pair])]]
+
+    def in_roles(self, named: Mapping[str, str | None]) -> list[Column]:
+        """A text for each role, in their order. `named` has the columns that options name."""
+        found: dict[str, str] = {}
+        for option, usual in self.wanted.text_roles:
+            if (name := named[option] or NameIndex(self.profiles).find(usual)) is None:
+                raise DataError(
+                    f"{self.source}: has no column {shown(usual)}; name it with --{option} (the "
+                    f"others are {listed(self.profiles)})"
+                )
+            if found.setdefault(name, option) != option:
+                raise DataError(f"--{found[name]} and --{option} both name {shown(name)}")
+        return list(map(self._as_text, found))
+
+    def to_write_from(self, text: str | None, pair: str | None) -> list[Column]:
+        """The named columns, or else all that hold anything but an id."""
+        names, is_index = list(dict.fromkeys(filter(None, [text, pair]))), False
+        for place, (name, profile) in enumerate(() if text else self.profiles.items()):
+            is_index = kinds.is_index(profile, place, follows_index=is_index)
+            is_id = is_index or normalise(name).rpartition("_")[2] == "id"
+            if is_id and name not in self.declared and len(self.profiles) > 1:
+                self.warnings.append(
+                    f"column {shown(name)} looks like an id, and is left out; "
+                    f"{type_flag(name, 'text')} keeps it"
+                )
+            elif profile.filled and not profile.unreadable and name != pair:
+                names.append(name)
+        if not names or len(names) > _MOST_SOURCES:
+            raise DataError(
+                f"{self.source}: has {len(names):,} columns to write from, and needs 1 to "
+                f"{_MOST_SOURCES}; name one with --text_column, or others with --ignore_columns"
+            )
+        return list(map(self._as_text, names))
+
+    def _as_text(self, name: str) -> Column:
+        profile = self.profiles[name]
+        if profile.unreadable or not profile.filled:
+            cause = "does not hold text" if profile.unreadable else "is blank in every row"
+            raise DataError(f"{self.source}: column {shown(name)} {cause}")
+        missing, holds_lists = self.rows - profile.filled, bool(profile.holds_tokens)
+        return Column(name, "text", missing, profile.distinct, holds_lists=holds_lists)
 
     def _repeats(self, name: str) -> bool:
         return self.profiles[name].distinct_share <= 0.05
@@ -81,10 +126,7 @@ class TextInputs(Candidates):
             raise DataError(f"{self.source}: column {shown(name)} does not hold text")
         self._note_written_lists(name, kind)
         if kind == "text":
-            if not profile.filled:
-                raise DataError(f"{self.source}: column {shown(name)} is blank in every row")
-            missing, holds_lists = self.rows - profile.filled, bool(profile.holds_tokens)
-            return Column(name, kind, missing, profile.distinct, holds_lists=holds_lists)
+            return self._as_text(name)
         if lists.fault:
             raise lists.fault
         if not lists.channels or not (lists.is_typed or max(lists.lengths) * lists.channels > 1):
