@@ -152,6 +152,21 @@ def pieces_of_texts(
     return {"ids": padded(ids, padding), "segments": padded(segments, 0), "length": length}
 
 
+def each_alone(
+    columns: Columns,
+    *,
+    texts: Mapping[str, str],
+    rules: Mapping[str, Rules],
+    encode: Callable[[Columns], Columns],
+) -> Columns:
+    """Each of several texts is encoded by itself. The names of its inputs start with its role."""
+    found = {}
+    for role, column in texts.items():
+        cells = [rewritten(cell, rules.get(role, ())) for cell in columns[column]]
+        found |= {f"{role}_{name}": values for name, values in encode({"text": cells}).items()}
+    return found
+
+
 def pieces_in_windows(
     rows: list[list[str]],
     *,
