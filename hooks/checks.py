@@ -200,6 +200,17 @@ def overfitting(history: TrainingHistory) -> Finding | None:
     return Finding(evidence, "more dropout or weight_decay, or fewer steps", blame="count")
 
 
+def collapsed_generator(history: TrainingHistory) -> Finding | None:
+    """The metric is how much generated examples differ from each other, if real ones have 1."""
+    latest = [_get(each, "generated_diversity") for each in history.evaluations[-2:]]
+    if len(latest) < 2 or not all(diversity < 0.3 for diversity in latest):
+        return None
+    return Finding(
+        f"what it generates varies only {latest[-1]:.0%} as much as the real data does",
+        "a lower learning rate for the generator, or a larger batch_size",
+    )
+
+
 def starved_input(history: TrainingHistory) -> Finding | None:
     summaries = max(history.recent(2.0, of="window/seconds"), history.recent(20), key=len)
     seconds = sum(summary.get("window/seconds", 0) for summary in summaries)
@@ -249,5 +260,6 @@ CHECKS = {
     tiny_updates: "Updates too small",
     constant_clipping: "Clipping on nearly every step",
     overfitting: "Overfitting",
+    collapsed_generator: "Collapsed generator",
     starved_input: "The input pipeline starves the model",
 }

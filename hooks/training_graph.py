@@ -90,7 +90,9 @@ class TrainingGraph:
     @functools.cached_property
     def frozen(self) -> list[tf.Variable]:
         if self.update:
-            return list({v.name: v for update in self._updates for v in update.frozen}.values())
+            # What one of several train ops leaves alone, another may train.
+            each = [{v.name for v in update.frozen} for update in self._updates]
+            return [v for v in self.update.frozen if all(v.name in names for names in each)]
         return [v for v in tf.compat.v1.model_variables() if not v.trainable]
 
     @functools.cached_property

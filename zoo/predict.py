@@ -17,7 +17,7 @@ _SAMPLING = {
     "temperature": "Below 1 favours the likelier tokens, and 0 always takes the likeliest.",
     "top_k": "Draws from this many of the likeliest tokens; 0 is all.",
     "top_p": "Draws from the fewest likeliest tokens whose probabilities add up to this.",
-    "seed": "Another seed gives another continuation.",
+    "seed": "Another seed gives another continuation, or other images.",
 }
 
 _log = logging.getLogger("zoo.predict")
@@ -31,6 +31,14 @@ def _sampling(values: flags.FlagValues) -> Sampling | None:
 
 
 def _check(values: flags.FlagValues) -> None:
+    if values.count:
+        others = ("data", "top", "top_label", "explain", "embed", "generate", *_SAMPLING)
+        for name in (name for name in others if values[name].present and name != "seed"):
+            raise ZooError(f"--count draws new images, so it does not go with --{name}")
+        if values.output in (None, "", "-"):
+            raise ZooError("--count needs a folder for the images, as in --output=drawn")
+    elif not values.data:
+        raise ZooError(f"--data is required: {values['data'].help.lower().rstrip('.')}")
     if _sampling(values) and values.embed:
         raise ZooError("--embed does not go with --generate or its settings; choose one")
     if (values.top or values.explain) and (values.embed or _sampling(values)):
@@ -40,10 +48,14 @@ def _check(values: flags.FlagValues) -> None:
 
 
 def _predict(values: flags.FlagValues, _: list[str]) -> None:
-    from zoo.serving import output
+    from zoo.serving import drawing, output
 
     predictor = api.predictor_of(values.model_dir, values.checkpoint, values.weights)
     path = None if values.output in (None, "-") else os.path.expanduser(values.output)
+    if values.count:
+        for batch in drawing.draw(predictor, values.count, values.seed, str(path)):
+            print(output.json_lines(batch), end="", flush=True)
+        return
     answer = predictor.embedder() if values.embed else None
     if sampling := _sampling(values):
         answer = predictor.generator(sampling)
@@ -79,6 +91,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "top", None, "Keep only this many rows, the highest first.", 1, None, values
     )
     flags.DEFINE_string("top_label", None, "The label whose probability to rank by.", values)
+    flags.DEFINE_integer(
+        "count", None, "Draw this many images, into the folder --output.", 1, 10**6, values
+    )
     flags.DEFINE_bool("embed", False, "Print each text's embedding instead.", values)
     flags.DEFINE_bool("generate", False, "Continue each text, as the next five do too.", values)
     for name, text in _SAMPLING.items():
@@ -86,9 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         define = flags.DEFINE_integer if isinstance(default, int) else flags.DEFINE_float
         define(name, default, text, flag_values=values)
     shared_flags.define_reader(values)
-    return command.run(
-        "predict", __doc__, values, arguments, _predict, ("model_dir", "data"), _check
-    )
+    return command.run("predict", __doc__, values, arguments, _predict, ("model_dir",), _check)
 
 
 if __name__ == "__main__":

@@ -60,10 +60,12 @@ def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Par
 
 
 def _open_images(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
-    from input_fns.sources.images import archive, folder, named_labels, table
+    from input_fns.sources.images import archive, folder, named_labels, table, unlabelled
 
     def open_files(spec: str) -> Source:
         source = _open(spec, options, wanted, part)
+        if wanted.label_kind is None:
+            return unlabelled.Unlabelled(source)
         if isinstance(source, table.ImageTable | folder.ImageFolder):
             check_column_types(options, wanted)
             return source

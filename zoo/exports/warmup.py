@@ -17,7 +17,7 @@ from hooks.files import write_text
 from input_fns.features.feature import Arrays
 from input_fns.schema import Schema
 from zoo.display.json_values import by_row, to_json
-from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE, EMBED, RAW, REGRESSION, Head
+from zoo.heads.head import CLASSIFICATION, DEFAULT_SIGNATURE, DRAW, EMBED, RAW, REGRESSION, Head
 from zoo.heads.sampling import GENERATE, Sampling
 from zoo.storage import versions
 
@@ -32,6 +32,7 @@ def write(version: str, schema: Schema, signatures: Mapping[str, Any]) -> None:
     logs = [_examples_log(name, inputs) for name in Head.of(schema).example_signatures]
     settings = {k: np.array([v]) for k, v in dataclasses.asdict(Sampling(length=2)).items()}
     requests = {DEFAULT_SIGNATURE: inputs, EMBED: inputs, GENERATE: settings | inputs}
+    requests[DRAW] = dict.fromkeys(("seed", "category"), np.array([0]))
     if schema.raw_inputs():
         cells = schema.joined(lambda feature: feature.example_cells())
         requests[RAW] = cells = {one.name: cells[one.name] for one in schema.raw_inputs()}

@@ -29,7 +29,7 @@ DEFAULT_SIGNATURE = "serving_default"
 RAW = "raw"  # the same, from cells as the user's file has them
 # These two take `tf.Example`s, for `:classify` and `:regress`. Of several targets: `COLUMN/NAME`.
 CLASSIFICATION, REGRESSION = "classification", "regression"
-EMBED = "embed"
+EMBED, DRAW = "embed", "draw"
 MOST_MISTAKES = 24
 
 Direction = Literal["min", "max"]
@@ -70,12 +70,15 @@ class Loss:
     mean: tf.Tensor  # weighted, over the batch
     weight: tf.Tensor  # the sum of the weights
     metrics: Mapping[str, Any] | None = None  # Estimator's `eval_metric_ops`
+    # In a game: by the scope of its variables, the loss that each side lowers instead of `mean`.
+    sides: Mapping[str, tf.Tensor] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Signature:
     outputs: Tensors
     more_inputs: Tensors = dataclasses.field(default_factory=dict)  # beside the features' own
+    takes_features: bool = True
 
 
 class Head(Registered):
@@ -150,6 +153,10 @@ class Head(Registered):
     def signatures(self, hidden: Any, hparams: Any) -> dict[str, Signature]:
         """The outputs of the default signature are also Estimator's predictions."""
         raise NotImplementedError
+
+    def illustrations(self, hidden: Any, hparams: Any) -> Tensors:
+        """Further predictions for `mistakes`, which no signature has."""
+        return {}
 
     def directions(self) -> dict[str, Direction]:
         """Which way each metric improves."""

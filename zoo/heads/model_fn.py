@@ -30,7 +30,8 @@ from zoo.heads.head import (
     Signature,
     gradient_only,
 )
-from zoo.train_op.spec import make_spec
+from zoo.layers import portability
+from zoo.train_op.spec import make_spec, spec_of_a_game
 
 # From features, a schema, hparams and a mode to what the head takes.
 Network = Callable[[Tensors, Schema, Any, str], Any]
@@ -52,6 +53,8 @@ def with_head(network: Network, data: DataSpec) -> Callable[..., EstimatorSpec]:
                 signatures[EMBED] = Signature({"embedding": hidden.embedding})
             outputs = {name: _export_output(name, one) for name, one in signatures.items()}
             predictions = signatures[DEFAULT_SIGNATURE].outputs
+            if not portability.is_required():
+                predictions = predictions | head.illustrations(hidden, hparams)
             return make_spec(mode, hparams, predictions=predictions, export_outputs=outputs)
 
         if mode == ModeKeys.TRAIN and schema.examples:
@@ -65,6 +68,8 @@ def with_head(network: Network, data: DataSpec) -> Callable[..., EstimatorSpec]:
         loss = head.loss(hidden, labels, hparams, training)
         if training and isinstance(hidden, Hidden):
             loss = _to_train_on(loss, hidden)
+        if loss.sides:
+            return spec_of_a_game(hparams, loss.sides, loss.weight)
         return make_spec(mode, hparams, loss=loss.mean, weight=loss.weight, metrics=loss.metrics)
 
     # Pickle then finds it in the model's file, as a new process must.
@@ -99,10 +104,11 @@ class _Predict(PredictOutput):
 
     def __init__(self, signature: Signature) -> None:
         super().__init__(signature.outputs)
-        self._more_inputs = signature.more_inputs
+        self._signature = signature
 
     def as_signature_def(self, receiver_tensors: Mapping[str, tf.Tensor]) -> Any:
-        return super().as_signature_def({**receiver_tensors, **self._more_inputs})
+        features = receiver_tensors if self._signature.takes_features else {}
+        return super().as_signature_def({**features, **self._signature.more_inputs})
 
 
 class _FromExamples(ExportOutput):

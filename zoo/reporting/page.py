@@ -14,10 +14,14 @@ from zoo.reporting.curves import curves, layers
 from zoo.reporting.records import Records, read_records
 from zoo.storage.folder import RunFolder
 
-_PERCENTAGES = ("accuracy", "f1", "precision", "recall", "coverage")
+_PERCENTAGES = (
+    *("accuracy", "f1", "precision", "recall", "coverage"),
+    *("las", "uas", "tag_accuracy", "exact_match"),
+)
 _NAMES = {
     "macro_f1": "macro F1", "micro_f1": "micro F1", "f1": "F1", "auc": "AUC", "rmse": "RMSE",
     "mae": "MAE", "r2": "R²", "spearman": "Spearman", "coverage": "inside their intervals",
+    "las": "LAS", "uas": "UAS", "bleu": "BLEU", "chrf": "chrF",
 }  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from input_fns.sources.source import Rows, Source
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.display.json_values import by_row, to_json
-from zoo.heads.head import DEFAULT_SIGNATURE, EMBED, Head, Json, joined
+from zoo.heads.head import DEFAULT_SIGNATURE, DRAW, EMBED, Head, Json, joined
 from zoo.heads.sampling import GENERATE, Sampling
 from zoo.serving.servable import Servable
 from zoo.storage import repair, versions
@@ -98,6 +98,12 @@ class Predictor:
     def embedder(self) -> Answer:
         self._require(EMBED, "give embeddings")
         return lambda rows: self._by_row(EMBED, self._request(rows))
+
+    def drawer(self) -> Callable[[np.ndarray, np.ndarray], Arrays]:
+        self._require(DRAW, "draw images")
+        return lambda seed, category: self._servable.call(
+            DRAW, {"seed": seed, "category": category}
+        )
 
     def generator(self, sampling: Sampling) -> Answer:
         self._require(GENERATE, "continue a text")

@@ -1,6 +1,6 @@
 """The one place that makes an `EstimatorSpec`, for all three modes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -11,7 +11,7 @@ from zoo.hparams.train_op import TrainOpHParams
 from zoo.hparams.validation import from_mapping
 from zoo.train_op import replicas, state
 from zoo.train_op.averaging import LearntWeightsSaver
-from zoo.train_op.builder import as_scalar, build
+from zoo.train_op.builder import TrainOp, as_scalar, build
 
 
 def make_spec(
@@ -45,15 +45,33 @@ def make_spec(
         return EstimatorSpec(
             mode, predictions, loss, eval_metric_ops=metrics, scaffold=_scaffold(hparams)
         )
-    built = build(loss, hparams, weight, variables=None)
-    total = built.losses["total"]
+    return _training([build(loss, hparams, weight, variables=None)], predictions, training_hooks)
+
+
+def spec_of_a_game(
+    hparams: TrainOpHParams, losses: Mapping[str, tf.Tensor], weight: tf.Tensor
+) -> EstimatorSpec:
+    """To train the variables of each scope on its own loss. All see the weights before the step."""
+    trainable = tf.compat.v1.trainable_variables
+    with tf.control_dependencies(list(losses.values())):
+        sides = [build(loss, hparams, weight, trainable(f"{s}/")) for s, loss in losses.items()]
+    return _training(sides, None, ())
+
+
+def _training(
+    built: Sequence[TrainOp], predictions: Any, hooks: Iterable[tf.compat.v1.train.SessionRunHook]
+) -> EstimatorSpec:
+    first, *others = built
+    total = first.losses["total"]
+    if others:
+        total = tf.reduce_mean([one.losses["total"] for one in built])
     return EstimatorSpec(
-        mode,
+        ModeKeys.TRAIN,
         predictions,
         # Estimator would end the run at the first NaN. The hooks get the true loss.
         loss=tf.where(tf.math.is_finite(total), total, 0.0),
-        train_op=built.op,
-        training_hooks=[built.hook, *training_hooks],
+        train_op=tf.group([one.op for one in built]) if others else first.op,
+        training_hooks=[*(one.hook for one in built), *hooks],
     )
 
 

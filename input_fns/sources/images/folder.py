@@ -37,8 +37,11 @@ class ImageFolder(Source):
         return self._labelled.survey(wanted)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
-        source = self._labelled if labelled or not self._files.found.images else self._files
+        source = self._labelled if labelled else self.without_labels()
         return source.read(layout, labelled=labelled)
+
+    def without_labels(self) -> Source:
+        return self._files if self._files.found.images else self._labelled
 
     @functools.cached_property
     def _labelled(self) -> Source:

@@ -80,7 +80,7 @@ class IdxSource(Source):
             count, *shape = _image_dimensions(file, self._images)
         height, width, channels = shape
         column = image_column((height, width, 3 if channels >= 3 else 1))
-        return image_layout(column, self._read_labels(count))
+        return image_layout(column, self._read_labels(count) if wanted.label_kind else [""] * count)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
         with compression.open_plain(self._images) as file:

@@ -26,10 +26,10 @@ class ImageFiles(Source):
 
     def survey(self, wanted: ColumnSpec) -> Layout:
         require_images(wanted, self.spec)
-        images = self._images(labelled=True)
+        images = self._images(labelled := wanted.label_kind is not None)
         column, of_pixels = self.loader.survey([image.path for image in images])
         layout = image_layout(column, self._labels(images))
-        warnings = self._warnings(labelled=True) + spelling_warnings(layout.label_counts)
+        warnings = self._warnings(labelled) + spelling_warnings(layout.label_counts) * labelled
         return dataclasses.replace(layout, warnings=(*warnings, *of_pixels))
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:

@@ -16,7 +16,16 @@ from input_fns.sources.images.layout import INPUT, log
 from input_fns.sources.images.listing import Entry, left_out
 from input_fns.sources.images.loader import Loader
 from input_fns.sources.names import listed, shown
-from input_fns.sources.source import Column, ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
+from input_fns.sources.source import (
+    Column,
+    ColumnSpec,
+    FileStyle,
+    Layout,
+    Part,
+    ReaderOptions,
+    Rows,
+    Source,
+)
 from input_fns.sources.stream import Warn, digest_of
 from input_fns.sources.tables.chunk import Chunk
 from input_fns.sources.tables.source import TableSource
@@ -50,6 +59,12 @@ class ImageTable(Source):
 
     def survey(self, wanted: ColumnSpec) -> Layout:
         first, options = self.lists[0], self.options
+        if wanted.label_kind is None:
+            column, of_pixels = self._loader.survey(self._paths)
+            style = FileStyle(text_column=first.column)
+            return Layout(
+                inputs=(column,), rows=len(self._paths), style=style, warnings=(*of_pixels,)
+            )
         if not first.label and not options.named_labels and len(first.other_columns) == 1:
             options = dataclasses.replace(options, label_column=first.other_columns[0])
         layout = self._table(options).survey(dataclasses.replace(wanted, kinds=("text",)))
