@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns.features.graph import ROWS, Graph
 from input_fns.schema import Schema
 from input_fns.sources.source import WEIGHT
 from input_fns.store import vectors
@@ -64,7 +65,7 @@ def training_input_fn(
             stored = after(worker.taken * worker.count).shard(worker.count, worker.index)
         if input_context is not None and input_context.num_replicas_in_sync > 1:
             stored = _sliced(stored, input_context)
-        return _encoded(stored, schema)
+        return _encoded(stored, schema, shards)
 
     return lambda input_context=None: build(input_context)  # Estimator reads this signature
 
@@ -101,17 +102,29 @@ def evaluation_input_fn(
 
     @_as_written
     def input_fn() -> tf.data.Dataset:
-        return _encoded((order or schema.order()).evaluation_batches(shards, batch_size), schema)
+        stored = (order or schema.order()).evaluation_batches(shards, batch_size)
+        return _encoded(stored, schema, shards)
 
     return input_fn
 
 
-def _encoded(batches: tf.data.Dataset, schema: Schema) -> tf.data.Dataset:
+def _encoded(batches: tf.data.Dataset, schema: Schema, shards: Shards) -> tf.data.Dataset:
     tables = {feature: feature.tables() for feature in schema.features}
 
     @_as_written
-    def encode(batch: Tensors) -> tuple[Tensors, Any]:
-        features = schema.joined(lambda one: one.encode(one.load(batch), tables[one]))
+    def features_of(batch: Tensors) -> Tensors:
+        return schema.joined(lambda one: one.encode(one.load(batch), tables[one]))
+
+    if graph := shards.graph:  # it is encoded once, and goes along with every batch
+        whole = Order().evaluation_batches(graph, graph.examples).map(features_of)
+        batches = tf.data.Dataset.zip((batches, whole.flat_map(_endlessly)))
+
+    @_as_written
+    def encode(batch: Tensors, whole: Tensors | None = None) -> tuple[Tensors, Any]:
+        if whole is None:
+            features = features_of(batch)
+        else:
+            features = whole | {ROWS: schema.feature(Graph).rows_of(batch, whole)}
         if WEIGHT in batch:
             features[WEIGHT] = batch[WEIGHT]
         if VECTORS in batch:
@@ -124,3 +137,8 @@ def _encoded(batches: tf.data.Dataset, schema: Schema) -> tf.data.Dataset:
     options.experimental_optimization.inject_prefetch = False
     options.experimental_optimization.map_parallelization = False
     return batches.map(encode).prefetch(_PREFETCHED_BATCHES).with_options(options)
+
+
+@_as_written
+def _endlessly(tensors: Tensors) -> tf.data.Dataset:
+    return tf.data.Dataset.from_tensors(tensors).repeat()

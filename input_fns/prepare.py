@@ -12,10 +12,11 @@ import tensorflow as tf
 
 from input_fns import typed_json
 from input_fns.errors import DataError, NothingHeldOutError
+from input_fns.features.graph import Graph
 from input_fns.features.unknown_values import UnknownValues
 from input_fns.schema import Schema
 from input_fns.sources import LabelledData
-from input_fns.sources.source import GROUP, TIME, WEIGHT, Rows
+from input_fns.sources.source import GROUP, SPLIT, TIME, WEIGHT, Rows
 from input_fns.store import cache, overlap, separation, shuffling
 from input_fns.store.holdout import Holdout, content_hashes
 from input_fns.store.shards import (
@@ -59,7 +60,8 @@ def fit_schema(draft: Schema, training: Shards, directory: str) -> Schema:
     tf.io.gfile.makedirs(directory)
     target = dataclasses.replace(draft.target, fitted=draft.target.fit(training))
     features = [dataclasses.replace(feature, directory=directory) for feature in draft.features]
-    features = [dataclasses.replace(f, fitted=f.fitted or f.fit(training)) for f in features]
+    known = training.graph or training
+    features = [dataclasses.replace(f, fitted=f.fitted or f.fit(known)) for f in features]
     overlap.remember(directory, training)
     examples = draft.order().epoch_size(training)
     weight = _total_weight(training) / training.examples
@@ -92,6 +94,8 @@ def cache_training(
         if is_sequential:
             tokens = sum(int(batch[SIZE].numpy().sum()) for batch in examples.peek([SIZE]))
             is_held = _the_end(tokens, eval_fraction)
+        elif eval_fraction and data.options.split_column and _has_validation_rows(examples):
+            is_held = _by_split
         elif eval_fraction and data.options.group_column:
             is_held = _by_group(examples, eval_fraction, seed)
         elif eval_fraction and data.options.time_column:
@@ -123,6 +127,8 @@ def cache_training(
         )
     _require_weight(f"{data.spec}: every training row", training)
     _require_weight(f"{data.spec}: every held-out row", held_out)
+    graph = _graph(data, schema)
+    training, held_out = (dataclasses.replace(one, graph=graph) for one in (training, held_out))
     return training, Evaluation(held_out, {}) if eval_fraction else None
 
 
@@ -132,18 +138,39 @@ def cache_whole(data: LabelledData, schema: Schema) -> Shards:
     def build(directory: str) -> None:
         _write(_stored(data, schema, collections.Counter()), directory)
 
-    return Shards.open(_entry(data, ["whole", _key(data, schema)], build)[0])
+    shards = Shards.open(_entry(data, ["whole", _key(data, schema)], build)[0])
+    return dataclasses.replace(shards, graph=_graph(data, schema))
+
+
+def _graph(data: LabelledData, schema: Schema) -> Shards | None:
+    """All the nodes, without any label."""
+
+    def build(directory: str) -> None:
+        blocks = data.source.read(schema.layout, labelled=False)
+        write_all((schema.joined(methodcaller("store", rows)) for rows in blocks), directory)
+
+    if schema.find(Graph) is None:
+        return None
+    return Shards.open(_entry(data, ["graph", _key(data, schema)], build)[0])
 
 
 def cache_subset(data: LabelledData, rows: Subset) -> Evaluation:
     shards = Shards.open(cache.entry(rows.key(), lambda to: _write(rows.batches(), to))[0])
     _require_weight(f"{data.spec}: every row of one fold", shards)
-    return Evaluation(shards, {})
+    return Evaluation(dataclasses.replace(shards, graph=rows.shards.graph), {})
 
 
 def _require_weight(rows: str, shards: Shards) -> None:
     if shards.examples and not _total_weight(shards):
         raise DataError(f"{rows} has the weight 0; give more rows a weight above 0")
+
+
+def _has_validation_rows(examples: shuffling.Shuffler) -> bool:
+    return any(np.any(batch[SPLIT]) for batch in examples.peek([SPLIT]))
+
+
+def _by_split(shard: Tensors) -> np.ndarray:
+    return np.asarray(shard[SPLIT])
 
 
 def _by_group(examples: shuffling.Shuffler, fraction: float, seed: int) -> _Choice:
@@ -218,7 +245,7 @@ def cache_evaluation(data: LabelledData, schema: Schema) -> Evaluation:
     unseen = schema.target.unseen(data.spec, counts, data.options)
     overlap.warn(data.spec, schema.directory, schema.files()[overlap.FILE], shards)
     UnknownValues(schema.lookups()).check_stored(data.spec, shards)
-    return Evaluation(shards, unseen)
+    return Evaluation(dataclasses.replace(shards, graph=_graph(data, schema)), unseen)
 
 
 def _entry(data: LabelledData, key: Any, build: Callable[[str], Any]) -> tuple[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from input_fns import typed_json
 from input_fns.features.feature import Feature, Input
+from input_fns.features.graph import Graph
 from input_fns.features.unknown_values import Lookup
 from input_fns.fitted_files import Expected
 from input_fns.sources.source import ColumnSpec, Layout, ReaderOptions
@@ -147,6 +148,8 @@ class Schema:
         return next(filter(None, (feature.order() for feature in self.features)), Order())
 
     def evaluation_batch_size(self, batch_size: int) -> int:
+        if self.find(Graph):  # each batch costs a pass over the whole graph
+            return max(batch_size, 1 << 16)
         return min(feature.evaluation_batch_size(batch_size) for feature in self.features)
 
     def show(self, stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,9 +4,11 @@ Features: `terms`, int64 ids, and `tfidf`, float32, both [B, columns, T] and pad
 columns share one vocabulary. Each text's values have the length 1, unless it has no known term.
 """
 
+import abc
 import dataclasses
 import math
 from collections.abc import Collection
+from typing import ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -37,49 +39,55 @@ class FittedTerms:
     vocab_size: int = 0
 
 
-class Tfidf(TableTexts, name="tfidf"):
+class WeightedTerms(TableTexts):
     grows = is_encoded_by_client = True
+    prefix: ClassVar[str] = ""  # of the names of its files and its features
+    what: ClassVar[str]  # its terms are, in words
     fitted: FittedTerms
 
-    def is_needed(self) -> bool:
-        return bool(self.columns) and not self.settings.pretrained
+    @abc.abstractmethod
+    def _split(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        """[B] -> [B, (words)]."""
+
+    @abc.abstractmethod
+    def _terms(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
+        """[B, (words)] -> [B, (terms)]."""
 
     def fit(self, training: Shards) -> FittedTerms:
         settings, overlong = self.settings, 0
         counter = vocabulary.Counter(settings.vocab_size)
         for batch in training.batches([self.key]):
-            words = tokenizer.split(tf.reshape(batch[self.key], [-1]))
+            words = self._split(tf.reshape(batch[self.key], [-1]))
             overlong += int(np.sum(words.row_lengths() > settings.max_length))
             terms = self._terms(words)
             distinct, ids = tf.unique(terms.values, tf.int64)
             size = tf.size(distinct, tf.int64)
             counter.add(tf.gather(distinct, _counted(terms.value_rowids(), ids, size)[1]))
         warn_of_cut(overlong, "texts", f"{settings.max_length} words")
-        what = "words and word pairs"
+        what, (terms_file, idf_file) = self.what, self._files
         entries = [b"[padding]", *counter.most_common(settings.min_count, what)]
-        entries = self.write_vocabulary(_VOCABULARY, entries, what)
-        texts, idf = training.examples * len(self.columns), self.donor_entries(_IDF)
+        entries = self.write_vocabulary(terms_file, entries, what)
+        texts, idf = training.examples * len(self.columns), self.donor_entries(idf_file)
         having = (max(counter[entry], 1) for entry in entries[len(idf) :])
         idf += [b"%.4f" % (1 + math.log((1 + texts) / (1 + count))) for count in having]
-        vocabulary.write(self.path(_IDF), idf)
+        vocabulary.write(self.path(idf_file), idf)
         return FittedTerms(len(entries))
 
-    def _terms(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
-        words = words[:, : self.settings.max_length]
-        words = words.with_values(tokenizer.fold(words.values, self.settings.lowercase))
-        return tf.strings.ngrams(words, [1, 2])
+    @property
+    def _files(self) -> tuple[str, str]:
+        return self.prefix + _VOCABULARY, self.prefix + _IDF
 
     def vocabularies(self) -> dict[str, int]:
-        return dict.fromkeys((_VOCABULARY, _IDF), self.fitted.vocab_size)
+        return dict.fromkeys(self._files, self.fitted.vocab_size)
 
     def tables(self) -> Tables:
-        terms = vocabulary.table(self.path(_VOCABULARY), unknown=0)
-        return {TERMS: terms, TFIDF: vocabulary.numbers_table(self.path(_IDF))}
+        terms, idf = map(self.path, self._files)
+        return {TERMS: vocabulary.table(terms, unknown=0), TFIDF: vocabulary.numbers_table(idf)}
 
     @tf.autograph.experimental.do_not_convert
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
         texts = tf.reshape(values[self.key], [-1])
-        terms, count = self._terms(tokenizer.split(texts)), tf.size(texts, tf.int64)
+        terms, count = self._terms(self._split(texts)), tf.size(texts, tf.int64)
         owners, ids = terms.value_rowids(), tables[TERMS].lookup(terms.values)
         owners, ids, counts = _counted(owners[ids > 0], ids[ids > 0], self.fitted.vocab_size)
         tfidf = (1 + tf.math.log(tf.cast(counts, tf.float32))) * tables[TFIDF].lookup(ids)
@@ -93,7 +101,22 @@ class Tfidf(TableTexts, name="tfidf"):
             batch = tf.shape(values[self.key])[0]
             return tf.reshape(rows, [batch, len(self.columns), tf.shape(rows)[1]])
 
-        return {TERMS: padded(ids), TFIDF: padded(tfidf)}
+        return {self.prefix + TERMS: padded(ids), self.prefix + TFIDF: padded(tfidf)}
+
+
+class Tfidf(WeightedTerms, name="tfidf"):
+    what = "words and word pairs"
+
+    def is_needed(self) -> bool:
+        return bool(self.columns) and not self.settings.pretrained
+
+    def _split(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return tokenizer.split(texts)
+
+    def _terms(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
+        words = words[:, : self.settings.max_length]
+        words = words.with_values(tokenizer.fold(words.values, self.settings.lowercase))
+        return tf.strings.ngrams(words, [1, 2])
 
     def client(self, needed: Collection[str]) -> Step:
         path, lowercase = self.path(_VOCABULARY), self.settings.lowercase

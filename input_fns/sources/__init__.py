@@ -12,7 +12,8 @@ from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, So
 
 STDIN = "-"
 _DATE_TYPES = ("date", "date_dmy", "date_mdy", "date_ymd")
-_COLUMN_TYPES = ("number", "category", "text", "sequence", *_DATE_TYPES)
+_COLUMN_TYPES = ("number", "category", "text", "tokens", "sequence", *_DATE_TYPES)
+_NOT_TO_DECLARE = ("classes", "tags", "tree", "bag", "node")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,9 +55,15 @@ def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Par
 
         return OwnDataset(spec, wanted.input_fn)
     if "image" in wanted.kinds:
-        return _open_images(spec, options, wanted, part)
-    check_column_types(options, wanted)
-    return _open(spec, options, wanted, part)
+        source = _open_images(spec, options, wanted, part)
+    else:
+        check_column_types(options, wanted)
+        source = _open(spec, options, wanted, part)
+    if options.split_column or "node" in wanted.kinds:
+        from input_fns.sources import graph
+
+        return graph.as_wanted(source, options, wanted, part)
+    return source
 
 
 def _open_images(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
@@ -115,6 +122,10 @@ def check_options(options: ReaderOptions, wanted: ColumnSpec) -> None:
             "--target_column names a text to write, which this model cannot; leave out --model, "
             "or name a column to predict with --label_column"
         )
+    if options.edges and "node" not in wanted.kinds:
+        raise DataError("--edges is for a graph, which this model cannot read; leave out --model")
+    if options.split_column and wanted.input_fn:
+        raise DataError("--split_column is for tables, not for an input_fn of yours; leave it out")
     for name in filter(vars(options).get, ("context_column", "reference_column")):
         if name not in dict(wanted.text_roles):
             raise DataError(
@@ -125,7 +136,7 @@ def check_options(options: ReaderOptions, wanted: ColumnSpec) -> None:
 
 def check_column_types(options: ReaderOptions, wanted: ColumnSpec) -> None:
     asked = (*wanted.kinds, wanted.label_kind)
-    added = [kind for kind in asked if kind and kind not in ("tokens", "classes", "tags", "tree")]
+    added = [kind for kind in asked if kind and kind not in _NOT_TO_DECLARE]
     known = dict.fromkeys([*_COLUMN_TYPES, "regression", "multilabel", *added])
     for name, kind in options.column_types.items():
         if kind not in known:

@@ -32,6 +32,7 @@ class Form(enum.Enum):
     CORPUS = "corpus"
     TEXTS_TO_WRITE = "texts to write"
     DIALOGUES = "dialogues"
+    GRAPH = "graph"
 
 
 class FormFinding(NamedTuple):
@@ -58,6 +59,8 @@ def by_flags(options: ReaderOptions) -> FormFinding | None:
         return FormFinding(Form.TEXTS_TO_WRITE, "a text to write")
     if options.context_column or options.reference_column:
         return FormFinding(Form.DIALOGUES, "responses in dialogues")
+    if options.edges:
+        return FormFinding(Form.GRAPH, "the nodes of a graph")
     return None
 
 

@@ -19,11 +19,12 @@ from input_fns.sources import (
     corpus,
     forms,
     frames,
+    graph,
 )
 from input_fns.sources.frames import plain
 from input_fns.sources.names import shown
 from input_fns.sources.row_matcher import RowMatcher
-from input_fns.sources.source import Column, ColumnSpec, Layout, ReaderOptions, Rows, Source
+from input_fns.sources.source import Column, ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
 from input_fns.sources.stream import Warn, batched, digest_of
 from input_fns.sources.tables import limits, numbers, records
 from input_fns.sources.tables.chunk import Chunk, typed_chunks
@@ -80,7 +81,7 @@ class InMemory(Source):
     def form(self) -> forms.FormFinding:
         return column_forms.of_table(self._table, table="")
 
-    def opened(self, wanted: ColumnSpec) -> LabelledData:
+    def opened(self, wanted: ColumnSpec, part: Part = "train") -> LabelledData:
         """As `open_labelled` gives a file."""
         if {"image", "tensor"} & set(wanted.kinds):
             raise self._needs_files()
@@ -90,6 +91,11 @@ class InMemory(Source):
         if wanted.label_kind is None:
             parts = (self.name, self.name, self._texts, self.fingerprint, self._options)
             source = corpus.CorpusSource(*parts)
+        if self._options.split_column or graph.KIND in wanted.kinds:
+            is_table = wanted.label_kind and "tokens" not in wanted.kinds
+            source = graph.as_wanted(
+                self._table if is_table else source, self._options, wanted, part
+            )
         return LabelledData(f"{self.name} in memory", source, self._options, source.fingerprint())
 
     def fingerprint(self) -> str:

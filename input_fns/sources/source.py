@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 # Which part to read of a source that has several, such as a folder of splits.
 Part = Literal["train", "validation", "test"]
 # For advice: it names the models that take such inputs. `another_model` shows its arguments.
@@ -15,7 +17,7 @@ TASKS = {"classification": "classes", "regression": "regression", "multilabel": 
 # rules changes neither its examples nor what its inputs mean. docs/development.md lists them.
 EDITION = 2
 # What else a column may say of each labelled row. Each is the name of the option that chooses it.
-ROLES = WEIGHT, GROUP, TIME = "weight_column", "group_column", "time_column"
+ROLES = WEIGHT, GROUP, TIME, SPLIT = "weight_column", "group_column", "time_column", "split_column"
 TEXT_OPTIONS = ("text_column", "pair_column", "context_column", "reference_column")
 
 
@@ -47,6 +49,8 @@ class ReaderOptions:
     target_column: str | None = None
     context_column: str | None = None
     reference_column: str | None = None
+    split_column: str | None = None
+    edges: str | None = None
 
     @property
     def roles(self) -> dict[str, str]:
@@ -236,7 +240,7 @@ class Rows:
 
     number    float32 array [N], NaN where missing
     category  object array [N] of str, "" where missing
-    text      object array [N] of str, "" where missing
+    text      object array [N] of str, "" where missing; a bag and a node are alike
     sequence  list of N float32 arrays [length, channels], NaN where a value is missing
     image     list of N encoded files (bytes), or uint8 array [N, height, width, channels]
     tensor    array [N, ...]
@@ -248,17 +252,28 @@ class Rows:
     a text. With several label columns it is a tuple of those, with None for a missing one.
 
     Labelled rows of a table have an array [N] for each of the `ROLES` in use: float32 weights,
-    groups as str, and times as float64 in their order, with NaN for a missing one.
+    groups as str, and times as float64 in their order, with NaN for a missing one. That of the
+    split says whether a row is for validation.
     """
 
     inputs: Mapping[str, Any]
     labels: list[Any] | None = None
     ids: list[str] | None = None  # the id column's cells, or the paths of image files
     roles: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    graph: "Rows | None" = None  # if these are some of a graph's nodes: all of them
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Rows"]) -> "Rows":
+        """Of a table, without labels."""
+        inputs = {
+            name: np.concatenate([b.inputs[name] for b in blocks]) for name in blocks[0].inputs
+        }
+        return cls(inputs, ids=[one for block in blocks for one in block.ids or ()] or None)
 
     def part(self, rows: slice) -> "Rows":
         inputs, roles = ({k: v[rows] for k, v in one.items()} for one in (self.inputs, self.roles))
-        return Rows(inputs, self.labels and self.labels[rows], self.ids and self.ids[rows], roles)
+        labels, ids = self.labels and self.labels[rows], self.ids and self.ids[rows]
+        return Rows(inputs, labels, ids, roles, self.graph)
 
     def take(self, indices: Any) -> "Rows":
         def taken(values: Any) -> Any:
@@ -267,7 +282,7 @@ class Rows:
             return None if values is None else values[indices]
 
         inputs, roles = ({k: taken(v) for k, v in one.items()} for one in (self.inputs, self.roles))
-        return Rows(inputs, taken(self.labels), taken(self.ids), roles)
+        return Rows(inputs, taken(self.labels), taken(self.ids), roles, self.graph)
 
     def parts(self, size: int) -> Iterator["Rows"]:
         return (self.part(slice(start, start + size)) for start in range(0, len(self), size))

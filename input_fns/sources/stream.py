@@ -28,6 +28,10 @@ class StreamSource(Source, Generic[_Item]):
     _fingerprint: Callable[[], str]
     options: ReaderOptions
 
+    @property
+    def where(self) -> str:
+        return self._where
+
     def fingerprint(self) -> str:
         return self._fingerprint()
 

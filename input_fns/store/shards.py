@@ -38,11 +38,13 @@ class Shards:
     directory: str
     columns: Mapping[str, StoredColumn]
     counts: list[int]  # examples in each shard; none is empty
+    graph: "Shards | None" = None  # if the examples are some of a graph's nodes: all of them
 
     @classmethod
     def open(cls, directory: str) -> "Shards":
         index = json.loads(read_bytes(os.path.join(directory, _INDEX)))
-        return typed_json.load(cls, {**index, "directory": directory})
+        columns = {name: typed_json.load(StoredColumn, c) for name, c in index["columns"].items()}
+        return cls(directory, columns, index["counts"])
 
     @property
     def examples(self) -> int:

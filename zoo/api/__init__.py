@@ -132,7 +132,7 @@ def evaluate(
 def _labelled(stored: dict[str, Any], data: Any, options: ReaderOptions) -> LabelledData:
     from zoo.run.feed import open_data
 
-    options = _for_later_data(stored, options)
+    options = _for_later_data(stored, options, data)
     return open_data(as_data(data, options), options, _wanted(stored, options), "test")
 
 
@@ -198,7 +198,7 @@ def convert(
     from zoo.run.run import Run
 
     chosen, run = Format.named(format)(), Run(model_dir)
-    options = _for_later_data(run.config, options)
+    options = _for_later_data(run.config, options, data)
     with cache.in_use(), run.snapshot(which) as checkpoint:
         wanted = _wanted(run.config, options)
         source = open_data(data, options, wanted, "test").source if data else None
@@ -300,7 +300,7 @@ def _rows(
     from zoo.serving import output
 
     described = predictor.description
-    options = _for_later_data(described, options)
+    options = _for_later_data(described, options, data)
     wanted = _wanted(described, options)
     if path is not None:
         # Images are never in such a file, but stdin's list of their paths may be.
@@ -345,11 +345,14 @@ def _wanted(stored: dict[str, Any], options: ReaderOptions) -> ColumnSpec:
     return dataclasses.replace(wanted, edition=edition_of(stored))
 
 
-def _for_later_data(stored: Mapping[str, Any], given: ReaderOptions) -> ReaderOptions:
+def _for_later_data(stored: Mapping[str, Any], given: ReaderOptions, data: Any) -> ReaderOptions:
     """Adds the run's reader flags that say what data means; readers remember a file's form."""
     trained_with = stored["reader_options"]
+    are_its_nodes = isinstance(data, str) and data == stored.get("data", {}).get("source")
     return dataclasses.replace(
         given,
+        split_column=given.split_column or trained_with.get("split_column"),
+        edges=given.edges or (trained_with.get("edges") if are_its_nodes else None),
         label_map={**trained_with["label_map"], **given.label_map},
         tfds_data_dir=given.tfds_data_dir or trained_with["tfds_data_dir"],
     )

@@ -25,6 +25,8 @@ _TEXTS = {
     "weight_column": "A column of each row's weight, in the loss and in the metrics.",
     "group_column": "A column such as a customer's id. Whole groups are held out.",
     "time_column": "A column of dates or numbers. The latest rows are held out.",
+    "split_column": "A column whose values train, val and test say what each row is for.",
+    "edges": "The edges of a graph: a table of source and target, which are the nodes' ids.",
     "delimiter": "The character between cells. Default: detected.",
     "decimal": "The decimal mark, . or , Default: detected.",
     "encoding": "The text encoding, such as cp1252. Default: detected.",

@@ -68,7 +68,11 @@ class Comparison:
         outputs = max(1, len(self.schema.target.labels))
         columns = [one for one in self.schema.layout.inputs if one.name in learnt]
         room = _MOST_WEIGHTS // outputs // max(1, sum(one.kind != "number" for one in columns))
-        encoders: dict[str, Callable[..., Any]] = {"number": _numbers, "text": _texts}
+        encoders: dict[str, Callable[..., Any]] = {
+            "number": _numbers,
+            "text": _texts,
+            "bag": _texts,
+        }
         blocks = [
             encoders.get(one.kind, _categories)(learnt[one.name], new[one.name], max(room, 2))
             for one in columns

@@ -18,7 +18,7 @@ from input_fns.store.shards import Tensors
 from zoo.display.json_values import to_json
 from zoo.display.markup import Markup, render
 from zoo.heads import head
-from zoo.heads.head import DRAW, Direction, Head, Json, Loss, Predict, Signature
+from zoo.heads.head import DRAW, Direction, Head, Json, Loss, Predict, Side, Signature
 from zoo.hparams import HParams
 from zoo.hparams.validation import BelowOne, NotNegative, Size
 from zoo.layers import portability
@@ -110,7 +110,8 @@ class CodeReader(Head, name="codes"):
             moved = augment(game.images, **moves, zoom=hparams.max_zoom, flip=False)
             shared = _shared_information(probabilities, tf.nn.softmax(game.judge(moved)[1]))
             sides[DISCRIMINATOR] -= head.gradient_only(hparams.invariance_weight * shared)
-        return Loss(both, count, sides=sides)
+        each = [Side([scope], loss, count, hparams) for scope, loss in sides.items()]
+        return Loss(both, count, sides=each)
 
     def signatures(self, game: Adversaries, hparams: CodeHParams) -> dict[str, Signature]:
         _, categories, codes = game.judge(game.images)

@@ -24,6 +24,7 @@ from zoo.display.markup import Markup
 from zoo.heads.baselines import Comparison, Scores
 from zoo.layers.dense import PretrainedLogits, dense
 from zoo.layers.variables import Initializer, constant, glorot
+from zoo.train_op.spec import Side as Side
 
 DEFAULT_SIGNATURE = "serving_default"
 RAW = "raw"  # the same, from cells as the user's file has them
@@ -55,6 +56,8 @@ class Hidden:
     classifier: PretrainedLogits | None = None  # for `logits` to start from, if the labels allow
     initializer: Initializer = glorot  # of `logits` otherwise
     frozen: tf.Tensor | None = None  # what a backbone gave, which is cached if it does not learn
+    # Where a second network learns too: from the head's `Loss`, the labels and the hparams.
+    sides: Callable[..., Sequence[Side]] | None = None
 
     def rows_of_each(self) -> tf.Tensor:
         """[B]: how many rows of `frozen` each example has."""
@@ -70,8 +73,7 @@ class Loss:
     mean: tf.Tensor  # weighted, over the batch
     weight: tf.Tensor  # the sum of the weights
     metrics: Mapping[str, Any] | None = None  # Estimator's `eval_metric_ops`
-    # In a game: by the scope of its variables, the loss that each side lowers instead of `mean`.
-    sides: Mapping[str, tf.Tensor] | None = None
+    sides: Sequence[Side] = ()  # to train in place of `mean`
 
 
 @dataclasses.dataclass(frozen=True)

@@ -31,7 +31,7 @@ from zoo.heads.head import (
     gradient_only,
 )
 from zoo.layers import portability
-from zoo.train_op.spec import make_spec, spec_of_a_game
+from zoo.train_op.spec import make_spec, spec_of_sides
 
 # From features, a schema, hparams and a mode to what the head takes.
 Network = Callable[[Tensors, Schema, Any, str], Any]
@@ -68,8 +68,10 @@ def with_head(network: Network, data: DataSpec) -> Callable[..., EstimatorSpec]:
         loss = head.loss(hidden, labels, hparams, training)
         if training and isinstance(hidden, Hidden):
             loss = _to_train_on(loss, hidden)
+            if hidden.sides:
+                loss = dataclasses.replace(loss, sides=hidden.sides(loss, labels, hparams))
         if loss.sides:
-            return spec_of_a_game(hparams, loss.sides, loss.weight)
+            return spec_of_sides(loss.sides)
         return make_spec(mode, hparams, loss=loss.mean, weight=loss.weight, metrics=loss.metrics)
 
     # Pickle then finds it in the model's file, as a new process must.

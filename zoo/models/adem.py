@@ -18,7 +18,7 @@ from input_fns.schema import DataSpec, Schema
 from input_fns.sources.source import Layout
 from input_fns.store.shards import Tensors
 from input_fns.targets.regression import Quantity
-from zoo.backbones.backbone import Backbone, Blocks
+from zoo.backbones.backbone import Backbone, Blocks, at_own_rate
 from zoo.backbones.bert import Bert
 from zoo.backbones.encoder import EncoderHParams, encode
 from zoo.bridge.estimator import ModeKeys
@@ -40,6 +40,8 @@ class AdemHParams(EncoderHParams):
     l1: NotNegative = 1e-4
     context_turns: Annotated[int, Ge(1), Le(100)] = 1  # the last lines of the context
 
+    encoder_learning_rate: NotNegative = 1e-3  # if it learns; a checkpoint has its own
+
     tune_blocks: Blocks = 0
     optimizer: Optimizer = "adam"
     learning_rate: float = 0.02
@@ -50,8 +52,11 @@ class AdemHParams(EncoderHParams):
 
     def defaults_with(self, backbone: Backbone | None) -> Mapping[str, Any]:
         if backbone is None:
-            return {"tune_blocks": "all", "learning_rate": 1e-3}
-        return {} if self.is_frozen else {"learning_rate": backbone.learning_rate(self)}
+            return {"tune_blocks": "all"}
+        return {"encoder_learning_rate": backbone.learning_rate(self)}
+
+    def for_examples(self, examples: int) -> "AdemHParams":
+        return at_own_rate(super().for_examples(examples), Bert.scope, self.encoder_learning_rate)
 
 
 def defaults_for(layout: Layout, hparams: AdemHParams) -> Mapping[str, Any]:
@@ -99,7 +104,7 @@ MODEL = Model(
     hparams=AdemHParams,
     hparams_sets={
         "tiny": {"pretrained": None, "layers": 1, "hidden_size": 32, "heads": 2, "ema_decay": 0.9,
-                 "learning_rate": 0.01, "lr_decay": "constant", "warmup_fraction": None},
+                 "encoder_learning_rate": 3e-3, "lr_decay": "constant", "warmup_fraction": None},
     },
     defaults_for=defaults_for,
     search_space=search_space,

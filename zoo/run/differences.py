@@ -111,7 +111,7 @@ def _reader_differences(stored: Document, wanted: Mapping[str, Any]) -> Iterator
     options = {"label_columns": [], **dict.fromkeys(ROLES), **stored["reader_options"]}
     for name, value in wanted.items():
         there = options.get(name) or found[name] if name in found else options.get(name, value)
-        is_free = name == "tfds_data_dir" or (name in found and value is None)
+        is_free = name in ("tfds_data_dir", "edges") or (name in found and value is None)
         if not is_free and there != value:
             yield _phrase(f"--{name}", there, value)
 

@@ -73,7 +73,7 @@ def open_data(
 ) -> LabelledData:
     if isinstance(data, str):
         return open_labelled(data, options, wanted, part)
-    return data.opened(wanted)
+    return data.opened(wanted, part)
 
 
 def open_training_data(request: TrainRequest) -> LabelledData:

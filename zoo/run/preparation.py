@@ -13,7 +13,7 @@ import zoo
 from input_fns import fitted_files, prepare, typed_json
 from input_fns.sources import LabelledData
 from input_fns.sources.names import NameIndex
-from input_fns.sources.source import GROUP, TIME, WEIGHT, Layout
+from input_fns.sources.source import GROUP, SPLIT, TIME, WEIGHT, Layout
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.display import terminal
@@ -42,6 +42,7 @@ _ROLES = {
     WEIGHT: "Rows are weighted by",
     GROUP: "The held-out part takes whole groups of",
     TIME: "The held-out part takes the latest rows by",
+    SPLIT: "Only the labels of train and val are read, by",
 }
 
 _OF_FOLDS = ("folds", "fold", "train_steps", "epochs", "eval_every", "patience")

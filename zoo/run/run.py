@@ -255,6 +255,8 @@ class Run:
             "weights": weights,
             "reader_options": self.config["reader_options"],
         }
+        if origin["reader_options"].get("edges"):  # which go with these nodes
+            origin["data"] = {"source": self.config["data"]["source"]}
         calibration = self.calibration(checkpoint.step, weights)
         estimator_in = functools.partial(self.estimator, weights=weights, calibration=calibration)
         base = base or self.folder.path(EXPORTS)

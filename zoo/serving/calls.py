@@ -36,7 +36,7 @@ class Call:
     def is_divisible(self) -> bool:
         """Whether its rows give the same answers when they run apart."""
         sizes = {values.shape[:1] for values in self.inputs.values()}
-        return self.servable.is_ours and sizes == {(self.rows,)} and self.rows > 0
+        return self.servable.has_independent_rows and sizes == {(self.rows,)} and self.rows > 0
 
     @functools.cached_property
     def kind(self) -> Hashable:

@@ -37,7 +37,7 @@ class Explainer:
     def suits(head: Head) -> bool:
         kinds = {column.kind for column in head.schema.layout.inputs}
         has_scores = all(part.score_output for part in head.parts())
-        return has_scores and not kinds & {"image", "sequence"}
+        return has_scores and not kinds & {"image", "sequence", "node"}
 
     def importances(self, cells: Arrays) -> list[dict[str, float]]:
         """For each target, how far its scores move when a column comes from another row.

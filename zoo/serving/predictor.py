@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from input_fns.features.feature import Arrays
+from input_fns.features.graph import Graph
 from input_fns.features.unknown_values import UnknownValues
 from input_fns.sources.memory import InMemory
 from input_fns.sources.source import Rows, Source
@@ -82,6 +83,9 @@ class Predictor:
             yield part, answers
 
     def answers(self, rows: Rows) -> list[Json]:
+        if rows.graph and rows.graph.ids and rows.ids:
+            by_id = dict(zip(rows.graph.ids, self.answers(rows.graph), strict=True))
+            return [by_id[name] for name in rows.ids]
         outputs = self._servable.call(DEFAULT_SIGNATURE, self._request(rows))
         return self.head.predictions(outputs, rows)
 
@@ -143,6 +147,11 @@ class Predictor:
         self._unknown.check(spec, samples)
 
     def _parts(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
+        if self._schema.find(Graph):  # whose nodes need each other
+            blocks = list(filter(len, blocks))
+            is_cut = blocks[1:] and blocks[0].graph is None
+            yield from [Rows.joined(blocks)] if is_cut else blocks
+            return
         size = min(_MOST_ROWS, self._schema.evaluation_batch_size(1))
         for rows in blocks:
             yield from rows.parts(size)

@@ -40,8 +40,10 @@ class Servable:
         self._inputs = {name: _specs(one) for name, one in self.signatures.items()}
         has_description = versions.has(version, versions.DESCRIPTION)
         self._description = versions.read_description(version) if has_description else {}
-        # Only of our own models is it known that each row's answer depends on that row alone.
         self.is_ours = has_description and not self._description.get("user_module")
+        # Only of our own models is it known whether each row's answer depends on that row alone.
+        features = self._description.get("schema", {}).get("features", ())
+        self.has_independent_rows = self.is_ours and "graph" not in features
         self._output_sizes = {name: _size(one) for name, one in self.signatures.items()}
         graph = loaded.graph_def
         nodes = [*graph.node, *(node for one in graph.library.function for node in one.node_def)]

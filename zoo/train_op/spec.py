@@ -1,7 +1,7 @@
 """The one place that makes an `EstimatorSpec`, for all three modes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -48,14 +48,23 @@ def make_spec(
     return _training([build(loss, hparams, weight, variables=None)], predictions, training_hooks)
 
 
-def spec_of_a_game(
-    hparams: TrainOpHParams, losses: Mapping[str, tf.Tensor], weight: tf.Tensor
-) -> EstimatorSpec:
-    """To train the variables of each scope on its own loss. All see the weights before the step."""
-    trainable = tf.compat.v1.trainable_variables
-    with tf.control_dependencies(list(losses.values())):
-        sides = [build(loss, hparams, weight, trainable(f"{s}/")) for s, loss in losses.items()]
-    return _training(sides, None, ())
+class Side(NamedTuple):
+    """One of several networks that each learn from their own loss."""
+
+    scopes: Sequence[str]  # of its variables
+    loss: tf.Tensor
+    weight: tf.Tensor  # 0 leaves it as it is in this step
+    hparams: TrainOpHParams
+
+
+def spec_of_sides(sides: Sequence[Side]) -> EstimatorSpec:
+    """To train them. Every loss sees the weights from before the step."""
+    built = []
+    with tf.control_dependencies([side.loss for side in sides]):
+        for scopes, loss, weight, hparams in sides:
+            variables = tf.compat.v1.trainable_variables(f"({'|'.join(scopes)})/")
+            built.append(build(loss, hparams, weight, variables))
+    return _training(built, None, ())
 
 
 def _training(

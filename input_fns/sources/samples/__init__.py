@@ -10,7 +10,17 @@ import numpy as np
 from input_fns.errors import DataError, closest
 from input_fns.sources.source import Part, ReaderOptions, Source
 
-NAMES = ("dialogues", "digits", "entities", "inflections", "phrases", "prose", "trees", "wine")
+NAMES = (
+    "dialogues",
+    "digits",
+    "entities",
+    "friends",
+    "inflections",
+    "phrases",
+    "prose",
+    "trees",
+    "wine",
+)
 _MODULES = {"phrases": "tables", "wine": "tables"}  # the others have files of their own names
 _Choice = TypeVar("_Choice")
 

@@ -1,4 +1,4 @@
-"""The columns that give each row's weight, its group or its time."""
+"""The columns that give each row's weight, its group, its time or its part."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,12 +6,17 @@ import pyarrow.compute as pc
 
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
-from input_fns.sources.source import GROUP, TIME, WEIGHT, Layout, ReaderOptions
+from input_fns.sources.source import GROUP, SPLIT, TIME, WEIGHT, Layout, ReaderOptions
 from input_fns.sources.stream import Warn
 from input_fns.sources.tables import cells, dates, numbers
 from input_fns.sources.tables.chunk import Chunk
 
 _LARGEST_WEIGHT = 1e30  # a batch's weights are added up in float32
+_PARTS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 _CLOCK = r"\d:(?P<minutes>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))?"
 
 
@@ -33,6 +38,8 @@ class RoleReader:
         if wanted := self._options.time_column:
             name = chunk.names.find(wanted)
             found[TIME] = self._times(chunk, name) if name else np.full(len(chunk), np.nan)
+        if wanted := self._options.split_column:
+            found[SPLIT] = parts(chunk, chunk.names.find(wanted)) == "validation"
         return found
 
     def _weights(self, chunk: Chunk, wanted: str) -> np.ndarray:
@@ -69,6 +76,14 @@ class RoleReader:
         _refuse_stray(chunk, name, (np.isnan(year) & ~dates.are_missing(distinct))[indices])
         days = (year * 12 + month) * 31 + np.nan_to_num(day)  # only their order matters
         return np.asarray((days * 24 + hour) * 3600 + _seconds_past_the_hour(distinct))[indices]
+
+
+def parts(chunk: Chunk, name: str | None) -> np.ndarray:
+    """Objects [N]: each row's `Part`, or "" for none."""
+    if name is None:
+        return np.full(len(chunk), "", object)
+    distinct, indices = cells.encode(chunk.strings(name))
+    return np.array([_PARTS.get(one.lower(), "") for one in distinct.to_pylist()], object)[indices]
 
 
 def _numbers(chunk: Chunk, name: str) -> numbers.ParsedNumbers:

@@ -115,7 +115,7 @@ class RowConverter:
             return np.split(found.steps, np.cumsum(found.lengths)[:-1])
         if column.kind == "text" and column.is_verbatim:
             return cells.as_written(chunk.strings(name).to_pylist())
-        if column.kind == "text":
+        if column.kind in ("text", "bag", "node"):
             return cells.to_numpy(cells.tidy(self._words(chunk, name, column)))
         distinct, indices = cells.encode(self._words(chunk, name, column))
         found = cells.categories(distinct, column.is_verbatim)
@@ -123,7 +123,12 @@ class RowConverter:
 
     def _words(self, chunk: Chunk, name: str, column: Column) -> pa.Array:
         strings = chunk.strings(name)
-        is_own_kind = column.kind not in ("text", "category")  # a user's feature reads it
+        is_own_kind = column.kind not in (
+            "text",
+            "bag",
+            "node",
+            "category",
+        )  # a user's feature reads it
         if self._layout.edition == 1 or is_own_kind or cells.is_list(chunk.columns[name].type):
             return strings
         for row in np.flatnonzero(list_texts.are_shortened(strings))[:1]:

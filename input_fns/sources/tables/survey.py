@@ -61,6 +61,10 @@ class _TableSurvey:
         wanted: ColumnSpec,
         earlier: Sequence[LabelFinding] = (),
     ) -> None:
+        # A model that has no bags of tokens reads them as a text.
+        bag = "bag" if "bag" in wanted.kinds else "text"
+        kinds = {name: bag if k == "tokens" else k for name, k in options.column_types.items()}
+        options = dataclasses.replace(options, column_types=kinds)
         self._source, self._options, self._wanted = source, options, wanted
         self._sets = {one.column.name: one for one in earlier if one.column.kind == "multilabel"}
         self._first: Chunk | None = None

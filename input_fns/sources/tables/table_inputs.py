@@ -63,7 +63,9 @@ class TableInputs(Candidates):
             if self.kind(name) == "empty":
                 continue
             inputs += self._table_inputs(profile)
-            if self.kind(name) != "text" and leaks.gives_away(profile.sample, sampled_labels):
+            if self.kind(name) not in ("text", "bag") and leaks.gives_away(
+                profile.sample, sampled_labels
+            ):
                 self.warnings.append(
                     f"column {shown(name)} alone gives the label away; unless it will be known "
                     f"when predicting, pass {flag('ignore_columns', name)}"
@@ -116,7 +118,7 @@ class TableInputs(Candidates):
         name, kind = profile.name, self.kind(profile.name)
         if kind == "number":
             return [self._number(profile)]
-        if kind == "text":
+        if kind in ("text", "bag"):
             missing, holds_lists = self.rows - profile.filled, bool(profile.holds_tokens)
             return [Column(name, kind, missing, profile.distinct, holds_lists=holds_lists)]
         if kind in self.wanted.kinds:
