@@ -19,6 +19,18 @@ _CONFIGS = {
         "bos_token_id": 0,
         "eos_token_id": 0,
     },
+    "t5": {
+        "d_model": 16,
+        "d_kv": 6,
+        "d_ff": 24,
+        "num_heads": 2,
+        "vocab_size": _VOCABULARY,
+        "num_layers": 2,
+        "num_decoder_layers": 3,
+        "decoder_start_token_id": 0,
+        "relative_attention_num_buckets": 8,
+        "relative_attention_max_distance": 12,
+    },
     "vit": {**_BERT, "intermediate_size": 24, "image_size": 32, "patch_size": 8},
     "dinov2": {**_BERT, "image_size": 70},
     "resnet": {"embedding_size": 8, "hidden_sizes": [16, 32], "depths": [2, 1]},
@@ -81,12 +93,18 @@ def tokenizer_of(kind):
         trainer = trainers.BpeTrainer(
             **options, initial_alphabet=pre_tokenizers.ByteLevel.alphabet()
         )
-    elif kind == "xlm-roberta":
+    elif kind in ("xlm-roberta", "t5"):
+        if kind == "t5":
+            special[:] = ["<pad>", "</s>", "<unk>"]
+            processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 1)])
         tokenizer = Tokenizer(models.Unigram())
         tokenizer.normalizer = normalizers.Sequence(
             [normalizers.Strip(), normalizers.Replace("ß", "ss")]
         )
-        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+        tokenizer.pre_tokenizer, tokenizer.decoder = (
+            pre_tokenizers.Metaspace(),
+            decoders.Metaspace(),
+        )
         trainer = trainers.UnigramTrainer(**options, unk_token="<unk>")
     else:
         tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))

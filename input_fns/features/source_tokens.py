@@ -1,7 +1,7 @@
 """The columns that a text is written from, as one row of words or characters that it may copy.
 
 Features, [B, S] for the source: `tokens`, their `ids`, their `columns`, `firsts` (the first place
-of the same token), `may_copy` (false for tags and ends) and `length` [B]. Where the batch has the
+of the same token), `is_tag` and `length` [B]. Where the batch has the
 text to write, [B, T]: its `targets`, their `target_places` in the source or -1, and `steps` [B].
 
 A word brings the space before it along, so tokens that are simply joined give the text back.
@@ -134,9 +134,9 @@ class SourceTokens(SourceColumns, name="source_tokens"):
         ragged, columns = self._source(values, self.fitted)
         tokens, length = _padded(ragged)
         columns, ids = _padded(columns)[0], tf.cast(tables[_FILE].lookup(tokens), tf.int32)
-        is_text = [column.name not in self.fitted.tag_columns for column in self.columns]
+        has_tags = [column.name in self.fitted.tag_columns for column in self.columns]
         found = {"tokens": tokens, "ids": ids, "columns": columns, "length": length}
-        found["may_copy"] = tf.gather(is_text, columns) & tf.not_equal(ids, END_ID)
+        found["is_tag"] = tf.gather(has_tags, columns)
         found["firsts"] = _places(tokens, tokens)
         if TARGET in values:
             target, steps = _padded(self._ended(_split(values[TARGET], self.fitted.level)))

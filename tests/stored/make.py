@@ -47,6 +47,20 @@ RUNS = {
         "reviews.jsonl",
     ),
     "spans": ("tagger", f"units=[3],character_size=2,character_filters=2,{_WORDS}", "spans.jsonl"),
+    "trees": (
+        "parser",
+        f"units=[3],character_size=2,character_filters=2,arc_size=2,relation_size=2,{_WORDS}",
+        "sample:trees",
+    ),
+    "inflections": (
+        "seq2seq",
+        "embedding_size=2,units=[3],decoder_units=4,attention_size=2",
+        "sample:inflections",
+    ),
+    "inflections-t5": ("seq2seq", "pretrained=t5Seq2SeqLM,max_length=8", "sample:inflections"),
+    "friends": ("gcn", "hidden=[4],agreement=true,agreement_size=2", "sample:friends"),
+    "drawings": ("infogan", "filters=2,hidden_size=4,noise_size=2", "sample:digits"),
+    "dialogues": ("adem", "pretrained=roberta", "sample:dialogues"),
     **dict.fromkeys(("folds", "limited", "study"), ("dnn_classifier", "hidden=[4]", "table.csv")),
 }
 # A step does not say where these stop, so only the finished ones are stored.
@@ -97,6 +111,7 @@ def write_data():
     checkpoints.made_up(Path("checkpoint"))
     for kind in ("dinov2", "roberta", "xlm-roberta", "gpt2"):
         random_checkpoints.save(kind, Path())
+    random_checkpoints.save("t5", Path(), "Seq2SeqLM")
 
 
 class _StopsAtEvaluation(io.StringIO):

@@ -50,6 +50,8 @@ def test_it_learns(case):
     score = evaluate(case.folder, case.test_data)[metric]
     if metric == "perplexity":
         assert score < outcomes(case) / 8
+    elif metric == "rmse":
+        assert score < case.run.schema.target.fitted.deviation / 2
     else:
         assert score > 0.85
 
@@ -86,9 +88,14 @@ def test_the_model_fn_works_in_a_plain_estimator_whatever_the_batch_size(case, t
         estimator.evaluate(batches.evaluation_input_fn(shards, run.schema, batch_size=size))
         for size in (1, 50)
     )
-    assert alone["loss"] < np.log(outcomes(case)) - 0.01
+    if run.schema.target.name == "codes":  # a game's loss need not fall, but Q grows sure
+        assert alone["entropy"] / shards.examples < np.log(hparams.categories) - 0.01
+    else:
+        assert alone["loss"] < np.log(outcomes(case)) - 0.01
+    if "texts" in alone:
+        assert sorted(alone.pop("texts").tolist()) == sorted(together["texts"].tolist())
     for name in alone.keys() - {"hidden_per_batch"}:
-        np.testing.assert_allclose(alone[name], together[name], rtol=1e-4, err_msg=name)
+        np.testing.assert_allclose(alone[name], together[name], 1e-4, 1e-5, err_msg=name)
     kinds = {value.dtype.name for value in checkpoint(tmp_path, 40).values()}
     assert "bfloat16" not in kinds
 
@@ -120,6 +127,7 @@ def checkpoints_answers(case):
     batches = estimator.predict(input_fn, None, None, run.checkpoint().prefix, False)
     with contextlib.closing(batches):
         outputs = next(batches)
+    outputs.pop("grids", None)  # which are for the report
     return run.head.predictions(outputs, first_rows(case))
 
 
@@ -166,6 +174,8 @@ def assert_means(case, outputs, predictions):
             said["probabilities"] = dict(
                 zip(said.pop("classes"), said["probabilities"], strict=True)
             )
+        elif "codes" in said:
+            said["probabilities"] = {str(n): p for n, p in enumerate(said["probabilities"])}
         elif "tags" in said:
             said = {name: values[: len(prediction["tokens"])] for name, values in said.items()}
         elif "pieces" in said:
@@ -175,7 +185,7 @@ def assert_means(case, outputs, predictions):
             ]
             continue
         for name, value in said.items():
-            is_text = name in ("label", "tags")
+            is_text = name in ("label", "tags", "relations", "text")
             expected = value if is_text else pytest.approx(value, rel=1e-4, abs=1e-5)
             assert prediction[name] == expected, name
 

@@ -41,6 +41,8 @@ def flags_for(model, folder):
         flags["data"] = made_up.write_rows(folder / "rows.csv", made_up.table(1500))
     if model == "vision":  # with no download
         flags["hparams"] = f"pretrained={random_checkpoints.save('dinov2', folder)},tune_blocks=all"
+    if model == "adem":
+        flags["hparams"] = f"pretrained={random_checkpoints.save('bert', folder)},tune_blocks=1"
     if model == "lm":
         lines = (" ".join(f"w{10 * line + n}" for n in range(10)) for line in range(450))
         flags["data"] = folder / "words.txt"
@@ -67,6 +69,8 @@ def test_with_its_defaults_a_model_resumes_exactly_and_exports_what_it_learnt(
     halfway, last = checkpoint(whole, 2), checkpoint(whole, 4)
     assert_identical(checkpoint(broken, 4), last)
     for name in (name for name in last if name.endswith("/kernel") and not is_state(name)):
-        assert np.isfinite(last[name]).all() and (last[name] != halfway[name]).any(), name
+        is_frozen = model == "adem" and name.startswith("bert/layer1/")
+        assert np.isfinite(last[name]).all(), name
+        assert is_frozen or (last[name] != halfway[name]).any(), name
 
     assert_predict_says_what_the_checkpoint_does(Case(flags, str(flags["data"]), whole))

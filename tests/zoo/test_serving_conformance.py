@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import zoo as library
 from tests import portable
-from tests.commands import approximately, zoo
+from tests.commands import approximately, refusal, zoo
 from tests.http_server import serving
 from tests.zoo.test_conformance import (
     as_examples,
@@ -144,6 +144,9 @@ def test_the_cpp_runtime_of_tf_serving_gives_the_same_answers(case, export, tmp_
 
 @pytest.mark.parametrize("format", portable.FORMATS)
 def test_another_runtime_and_its_client_give_the_same_answers(case, format, tmp_path):
+    if cause := case.run.model.not_portable:
+        assert cause in refusal("export", model_dir=case.folder, format=format)
+        return
     inputs = first_rows(case).inputs
     rows = [dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True)]
     folder = portable.export(case.folder, format, export_dir=tmp_path)

@@ -46,12 +46,18 @@ class CodeHParams(HParams):
     max_zoom: BelowOne = 0.2
 
 
+class Verdict(NamedTuple):
+    is_real: tf.Tensor  # logits [B, 1]
+    categories: tf.Tensor  # logits [B, categories]
+    codes: tf.Tensor  # [B, continuous codes]
+
+
 @dataclasses.dataclass(frozen=True)
 class Adversaries:
     images: tf.Tensor  # real ones, [B, H, W, C] from 0 to 1
+    verdict: Verdict  # on those
     draw: Callable[[tf.Tensor], tf.Tensor]  # from `_Latent.joined` to images
-    # From images to the logit of being real [B, 1], those of the categories, and continuous codes.
-    judge: Callable[[tf.Tensor], list[tf.Tensor]]
+    judge: Callable[[tf.Tensor], Verdict]  # of other images
 
 
 class _Latent(NamedTuple):
@@ -89,7 +95,7 @@ class CodeReader(Head, name="codes"):
             uniform = tf.gather(uniform, ink % _EVALUATION_DRAWS)
         latent = _Latent.of(uniform, hparams)
         drawn = game.draw(latent.joined())
-        (is_real, categories, _), (seems_real, *read) = game.judge(game.images), game.judge(drawn)
+        (is_real, categories, _), (seems_real, *read) = game.verdict, game.judge(drawn)
 
         def mean(values: tf.Tensor) -> tf.Tensor:
             return tf.math.divide_no_nan(tf.reduce_sum(values), tf.cast(count, tf.float32))
@@ -108,13 +114,13 @@ class CodeReader(Head, name="codes"):
         if hparams.invariance_weight:
             moves = {"shift": hparams.max_shift, "rotation": hparams.max_rotation}
             moved = augment(game.images, **moves, zoom=hparams.max_zoom, flip=False)
-            shared = _shared_information(probabilities, tf.nn.softmax(game.judge(moved)[1]))
+            shared = _shared_information(probabilities, tf.nn.softmax(game.judge(moved).categories))
             sides[DISCRIMINATOR] -= head.gradient_only(hparams.invariance_weight * shared)
         each = [Side([scope], loss, count, hparams) for scope, loss in sides.items()]
         return Loss(both, count, sides=each)
 
     def signatures(self, game: Adversaries, hparams: CodeHParams) -> dict[str, Signature]:
-        _, categories, codes = game.judge(game.images)
+        _, categories, codes = game.verdict
         names = tf.constant([str(number) for number in range(hparams.categories)])
         label = tf.gather(names, tf.argmax(categories, 1))
         outputs = {"label": label, "probabilities": tf.nn.softmax(categories), "codes": codes}
@@ -122,8 +128,11 @@ class CodeReader(Head, name="codes"):
         if portability.is_required():
             return found
 
-        seed = tf.compat.v1.placeholder(tf.int64, [None], "seed")
-        category = tf.compat.v1.placeholder(tf.int32, [None], "category")
+        # Estimator drops a signature that needs a plain placeholder of its own.
+        seed, category = (
+            tf.compat.v1.placeholder_with_default(tf.zeros([0], dtype), [None])
+            for dtype in (tf.int64, tf.int32)
+        )
         uniform = tf.map_fn(
             lambda one: tf.random.stateless_uniform([_draws(hparams)], [one, one * 0]),
             seed,

@@ -10,8 +10,11 @@ _BATCH_MOMENTUM = 0.99
 _BATCH_EPSILON = 1e-5
 
 
-def batch_norm(x: tf.Tensor, training: bool, name: str) -> tf.Tensor:
-    """[B, units] -> [B, units]. The statistics are kept, and computed, in float32."""
+def batch_norm(x: tf.Tensor, training: bool, name: str, like: tf.Tensor | None = None) -> tf.Tensor:
+    """[B, units] -> [B, units]. The statistics are kept, and computed, in float32.
+
+    With `like`, an earlier batch of this layer, training takes the statistics from that.
+    """
     with tf.compat.v1.variable_scope(name):
         shape = [x.shape[-1]]
         scale = variable("scale", shape, constant(1.0))
@@ -21,8 +24,9 @@ def batch_norm(x: tf.Tensor, training: bool, name: str) -> tf.Tensor:
             variable("moving_variance", shape, constant(1.0), trainable=False),
         ]
         exact = tf.cast(x, tf.float32)
-        mean, variance = moments = tf.nn.moments(exact, axes=[0]) if training else moving
-        if training:
+        measured = exact if like is None else tf.cast(like, tf.float32)
+        mean, variance = moments = tf.nn.moments(measured, axes=[0]) if training else moving
+        if training and like is None:
             # The ramp forgets the initial values quickly, so that a short run evaluates well.
             step = tf.cast(counters.global_step(), tf.float32)
             rate = tf.maximum(1 - _BATCH_MOMENTUM, 9 / (10 + step))

@@ -15,13 +15,14 @@ from input_fns.store.shards import Tensors
 from input_fns.targets.codes import Codes
 from zoo.backbones.backbone import at_own_rate
 from zoo.bridge.estimator import ModeKeys
-from zoo.heads.codes import DISCRIMINATOR, GENERATOR, Adversaries, CodeHParams
+from zoo.heads.codes import DISCRIMINATOR, GENERATOR, Adversaries, CodeHParams, Verdict
 from zoo.heads.head import DRAW
 from zoo.heads.model_fn import with_head
 from zoo.hparams import Decay
 from zoo.hparams.space import Space, around, of_the_update
 from zoo.hparams.validation import Quantity, Size
 from zoo.layers.dense import dense
+from zoo.layers.dropout import dropout
 from zoo.layers.normalisation import batch_norm
 from zoo.layers.variables import constant, glorot, variable
 from zoo.models import Model
@@ -57,38 +58,53 @@ def generator(
     """[B, noise and codes] -> [B, H, W, C], from 0 to 1."""
     (height, width, channels), filters = shape, hparams.filters
 
-    def normalised(x: tf.Tensor, units: int, name: str) -> tf.Tensor:
-        return tf.nn.relu(batch_norm(tf.reshape(x, [-1, units]), training, name))
+    def normalised(x: tf.Tensor, name: str) -> tf.Tensor:
+        return tf.nn.relu(batch_norm(tf.reshape(x, [-1, x.shape[-1]]), training, name))
 
     def doubled(x: tf.Tensor, scale: int, outputs: int, name: str) -> tf.Tensor:
         """To 1 / scale of the image's size, from rows that are the pixels of half of that."""
         before, after = ([math.ceil(n / s) for n in (height, width)] for s in (2 * scale, scale))
         kernel = variable(f"{name}/kernel", [4, 4, outputs, x.shape[1]], glorot)
         x = tf.reshape(x, [-1, *before, x.shape[1]])
-        return tf.nn.conv2d_transpose(x, kernel, [tf.shape(x)[0], *after, outputs], strides=2)
+        y = tf.nn.conv2d_transpose(x, kernel, [tf.shape(x)[0], *after, outputs], strides=2)
+        return tf.ensure_shape(y, [None, *after, outputs])
 
-    x = dense(latent, hparams.hidden_size, "dense1", bias=False)
-    x = normalised(x, hparams.hidden_size, "norm1")
+    x = normalised(dense(latent, hparams.hidden_size, "dense1", bias=False), "norm1")
     x = dense(x, math.ceil(height / 4) * math.ceil(width / 4) * 2 * filters, "dense2", bias=False)
-    x = normalised(
-        doubled(normalised(x, 2 * filters, "norm2"), 2, filters, "up1"), filters, "norm3"
-    )
+    # Each place is normalised by itself, so that no constant picture can drown the noise.
+    x = tf.reshape(normalised(x, "norm2"), [-1, 2 * filters])
+    x = normalised(doubled(x, 2, filters, "up1"), "norm3")
     x = doubled(x, 1, channels, "up2") + variable("up2/bias", [channels], constant(0.0))
     return tf.reshape(tf.sigmoid(x), [-1, *shape])
 
 
-def discriminator(images: tf.Tensor, hparams: InfoGanHParams) -> list[tf.Tensor]:
-    """The logit of being real [B, 1], those of the categories, and the continuous codes."""
-    x = 2 * images - 1
-    for name, filters in (("conv1", hparams.filters), ("conv2", 2 * hparams.filters)):
+def discriminator(
+    images: tf.Tensor, hparams: InfoGanHParams, training: bool, of_real: Tensors
+) -> tuple[Verdict, Tensors]:
+    """It also gives the inputs of its batch norms.
+
+    Those `of_real` images normalise any others, or it could not see what a whole batch gets wrong.
+    """
+    inputs: Tensors = {}
+
+    def normalised(x: tf.Tensor, name: str) -> tf.Tensor:
+        inputs[name] = tf.reshape(x, [-1, x.shape[-1]])
+        return tf.nn.leaky_relu(batch_norm(inputs[name], training, name, of_real.get(name)), 0.1)
+
+    def halved(x: tf.Tensor, filters: int, name: str) -> tf.Tensor:
         kernel = variable(f"{name}/kernel", [4, 4, x.shape[-1], filters], glorot)
-        bias = variable(f"{name}/bias", [filters], constant(0.0))
-        x = tf.nn.leaky_relu(tf.nn.bias_add(tf.nn.conv2d(x, kernel, 2, "SAME"), bias), 0.1)
-    x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
-    x = tf.nn.leaky_relu(dense(x, hparams.hidden_size, "dense"), 0.1)
-    q = tf.nn.leaky_relu(dense(x, hparams.hidden_size // 2 or 1, "q"), 0.1)
+        return tf.nn.conv2d(x, kernel, 2, "SAME")
+
+    x = halved(2 * images - 1, hparams.filters, "conv1")
+    x = tf.nn.bias_add(x, variable("conv1/bias", [hparams.filters], constant(0.0)))
+    x = halved(tf.nn.leaky_relu(x, 0.1), 2 * hparams.filters, "conv2")
+    x = tf.reshape(normalised(x, "norm1"), [-1, x.shape[1:].num_elements()])
+    q = normalised(dense(x, hparams.hidden_size, "dense", bias=False), "norm2")
+    q = normalised(dense(q, hparams.hidden_size // 2 or 1, "q", bias=False), "norm3")
+    x = dropout(x, hparams.dropout, training, "generated" if of_real else "real")
     sizes = [hparams.categories, hparams.continuous_codes]
-    return [dense(x, 1, "real"), *tf.split(dense(q, sum(sizes), "logits"), sizes, axis=1)]
+    codes = tf.split(dense(q, sum(sizes), "logits"), sizes, axis=1)
+    return Verdict(dense(x, 1, "real"), *codes), inputs
 
 
 def network(features: Tensors, schema: Schema, hparams: InfoGanHParams, mode: str) -> Adversaries:
@@ -98,11 +114,12 @@ def network(features: Tensors, schema: Schema, hparams: InfoGanHParams, mode: st
         with tf.compat.v1.variable_scope(GENERATOR, reuse=reuse):
             return generator(latent, shape, hparams, mode == ModeKeys.TRAIN)
 
-    def judge(images: tf.Tensor) -> list[tf.Tensor]:
+    def judge(images: tf.Tensor, of_real: Tensors) -> tuple[Verdict, Tensors]:
         with tf.compat.v1.variable_scope(DISCRIMINATOR, reuse=reuse):
-            return discriminator(images, hparams)
+            return discriminator(images, hparams, mode == ModeKeys.TRAIN, of_real)
 
-    return Adversaries(features["image"], draw, judge)
+    verdict, of_real = judge(features["image"], {})
+    return Adversaries(features["image"], verdict, draw, lambda images: judge(images, of_real)[0])
 
 
 def search_space(layout: Layout, hparams: InfoGanHParams) -> Space:

@@ -23,6 +23,7 @@ from zoo.hparams.space import Range, Space, multiples, of_the_update
 from zoo.hparams.validation import BelowOne, NotNegative, Size
 from zoo.layers import pointer_generator
 from zoo.layers.beam_search import beam_search, for_each_beam
+from zoo.layers.dense import dense
 from zoo.layers.dropout import drop_ids, dropout
 from zoo.layers.lstm import bidirectional_lstm
 from zoo.layers.packing import Packing
@@ -79,13 +80,19 @@ def pointing(
     columns = variable("columns/table", [len(text.columns), hparams.embedding_size], normal(0.3))
 
     # Some tokens pass for unknown throughout an example, so that it learns to copy any.
-    rate = hparams.word_dropout * tf.cast(features["may_copy"], tf.float32)
+    may_hide = ~features["is_tag"] & tf.not_equal(features["ids"], END_ID)
+    rate = hparams.word_dropout * tf.cast(may_hide, tf.float32)
     ids = drop_ids(features["ids"], UNKNOWN_ID, rate, training, "source")
     ids = tf.gather(ids, firsts, batch_dims=1)
     x = tf.gather(words, packing.pack(ids)) + tf.gather(columns, packing.pack(features["columns"]))
+    # A tag stays apart from all else, so that a new combination of tags still makes sense.
+    is_tag = packing.pack(features["is_tag"])[:, tf.newaxis]
+    tags, x = x, tf.where(is_tag, 0.0, x)
     for number, units in enumerate(hparams.units, start=1):
         x = dropout(x, hparams.dropout, training, f"lstm{number}")
         x = bidirectional_lstm(x, length, units, f"lstm{number}")
+    if text.fitted.tag_columns:
+        x = tf.where(is_tag, tf.tanh(dense(tags, x.shape[1], "tags")), x)
     x = dropout(x, hparams.dropout, training, "encoder")  # [N source tokens, width]
     sizes = (hparams.embedding_size, x.shape[1], hparams.decoder_units, hparams.attention_size)
     decoder = PointerGenerator(*sizes, size)

@@ -20,8 +20,9 @@ def test_a_model_fn_can_be_sent_to_another_process(name):
 
 
 def test_no_other_source_file_has_a_models_name():
-    """`bert` and `tagger` are also the names of an encoder and of a kind of model."""
-    names = re.compile(rf"\b({'|'.join(sorted(set(models.names()) - {'bert', 'tagger'}))})\b")
+    """`bert` is also the name of an encoder, and `tagger` and `parser` are ordinary words."""
+    own = sorted(set(models.names()) - {"bert", "tagger", "parser"})
+    names = re.compile(rf"\b({'|'.join(own)})\b")
     paths = [path for top in ("zoo", "input_fns", "hooks") for path in (ROOT / top).rglob("*.py")]
     outside = [path for path in paths if path.parent != ROOT / "zoo" / "models"]
     assert len(outside) > 100

@@ -108,7 +108,8 @@ def test_each_form_has_one_default_model_which_takes_it(form):
     assert models.default_for(form) == name
     tuners = [name for name in models.names() if form.value in models.get(name).fine_tunes_on]
     assert sorted(tuners) == sorted(models.fine_tuners_for(form))
-    assert all(choice._takes(models.get(one), form, ReaderOptions()) for one in (name, *tuners))
+    if form in choice._KINDS:  # the others are told by a flag
+        assert all(choice._takes(models.get(one), form, ReaderOptions()) for one in (name, *tuners))
 
 
 @pytest.mark.parametrize(
