@@ -20,16 +20,16 @@ import tensorflow as tf
 import zoo
 from zoo.layers.dense import dense
 
-_UNITS, _BATCH, _GOAL = (256, 256), 512, 0.02
-_CHECK_EVERY, _MOST_UPDATES = 10, 2000
+_UNITS, _BATCH, _GOAL = (256, 256), 2048, 0.02
+_CHECK_EVERY, _MOST_UPDATES = 5, 1000
 _GRIDS: dict[str, dict[str, list[Any]]] = {
     "momentum": {
-        "momentum": [0.9, 0.95, 0.98],
-        "learning_rate": [0.4, 0.2, 0.1, 0.05],
-        "nesterov": [True, False],
+        "momentum": [0.95, 0.9, 0.98],
+        "learning_rate": [0.4, 0.2, 0.8, 0.1],
+        "nesterov": [True],
     },
-    "adam": {"learning_rate": [0.002, 0.004, 0.008, 0.016, 0.001]},
-    "kfac": {"learning_rate": [0.03, 0.01, 0.1], "kfac_damping": [1e-3, 1e-2, 1e-4]},
+    "adam": {"learning_rate": [0.008, 0.004, 0.016, 0.002]},
+    "kfac": {"learning_rate": [0.03, 0.01, 0.1], "kfac_damping": [1e-2, 1e-3, 1e-1]},
 }
 
 
@@ -60,7 +60,7 @@ def fit(
             session.run(step, batch)
             seconds += time.perf_counter() - began
             # A batch's loss says when the dearer check is worth making.
-            is_due = update % _CHECK_EVERY == 0 and session.run(loss, batch) < 3 * _GOAL
+            is_due = update % _CHECK_EVERY == 0 and session.run(loss, batch) < 1.5 * _GOAL
             if is_due and session.run(loss, {x: images, y: labels}) < _GOAL:
                 return update, seconds
     return math.inf, math.inf

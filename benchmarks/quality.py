@@ -1,4 +1,4 @@
-"""Test scores on public data, through the commands, and with default hparams but for _MINILM.
+"""Test scores on public data, through the commands, with default hparams unless a task says so.
 
     python -m benchmarks.quality DATA_FOLDER [--tasks adult trec] [--seeds 3]
 
@@ -35,6 +35,9 @@ class Task:
 
 def tasks(data: Path, scratch: Path) -> dict[str, Task]:
     vowels, sick = data / "japanese_vowels", data / "sick"
+    ewt, hungarian = data / "ud_english_ewt" / "en_ewt-ud", data / "sigmorphon2022" / "hun"
+    treebank = [f"--data={ewt}-train.conllu.gz", f"--eval_data={ewt}-dev.conllu.gz"]
+    cora = [f"--data={data}/cora/nodes.csv", f"--edges={data}/cora/edges.csv"]
     trec_train, trec_test = (
         _trec_as_tsv(data / "trec" / name, scratch)
         for name in ("train_5500.label", "TREC_10.label")
@@ -85,6 +88,30 @@ def tasks(data: Path, scratch: Path) -> dict[str, Task]:
                 ("macro_f1", "micro_f1"),
             )
             for name, model in {"emotions": ["--model=swem"], "emotions_minilm": _MINILM}.items()
+        },
+        **{
+            name: Task(
+                ["--model=parser", *treebank, *more],
+                [f"--data={ewt}-test.conllu.gz"],
+                ("las", "uas", "tag_accuracy"),
+            )
+            for name, more in {"ewt": [], "ewt_minilm": ["--hparams_set=bert"]}.items()
+        },
+        **{
+            f"hungarian_{size}": Task(
+                [
+                    f"--data={hungarian}/train_{size}.tsv",
+                    f"--eval_data={hungarian}/dev.tsv",
+                    "--target_column=form",
+                ],
+                [f"--data={hungarian}/test.tsv"],
+                ("exact_match",),
+            )
+            for size in ("small", "large")
+        },
+        **{
+            name: Task([*cora, "--split_column=split", "--column_types=words=tokens", *more], cora)
+            for name, more in {"cora": [], "cora_agreement": ["--hparams=agreement=true"]}.items()
         },
     }
 

@@ -36,11 +36,12 @@ _TINY = 1e-8
 class CodeHParams(HParams):
     categories: Annotated[int, Ge(2), Le(1000)] = 10
     continuous_codes: Annotated[int, Ge(1), Le(16)] = 2
-    noise_size: Size = 62
+    noise_size: Size = 12
     category_weight: NotNegative = 1.0
-    continuous_weight: NotNegative = 1.0
+    continuous_weight: NotNegative = 2.0
+    noise_weight: NotNegative = 1.3  # a generator whose noise is read back cannot ignore it
     # Of the information between the categories of a real image and of a moved copy.
-    invariance_weight: NotNegative = 4.0
+    invariance_weight: NotNegative = 8.0
     max_shift: BelowOne = 0.1
     max_rotation: Annotated[float, Ge(0), Le(180)] = 25.0
     max_zoom: BelowOne = 0.2
@@ -50,6 +51,7 @@ class Verdict(NamedTuple):
     is_real: tf.Tensor  # logits [B, 1]
     categories: tf.Tensor  # logits [B, categories]
     codes: tf.Tensor  # [B, continuous codes]
+    noise: tf.Tensor  # [B, noise]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,19 +97,23 @@ class CodeReader(Head, name="codes"):
             uniform = tf.gather(uniform, ink % _EVALUATION_DRAWS)
         latent = _Latent.of(uniform, hparams)
         drawn = game.draw(latent.joined())
-        (is_real, categories, _), (seems_real, *read) = game.verdict, game.judge(drawn)
+        real, read = game.verdict, game.judge(drawn)
 
         def mean(values: tf.Tensor) -> tf.Tensor:
             return tf.math.divide_no_nan(tf.reduce_sum(values), tf.cast(count, tf.float32))
 
-        # Up to a constant, these two are minus the bound on the codes' mutual information.
-        misread = -hparams.category_weight * mean(latent.category * tf.nn.log_softmax(read[0]))
-        misread += hparams.continuous_weight * mean(tf.square(read[1] - latent.codes)) / 2
+        # Up to a constant, these are minus the bound on the codes' mutual information.
+        misread = -hparams.category_weight * mean(
+            latent.category * tf.nn.log_softmax(read.categories)
+        )
+        misread += hparams.continuous_weight * mean(tf.square(read.codes - latent.codes)) / 2
+        misread += hparams.noise_weight * mean(tf.square(read.noise - latent.noise)) / 2
+        fooled = mean(tf.nn.softplus(-real.is_real) + tf.nn.softplus(read.is_real))
         sides = {
-            DISCRIMINATOR: mean(tf.nn.softplus(-is_real) + tf.nn.softplus(seems_real)) + misread,
-            GENERATOR: mean(tf.nn.softplus(-seems_real)) + misread,
+            DISCRIMINATOR: fooled + misread,
+            GENERATOR: mean(tf.nn.softplus(-read.is_real)) + misread,
         }
-        both, probabilities = sum(sides.values()) / 2, tf.nn.softmax(categories)
+        both, probabilities = sum(sides.values()) / 2, tf.nn.softmax(real.categories)
         if not training:
             sums = _sums(probabilities, game.images, latent.category, drawn)
             return Loss(both, count, sums)
@@ -120,7 +126,7 @@ class CodeReader(Head, name="codes"):
         return Loss(both, count, sides=each)
 
     def signatures(self, game: Adversaries, hparams: CodeHParams) -> dict[str, Signature]:
-        _, categories, codes = game.verdict
+        _, categories, codes, _ = game.verdict
         names = tf.constant([str(number) for number in range(hparams.categories)])
         label = tf.gather(names, tf.argmax(categories, 1))
         outputs = {"label": label, "probabilities": tf.nn.softmax(categories), "codes": codes}

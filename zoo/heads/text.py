@@ -96,7 +96,7 @@ class Writer(Head, name="text"):
         counts = np.array([[*one.counts, *one.totals, one.sys_len, one.ref_len] for one in each])
 
         def bleu(weights: np.ndarray) -> float:
-            sums = (weights @ counts).tolist()
+            sums = np.rint(weights @ counts).astype(int).tolist()
             return float(BLEU.compute_bleu(sums[:4], sums[4:8], *sums[8:], "exp").score / 100)
 
         return {"exact_match": head.ratio_of([_match(*pair) for pair in pairs]), "bleu": bleu}

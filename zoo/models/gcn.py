@@ -55,8 +55,8 @@ class GcnHParams(HParams):
 
     learning_rate: float = 0.01
     sparse_updates: bool = False
-    dropout: float = 0.6
-    l2: float = 1e-3
+    dropout: float = 0.7
+    l2: float = 5e-4
     ema_decay: float = 0.95
     default_epochs: float = 1.0
     min_steps: int = 300

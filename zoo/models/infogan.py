@@ -1,6 +1,6 @@
 """InfoGAN (Chen et al., 2016): a generator whose codes can be read back from its images.
 
-The discriminator and Q, which reads the codes, share all but their last layers.
+The discriminator and Q, which reads the codes, share their convolutions.
 """
 
 import dataclasses
@@ -32,16 +32,17 @@ from zoo.models import Model
 class InfoGanHParams(CodeHParams):
     filters: Size = 32  # next to the image; the layer beyond has twice as many
     hidden_size: Size = 256
-    generator_learning_rate: Quantity = 1e-3  # `learning_rate` is the discriminator's and Q's
+    generator_learning_rate: Quantity = 2e-3  # `learning_rate` is the discriminator's and Q's
     image_size: Size | None = None  # None: the images' own, with the longer side at most 64
 
-    batch_size: int = 128
+    batch_size: int = 64
     learning_rate: float = 1e-3
     beta1: float = 0.5
     lr_decay: Decay = "cosine"
     clip_threshold: float = 100.0
     ema_decay: float = 0.99
-    default_epochs: float = 12.0
+    dropout: float = 0.5
+    default_epochs: float = 6.0
     min_steps: int = 2000
 
     def __post_init__(self) -> None:
@@ -102,7 +103,7 @@ def discriminator(
     q = normalised(dense(x, hparams.hidden_size, "dense", bias=False), "norm2")
     q = normalised(dense(q, hparams.hidden_size // 2 or 1, "q", bias=False), "norm3")
     x = dropout(x, hparams.dropout, training, "generated" if of_real else "real")
-    sizes = [hparams.categories, hparams.continuous_codes]
+    sizes = [hparams.categories, hparams.continuous_codes, hparams.noise_size]
     codes = tf.split(dense(q, sum(sizes), "logits"), sizes, axis=1)
     return Verdict(dense(x, 1, "real"), *codes), inputs
 
@@ -135,7 +136,7 @@ MODEL = Model(
     model_fn=model_fn,
     hparams=InfoGanHParams,
     hparams_sets={
-        "tiny": {"filters": 8, "hidden_size": 64, "noise_size": 8, "batch_size": 64,
+        "tiny": {"filters": 8, "hidden_size": 64, "noise_size": 4,
                  "learning_rate": 5e-3, "generator_learning_rate": 5e-3, "lr_decay": "constant",
                  "ema_decay": 0.9, "min_steps": 500},
     },

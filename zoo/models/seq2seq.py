@@ -18,7 +18,7 @@ from zoo.base.errors import ZooError
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.model_fn import with_head
 from zoo.heads.text import HiddenText
-from zoo.hparams import Decay
+from zoo.hparams import Decay, Optimizer
 from zoo.hparams.space import Range, Space, multiples, of_the_update
 from zoo.hparams.validation import BelowOne, NotNegative, Size
 from zoo.layers import pointer_generator
@@ -32,7 +32,14 @@ from zoo.layers.variables import normal, variable
 from zoo.models import Model
 
 _TINY = 1e-12
-_FINE_TUNING = {"batch_size": 16, "dropout": 0.1, "default_epochs": 3.0, "min_steps": 200}
+_FINE_TUNING = {
+    "batch_size": 16,
+    "dropout": 0.1,
+    "weight_decay": 0.01,
+    "ema_decay": 0.0,
+    "default_epochs": 3.0,
+    "min_steps": 200,
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -44,21 +51,23 @@ class Seq2SeqHParams(TuningHParams):
     level: Literal["auto", "word", "char"] = "auto"
     vocab_size: Size = 10_000
     min_count: Size = 2  # the examples that a token must be in
-    embedding_size: Size = 64
-    units: tuple[Size, ...] = (128,)  # of each layer of the encoder, in each direction
-    decoder_units: Size = 256
+    embedding_size: Size = 128
+    units: tuple[Size, ...] = (96,)  # of each layer of the encoder, in each direction
+    decoder_units: Size = 192
     attention_size: Size = 96
     coverage_weight: NotNegative = 0.1
-    word_dropout: BelowOne = 0.05  # the fraction of source tokens that pass for unknown
+    word_dropout: BelowOne = 0.15  # the fraction of source tokens that pass for unknown
 
     batch_size: int = 32
-    learning_rate: float = 3e-3
+    optimizer: Optimizer = "adamw"
+    learning_rate: float = 5e-3
     lr_decay: Decay = "linear"
     warmup_fraction: float | None = 0.05
     clip_threshold: float = 1.0
+    ema_decay: float = 0.995
     dropout: float = 0.3
-    default_epochs: float = 25.0
-    min_steps: int = 2000
+    default_epochs: float = 20.0
+    min_steps: int = 2400
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,6 +78,12 @@ class Seq2SeqHParams(TuningHParams):
 
     def defaults_with(self, backbone: Backbone | None) -> Mapping[str, Any]:
         return {**_FINE_TUNING, "learning_rate": backbone.learning_rate(self)} if backbone else {}
+
+
+def defaults_for(layout: Layout, hparams: Seq2SeqHParams) -> Mapping[str, Any]:
+    """Little data needs much regularisation."""
+    decay = float(f"{0.2 * min(1, 2000 / layout.rows):.2g}")
+    return {"dropout": 0.5 if layout.rows < 3000 else 0.3, "weight_decay": decay}
 
 
 def pointing(
@@ -198,9 +213,11 @@ MODEL = Model(
     hparams_sets={
         "tiny": {"embedding_size": 16, "units": [24], "decoder_units": 48, "attention_size": 24,
                  "learning_rate": 0.03, "dropout": 0.05, "lr_decay": "constant", "ema_decay": 0.9,
-                 "warmup_fraction": None, "min_steps": 300, "default_epochs": 10},
+                 "warmup_fraction": None, "min_steps": 300, "default_epochs": 10,
+                 "weight_decay": 0, "word_dropout": 0.05},
         "t5": {"pretrained": "google-t5/t5-small"},
     },
+    defaults_for=defaults_for,
     search_space=search_space,
     data=DATA,
     default_for=("texts to write",),

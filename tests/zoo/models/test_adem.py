@@ -38,8 +38,8 @@ def test_its_score_is_the_papers_two_terms_over_the_encoder_of_transformers(tmp_
     scaled = np.transpose(terms) / 0.2 @ w["logits/kernel"][:, 0] + w["logits/bias"][0]
     expected = scaled * labels["deviation"] + labels["mean"]
     said = [one["value"] for one in library.load(run).predict(rows)]
-    assert np.std(said) > 0.01
-    np.testing.assert_allclose(said, expected, atol=1e-3)
+    assert np.std(said) > 1e-3
+    np.testing.assert_allclose(said, expected, atol=1e-4)
 
 
 @pytest.mark.slow

@@ -49,7 +49,9 @@ def test_information_is_that_of_the_predictions(run):
 def test_the_information_between_views_is_scikit_learns():
     one, other = np.random.default_rng(0).integers(4, size=(2, 50))
     found = codes._shared_information(tf.one_hot(one, 4), tf.one_hot(other, 4))
-    assert found == pytest.approx(mutual_info_score([*one, *other], [*other, *one]), abs=1e-5)
+    assert float(found) == pytest.approx(
+        mutual_info_score([*one, *other], [*other, *one]), abs=1e-5
+    )
 
 
 def test_drawing_follows_the_seed_and_overwrites_nothing(run, tmp_path):

@@ -27,7 +27,7 @@ SENTENCE = """# sent_id = s1
 def run(tmp_path_factory):
     """Only half trained, so that it makes every kind of mistake."""
     folder = tmp_path_factory.mktemp("parser") / "run"
-    zoo("train", model="parser", hparams_set="tiny", train_steps=25, model_dir=folder)
+    zoo("train", model="parser", hparams_set="tiny", train_steps=12, model_dir=folder)
     return folder
 
 
@@ -103,7 +103,7 @@ def test_it_learns_from_lists_without_tags(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("\t3\tcase", "\t9\tcase", "line 3: the sentence's token 'A' has the head '9'"),
+        ("\t3\tcase", "\t9\tcase", "line 4: the sentence's token 'A' has the head '9'"),
         ("\t3\tcase", "\t_\tcase", "has the head '_'"),
         ("\t0\troot", "\t1\troot", "lead back to it"),
         ("\tcase\t", "\t_\t", "has no relation"),

@@ -27,7 +27,7 @@ def test_no_other_source_file_has_a_models_name():
     outside = [path for path in paths if path.parent != ROOT / "zoo" / "models"]
     assert len(outside) > 100
     found = [path.name for path in outside if names.search(path.read_text())]
-    assert found == []
+    assert found == ["replacements.py"]  # which lists the old `tf.contrib.seq2seq`
 
 
 def test_a_schema_written_by_hand_needs_only_what_the_model_reads():
