@@ -104,7 +104,7 @@ def warm_up_requests(export, servable):
     for log in map(logs.PredictionLog.FromString, records):
         request = getattr(log, log.WhichOneof("log_type")).request
         signature = request.model_spec.signature_name
-        if log.HasField("classify_log"):
+        if not log.HasField("predict_log"):
             examples = [x.SerializeToString() for x in request.input.example_list.examples]
             yield signature, {"inputs": np.array(examples, object)}
         else:

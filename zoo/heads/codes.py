@@ -19,10 +19,15 @@ from zoo.display.json_values import to_json
 from zoo.display.markup import Markup, render
 from zoo.heads import head
 from zoo.heads.head import DRAW, Direction, Head, Json, Loss, Predict, Side, Signature
-from zoo.hparams import HParams
-from zoo.hparams.validation import BelowOne, NotNegative, Size
+from zoo.hparams.validation import NotNegative, Size
 from zoo.layers import portability
-from zoo.layers.augmentation import augment
+from zoo.layers.invariance import (
+    InvarianceHParams,
+    altered,
+    balancing_loss,
+    contrastive_loss,
+    shared_information,
+)
 from zoo.layers.randomness import fixed_key, step_key
 
 GENERATOR, DISCRIMINATOR = "generator", "discriminator"  # the scopes of their variables
@@ -33,18 +38,13 @@ _TINY = 1e-8
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class CodeHParams(HParams):
+class CodeHParams(InvarianceHParams):
     categories: Annotated[int, Ge(2), Le(1000)] = 10
     continuous_codes: Annotated[int, Ge(1), Le(16)] = 2
     noise_size: Size = 12
     category_weight: NotNegative = 1.0
     continuous_weight: NotNegative = 2.0
     noise_weight: NotNegative = 1.3  # a generator whose noise is read back cannot ignore it
-    # Of the information between the categories of a real image and of a moved copy.
-    invariance_weight: NotNegative = 8.0
-    max_shift: BelowOne = 0.1
-    max_rotation: Annotated[float, Ge(0), Le(180)] = 25.0
-    max_zoom: BelowOne = 0.2
 
 
 class Verdict(NamedTuple):
@@ -52,6 +52,7 @@ class Verdict(NamedTuple):
     categories: tf.Tensor  # logits [B, categories]
     codes: tf.Tensor  # [B, continuous codes]
     noise: tf.Tensor  # [B, noise]
+    embedding: tf.Tensor  # [B, size], which only helps it to learn
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,15 +119,16 @@ class CodeReader(Head, name="codes"):
             sums = _sums(probabilities, game.images, latent.category, drawn)
             return Loss(both, count, sums)
         if hparams.invariance_weight:
-            moves = {"shift": hparams.max_shift, "rotation": hparams.max_rotation}
-            moved = augment(game.images, **moves, zoom=hparams.max_zoom, flip=False)
-            shared = _shared_information(probabilities, tf.nn.softmax(game.judge(moved).categories))
-            sides[DISCRIMINATOR] -= head.gradient_only(hparams.invariance_weight * shared)
+            again = game.judge(altered(game.images, hparams))
+            apart = contrastive_loss(real.embedding, again.embedding)
+            apart -= shared_information(probabilities, tf.nn.softmax(again.categories))
+            apart += hparams.balance_weight * balancing_loss(real.categories, again.categories)
+            sides[DISCRIMINATOR] += head.gradient_only(hparams.invariance_weight * apart)
         each = [Side([scope], loss, count, hparams) for scope, loss in sides.items()]
         return Loss(both, count, sides=each)
 
     def signatures(self, game: Adversaries, hparams: CodeHParams) -> dict[str, Signature]:
-        _, categories, codes, _ = game.verdict
+        _, categories, codes, *_ = game.verdict
         names = tf.constant([str(number) for number in range(hparams.categories)])
         label = tf.gather(names, tf.argmax(categories, 1))
         outputs = {"label": label, "probabilities": tf.nn.softmax(categories), "codes": codes}
@@ -202,14 +204,6 @@ def codes_by_row(outputs: Arrays, columns: Columns) -> list[Json]:
         {"label": label, "probabilities": {str(n): p for n, p in enumerate(each)}, "codes": codes}
         for label, each, codes in zip(*parts, strict=True)
     ]
-
-
-def _shared_information(one: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
-    """Between two sets of probabilities [B, categories], over the batch (Ji et al., 2019)."""
-    joint = tf.matmul(one, other, transpose_a=True)
-    joint = tf.math.divide_no_nan(joint + tf.transpose(joint), 2 * tf.reduce_sum(joint))
-    logs = tf.math.log(tf.reduce_sum(joint, axis=1) + _TINY)
-    return tf.reduce_sum(joint * (tf.math.log(joint + _TINY) - logs - logs[:, tf.newaxis]))
 
 
 def _sums(

@@ -27,6 +27,8 @@ from zoo.layers.normalisation import batch_norm
 from zoo.layers.variables import constant, glorot, variable
 from zoo.models import Model
 
+_EMBEDDING_SIZE = 32
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class InfoGanHParams(CodeHParams):
@@ -36,13 +38,13 @@ class InfoGanHParams(CodeHParams):
     image_size: Size | None = None  # None: the images' own, with the longer side at most 64
 
     batch_size: int = 64
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
     beta1: float = 0.5
     lr_decay: Decay = "cosine"
     clip_threshold: float = 100.0
     ema_decay: float = 0.99
     dropout: float = 0.5
-    default_epochs: float = 6.0
+    default_epochs: float = 5.0
     min_steps: int = 2000
 
     def __post_init__(self) -> None:
@@ -103,7 +105,7 @@ def discriminator(
     q = normalised(dense(x, hparams.hidden_size, "dense", bias=False), "norm2")
     q = normalised(dense(q, hparams.hidden_size // 2 or 1, "q", bias=False), "norm3")
     x = dropout(x, hparams.dropout, training, "generated" if of_real else "real")
-    sizes = [hparams.categories, hparams.continuous_codes, hparams.noise_size]
+    sizes = [hparams.categories, hparams.continuous_codes, hparams.noise_size, _EMBEDDING_SIZE]
     codes = tf.split(dense(q, sum(sizes), "logits"), sizes, axis=1)
     return Verdict(dense(x, 1, "real"), *codes), inputs
 

@@ -212,9 +212,9 @@ MODEL = Model(
     hparams=Seq2SeqHParams,
     hparams_sets={
         "tiny": {"embedding_size": 16, "units": [24], "decoder_units": 48, "attention_size": 24,
-                 "learning_rate": 0.03, "dropout": 0.05, "lr_decay": "constant", "ema_decay": 0.9,
+                 "learning_rate": 0.03, "dropout": 0.0, "lr_decay": "constant", "ema_decay": 0.9,
                  "warmup_fraction": None, "min_steps": 300, "default_epochs": 10,
-                 "weight_decay": 0, "word_dropout": 0.05},
+                 "weight_decay": 0, "word_dropout": 0.03, "batch_size": 64},
         "t5": {"pretrained": "google-t5/t5-small"},
     },
     defaults_for=defaults_for,

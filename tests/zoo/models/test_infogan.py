@@ -7,7 +7,7 @@ from PIL import Image
 from sklearn.metrics import mutual_info_score
 
 from tests.commands import checkpoint, evaluate, refusal, zoo
-from zoo.heads import codes
+from zoo.layers.invariance import shared_information
 
 pytestmark = pytest.mark.xdist_group("infogan")
 
@@ -48,7 +48,7 @@ def test_information_is_that_of_the_predictions(run):
 
 def test_the_information_between_views_is_scikit_learns():
     one, other = np.random.default_rng(0).integers(4, size=(2, 50))
-    found = codes._shared_information(tf.one_hot(one, 4), tf.one_hot(other, 4))
+    found = shared_information(tf.one_hot(one, 4), tf.one_hot(other, 4))
     assert float(found) == pytest.approx(
         mutual_info_score([*one, *other], [*other, *one]), abs=1e-5
     )
