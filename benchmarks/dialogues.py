@@ -37,7 +37,7 @@ def cosines(rows: list[dict[str, Any]], scratch: Path) -> np.ndarray:
         flags = [f"--model_dir={run}", f"--data={texts}", "--embed"]
         printed = zoo("predict", flags, scratch / "cache")
         vectors.append([json.loads(line)["embedding"] for line in printed.splitlines()])
-    return np.asarray(np.sum(np.multiply(*vectors), axis=1))
+    return np.asarray(np.sum(np.array(vectors[0]) * vectors[1], axis=1))
 
 
 def main() -> None:

@@ -33,8 +33,7 @@ def main() -> None:
             seconds = timed("train", ["--model=infogan", data, f"--seed={seed}"], run)
             printed = zoo("predict", [data, f"--model_dir={run}"], Path(scratch, "cache"))
             categories = [int(json.loads(line)["label"]) for line in printed.splitlines()]
-            counts = np.zeros((10, 10))
-            np.add.at(counts, (categories, digits), 1)
+            counts = np.bincount(10 * np.array(categories) + digits, minlength=100).reshape(10, 10)
             scores.append(counts[linear_sum_assignment(-counts)].sum() / len(digits))
             print(f"seed {seed}: {scores[-1]:.2%} in {seconds:.0f} s", flush=True)
     print(f"median: {statistics.median(scores):.2%}")

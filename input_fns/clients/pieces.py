@@ -5,6 +5,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -160,7 +161,7 @@ def each_alone(
     encode: Callable[[Columns], Columns],
 ) -> Columns:
     """Each of several texts is encoded by itself. The names of its inputs start with its role."""
-    found = {}
+    found: dict[str, Any] = {}
     for role, column in texts.items():
         cells = [rewritten(cell, rules.get(role, ())) for cell in columns[column]]
         found |= {f"{role}_{name}": values for name, values in encode({"text": cells}).items()}

@@ -57,7 +57,7 @@ class GraphSource(Source):
         options = dataclasses.replace(options, id_column=ids, ignore_columns=ignored)
         layout = self._table(ids, options).survey(wanted)
         warnings = layout.warnings
-        if (split := names.find("split")) in (column.name for column in layout.inputs):
+        if (split := names.find("split")) in [column.name for column in layout.inputs]:
             advice = f"if it gives the parts, pass {flag('split_column', str(split))}"
             warnings += (f"column {shown(split)} is an input, and every label is learnt; {advice}",)
         graph = Column(ids, KIND), Column(neighbours, KIND)

@@ -50,6 +50,8 @@ def test_it_learns(case):
     score = evaluate(case.folder, case.test_data)[metric]
     if metric == "perplexity":
         assert score < outcomes(case) / 8
+    elif metric == "exact_match":  # of words that it has never seen
+        assert score > 0.3
     elif metric == "rmse":
         assert score < case.run.schema.target.fitted.deviation * 0.75
     else:

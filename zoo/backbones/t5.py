@@ -45,22 +45,26 @@ class T5(Backbone, name="t5"):
             distances = f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias"
             found |= table(f"backbone/{side}_distances", distances)
             found |= as_it_is(f"backbone/{ours}", f"{side}.final_layer_norm", scale="weight")
-        inner = ("wi_0", "wi_1") if self.is_gated else ("wi",)
         for block in range(self.blocks):
-            in_decoder = block >= self.encoder_blocks
-            theirs = f"decoder.block.{block - self.encoder_blocks}" if in_decoder else ""
-            parts = [
-                ("attention", "SelfAttention", {"query": "q", "keys": "kv", "output": "o"}),
-                *[("source", "EncDecAttention", {"query": "q", "keys": "kv", "output": "o"})]
-                * in_decoder,
-                ("feed_forward", "DenseReluDense", {"intermediate": inner, "output": ("wo",)}),
-            ]
-            for number, (part, module, kernels) in enumerate(parts):
-                ours = f"backbone/layer{block + 1}/{part}"
-                layer = f"{theirs or f'encoder.block.{block}'}.layer.{number}"
-                found |= as_it_is(f"{ours}/norm", f"{layer}.layer_norm", scale="weight")
-                for name, each in kernels.items():
-                    found |= linear(f"{ours}/{name}", *(f"{layer}.{module}.{one}" for one in each))
+            found |= self._sources_of_block(block)
+        return found
+
+    def _sources_of_block(self, block: int) -> WeightSources:
+        attention = {"query": ["q"], "keys": ["k", "v"], "output": ["o"]}
+        wide = {"intermediate": ["wi_0", "wi_1"] if self.is_gated else ["wi"], "output": ["wo"]}
+        parts = [
+            ("attention", "SelfAttention", attention),
+            ("feed_forward", "DenseReluDense", wide),
+        ]
+        theirs, found = f"encoder.block.{block}", WeightSources()
+        if block >= self.encoder_blocks:
+            theirs = f"decoder.block.{block - self.encoder_blocks}"
+            parts.insert(1, ("source", "EncDecAttention", attention))
+        for number, (part, module, kernels) in enumerate(parts):
+            ours, layer = f"backbone/layer{block + 1}/{part}", f"{theirs}.layer.{number}"
+            found |= as_it_is(f"{ours}/norm", f"{layer}.layer_norm", scale="weight")
+            for name, each in kernels.items():
+                found |= linear(f"{ours}/{name}", *(f"{layer}.{module}.{one}" for one in each))
         return found
 
     def learning_rate(self, hparams: TuningHParams) -> float:

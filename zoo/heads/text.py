@@ -97,7 +97,8 @@ class Writer(Head, name="text"):
 
         def bleu(weights: np.ndarray) -> float:
             sums = np.rint(weights @ counts).astype(int).tolist()
-            return float(BLEU.compute_bleu(sums[:4], sums[4:8], *sums[8:], "exp").score / 100)
+            found = BLEU.compute_bleu(sums[:4], sums[4:8], sums[8], sums[9], "exp")
+            return float(found.score / 100)
 
         return {"exact_match": head.ratio_of([_match(*pair) for pair in pairs]), "bleu": bleu}
 

@@ -173,10 +173,10 @@ def by_t5(features: Tensors, text: SourcePieces, hparams: Seq2SeqHParams, mode: 
     logits = t5.logits(steps.pack(x))  # [N, pieces]
 
     def write() -> tuple[tf.Tensor, tf.Tensor]:
-        beams = for_each_beam((memory, present), hparams.beam_width)
+        beam_memory, beam_present = for_each_beam((memory, present), hparams.beam_width)
 
         def step(last: tf.Tensor, past: Any) -> tuple[tf.Tensor, Any]:
-            x, past = t5.decode(last[:, tf.newaxis], *beams, past)
+            x, past = t5.decode(last[:, tf.newaxis], beam_memory, beam_present, past)
             return tf.nn.log_softmax(t5.logits(x[:, 0])), past
 
         limit = tf.minimum(text.fitted.longest_target + 2 * features["length"], hparams.max_length)

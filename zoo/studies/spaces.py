@@ -89,7 +89,7 @@ def _dimension(name: str, given: Any, kind: Any) -> Range | list[Any]:
 def to_yaml(spaces: Mapping[str, Space]) -> str:
     """Text that `--space` reads back."""
     content = dump(spaces if len(spaces) > 1 else next(iter(spaces.values())))
-    style = {"default_flow_style": None, "allow_unicode": True, "sort_keys": False}
+    style: dict[str, Any] = {"default_flow_style": None, "allow_unicode": True, "sort_keys": False}
     return str(yaml.safe_dump(content, width=999, **style))
 
 

@@ -42,6 +42,7 @@ class TextSurvey:
 
     source: str
     name: str
+    kind = "text"
     _answers: int = 0
     _blank: CellCount = dataclasses.field(default_factory=CellCount)
 
@@ -61,7 +62,7 @@ class TextSurvey:
         blank = self._blank
         warnings = [labels.left_out(blank.count, blank.where)] if blank.count else []
         note = f"writing {shown(self.name)}"
-        return LabelFinding(LabelColumn(self.name, "text"), note, warnings, self._answers)
+        return LabelFinding(LabelColumn(self.name, self.kind), note, warnings, self._answers)
 
 
 def start(

@@ -110,8 +110,8 @@ def answers(
 ) -> np.ndarray:
     """Objects [N]: each row's label as `Rows` has it, or None where it is missing."""
     if column.kind == "text":
-        texts = written_texts(chunk, name)
-        return np.where(texts == "", np.array(None), texts)
+        written = written_texts(chunk, name)
+        return np.where(written == "", np.array(None), written)
     renamed = renaming(options.label_map, column.is_verbatim)
     found, indices = read(chunk, name, column.is_verbatim)
     if column.kind == "multilabel":
@@ -130,7 +130,7 @@ def answers(
 
 def written_texts(chunk: Chunk, name: str | None) -> np.ndarray:
     """Objects [N]. Only a blank cell is missing, since NA or null may be the text."""
-    if name not in chunk.columns:
+    if name is None or name not in chunk.columns:
         return np.full(len(chunk), "", object)
     return cells.to_numpy(cells.tidy(chunk.strings(name)))
 
