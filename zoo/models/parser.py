@@ -91,7 +91,7 @@ def network(features: Tensors, schema: Schema, hparams: ParserHParams, mode: str
     # That of a relation is [dependent, 1] U [head, 1], with another U for each.
     size, count = hparams.relation_size, len(schema.target.labels)
     dependents, candidates = view(size, "relation_dependent"), as_heads(size, "relation_head")
-    kernel = variable("relations/kernel", [size + 1, count * (size + 1)], zeros)
+    kernel = variable("logits/relations", [size + 1, count * (size + 1)], zeros)
     forms = tf.reshape(matmul(_with_one(dependents), kernel), [-1, count, size + 1])
 
     def relations(heads: tf.Tensor) -> tf.Tensor:

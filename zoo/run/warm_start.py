@@ -123,7 +123,9 @@ def _answers(run: Run) -> Any:
     target, columns = run.schema.target, run.schema.layout.targets
     has_numbers = any(one.kind == "regression" for one in columns)
     scale = (target.fitted, run.hparams.regression_loss) if has_numbers else None
-    return target.labels, [(one.name, one.kind, sorted(one.counts)) for one in columns], scale
+    each = [(one.name, one.kind, sorted(one.counts)) for one in columns]
+    tagging = run.schema.layout.tagging
+    return target.labels, each, scale, tagging and tagging.types
 
 
 def _briefly(names: Iterable[str]) -> str:
