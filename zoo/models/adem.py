@@ -24,27 +24,35 @@ from zoo.backbones.encoder import EncoderHParams, encode
 from zoo.bridge.estimator import ModeKeys
 from zoo.heads.head import Hidden
 from zoo.heads.model_fn import with_head
-from zoo.hparams import Optimizer
+from zoo.hparams import Optimizer, VariableGroup
 from zoo.hparams.space import Space, around, of_the_update
+from zoo.hparams.train_op import Clip
 from zoo.hparams.validation import NotNegative
 from zoo.layers.frozen import from_cache
 from zoo.layers.variables import constant, variable
 from zoo.models import Model
 
 _SPREAD = 0.2  # about that of the cosines between sentences
-_PACE = 4.0
+# An encoder that learns needs Adam, which moves every entry of the matrices at its full rate.
+_TUNING = {
+    "optimizer": "adam",
+    "learning_rate": 0.02,
+    "clip": "global_norm",
+    "groups": (VariableGroup(pattern="context|reference", learning_rate_factor=0.01),),
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AdemHParams(EncoderHParams):
-    l1: NotNegative = 1e-4
+    l1: NotNegative = 2e-4
     context_turns: Annotated[int, Ge(1), Le(100)] = 1  # the last lines of the context
 
     encoder_learning_rate: NotNegative = 1e-3  # if it learns; a checkpoint has its own
 
     tune_blocks: Blocks = 0
-    optimizer: Optimizer = "adam"
-    learning_rate: float = 0.02
+    optimizer: Optimizer = "momentum"
+    learning_rate: float = 4e-3
+    clip: Clip = "none"
     dropout: float = 0.0
     attention_dropout: float = 0.0
     default_epochs: float = 10.0
@@ -52,8 +60,9 @@ class AdemHParams(EncoderHParams):
 
     def defaults_with(self, backbone: Backbone | None) -> Mapping[str, Any]:
         if backbone is None:
-            return {"tune_blocks": "all"}
-        return {"encoder_learning_rate": backbone.learning_rate(self)}
+            return {**_TUNING, "tune_blocks": "all"}
+        rate = backbone.learning_rate(self)
+        return {} if self.is_frozen else {**_TUNING, "encoder_learning_rate": rate}
 
     def for_examples(self, examples: int) -> "AdemHParams":
         return at_own_rate(super().for_examples(examples), Bert.scope, self.encoder_learning_rate)
@@ -80,10 +89,9 @@ def network(features: Tensors, schema: Schema, hparams: AdemHParams, mode: str) 
     context, reference, response = tf.split(from_cache(features, vectors), len(ROLES), axis=1)
     size, terms, penalty = response.shape[1], [], 0.0
     for name, other in (("context", context), ("reference", reference)):
-        # The matrix less the identity, scaled so that it learns at the pace of the head. Its last
-        # row meets a constant, and so rates the response by itself.
-        change = variable(f"{name}/kernel", [size + 1, size], constant(0.0)) * (_PACE / size)
-        mapped = other + tf.pad(other, [[0, 0], [0, 1]], constant_values=_PACE) @ change
+        # The matrix less the identity. Its last row meets a 1, and so rates the response alone.
+        change = variable(f"{name}/kernel", [size + 1, size], constant(0.0))
+        mapped = other + tf.pad(other, [[0, 0], [0, 1]], constant_values=1) @ change
         terms.append(tf.reduce_sum(mapped * response, axis=1))
         penalty += hparams.l1 * tf.reduce_sum(tf.abs(change))
     return Hidden(tf.stack(terms, axis=1) / _SPREAD, penalty=penalty, frozen=vectors)

@@ -32,8 +32,8 @@ def test_its_score_is_the_papers_two_terms_over_the_encoder_of_transformers(tmp_
 
     w, response, terms = checkpoint(run, 30), vectors("reply"), []
     for name, column in (("context", "said"), ("reference", "good")):
-        *change, own = w[f"{name}/kernel"] * 4 / 16
-        terms.append(np.sum((vectors(column) @ (np.eye(16) + change) + 4 * own) * response, axis=1))
+        *change, own = w[f"{name}/kernel"]
+        terms.append(np.sum((vectors(column) @ (np.eye(16) + change) + own) * response, axis=1))
     labels = read_json(run, "config.json")["schema"]["target"]["fitted"]
     scaled = np.transpose(terms) / 0.2 @ w["logits/kernel"][:, 0] + w["logits/bias"][0]
     expected = scaled * labels["deviation"] + labels["mean"]
