@@ -24,12 +24,12 @@ _UNITS, _BATCH, _GOAL = (256, 256), 2048, 0.02
 _CHECK_EVERY, _MOST_UPDATES = 5, 1000
 _GRIDS: dict[str, dict[str, list[Any]]] = {
     "momentum": {
-        "momentum": [0.95, 0.9, 0.98],
-        "learning_rate": [0.4, 0.2, 0.8, 0.1],
+        "momentum": [0.98, 0.95, 0.9, 0.99],
+        "learning_rate": [0.1, 0.2, 0.4, 0.8, 0.05],
         "nesterov": [True],
     },
     "adam": {"learning_rate": [0.008, 0.004, 0.016, 0.002]},
-    "kfac": {"learning_rate": [0.03, 0.01, 0.1], "kfac_damping": [1e-2, 1e-3, 1e-1]},
+    "kfac": {"learning_rate": [0.01, 0.03, 0.1, 0.003], "kfac_damping": [1e-3, 1e-2, 1e-4]},
 }
 
 

@@ -107,21 +107,17 @@ class Writer(Head, name="text"):
         size = self.schema.evaluation_batch_size(1)
         batches = self.schema.order().evaluation_batches(data.shards, size)
         stored = head.joined({k: v.numpy() for k, v in batch.items()} for batch in batches)
-        said = head.joined(predict(["text", "confidence"]))
-        texts = [
-            [one.decode() for one in x] for x in (said["text"], self.schema.target.encode(stored))
-        ]
-        wrong = (
-            at for at in np.argsort(-said["confidence"]) if not _match(*(x[at] for x in texts))
-        )
+        true, said = self.schema.target.encode(stored), head.joined(predict(["text", "confidence"]))
+        pairs = [(a.decode(), b.decode()) for a, b in zip(said["text"], true, strict=True)]
+        wrong = [at for at in np.argsort(-said["confidence"]) if not _match(*pairs[at])]
         return [
             {
-                "predicted": texts[0][at],
-                "label": texts[1][at],
+                "predicted": pairs[at][0],
+                "label": pairs[at][1],
                 "probability": float(said["confidence"][at]),
                 **self.schema.show({name: values[at] for name, values in stored.items()}),
             }
-            for at, _ in zip(wrong, range(head.MOST_MISTAKES), strict=False)
+            for at in wrong[: head.MOST_MISTAKES]
         ]
 
     def report_sections(self, best: Json, mistakes: list[Json] | None) -> list[Markup | None]:

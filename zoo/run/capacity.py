@@ -73,7 +73,8 @@ def check_training(request: TrainRequest, run: Run, feed: Feed) -> None:
             return estimator.model_fn(*batch, ModeKeys.TRAIN, estimator.config)
 
         footprint = Footprint(lambda: feed.input_fn(trial, 0)(), build, limit)
-        return footprint.bytes(hparams.batch_size / rows, may_run=_is_on_this_cpu(request))
+        factor = 1 if feed.training.graph else hparams.batch_size / rows  # a graph comes whole
+        return footprint.bytes(factor, may_run=_is_on_this_cpu(request))
 
     def need(limit: float) -> float:
         sizes = _sizes(hparams)
