@@ -73,7 +73,11 @@ class GcnHParams(HParams):
 
 def defaults_for(layout: Layout, hparams: GcnHParams) -> Mapping[str, Any]:
     """Every step computes the whole graph, so it may as well learn from every label."""
-    return {"batch_size": min(layout.rows, 100_000), "min_steps": 750 if hparams.agreement else 300}
+    return {
+        "batch_size": min(layout.rows, 100_000),
+        "min_steps": 750 if hparams.agreement else 300,
+        "l2": float(f"{0.32 / max(layout.rows, 640):.2g}"),  # a prior, which many labels outweigh
+    }
 
 
 def convolved(
