@@ -47,6 +47,8 @@ class GraphSource(Source):
         names = next((chunk.names for chunk in self._nodes.chunks()), None)
         if names is None:
             raise DataError(f"{where}: has no rows of data")
+        if self._edges and not self._targets:
+            raise DataError(f"{self._edges.where}: has no edges; check that it is the right file")
         if (ids := names.find(*([options.id_column] if options.id_column else _IDS))) is None:
             raise DataError(
                 f"{where}: needs a column of the nodes' ids; name one of {listed(names.all)} with "

@@ -157,3 +157,11 @@ def test_a_split_column_also_parts_a_plain_table(tmp_path):
         evaluate(tmp_path / "run", made_up.write_rows(tmp_path / "b.csv", unsplit))["examples"]
         == 150
     )
+
+
+@pytest.mark.parametrize("text", ["", "source,target\n"])
+def test_training_refuses_a_table_without_edges(text, tmp_path):
+    given = files(tmp_path, *graph())
+    given["edges"].write_text(text)
+    said = refusal("train", model="gcn", **given, id_column="name", model_dir=tmp_path / "run")
+    assert "edges.csv: has no edges" in said

@@ -268,7 +268,7 @@ def test_sentences_to_tag_may_come_in_any_form(tmp_path, content, wanted, caplog
         ("".join(f"a t{n}\n" for n in range(2001)), {}, "limit of 2,000 different tags"),
         (CLEAN, {"label_column": "ner"}, "has no column 'ner' for --label_column"),
         (CLEAN, {"column_names": ("a", "b")}, "has 3 columns, but their names are"),
-        (CLEAN, {"format": "xml"}, "a tagger reads conll"),
+        (CLEAN, {"format": "xml"}, "this model reads conll"),
         (CONLLU.replace("\tobj", ""), {}, "line 5: has 9 columns where CoNLL-U has 10"),
         (json_lines(tokens=TOKENS, tags=TAGS[::-1]), {}, "line 1: has 4 tokens but 5 of 'tags'"),
         (json_lines(text=["Ada ran"], label=["x"]), {}, "line 1: has 2 tokens but 1 of 'label'"),
