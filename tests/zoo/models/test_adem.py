@@ -21,7 +21,8 @@ def test_its_score_is_the_papers_two_terms_over_the_encoder_of_transformers(tmp_
     transformers = pytest.importorskip("transformers")
     source, rows, run = random_checkpoints.save("bert", tmp_path), dialogues(), tmp_path / "run"
     data = made_up.write_json_lines(tmp_path / "a.jsonl", rows)
-    flags = {"hparams": f"pretrained={source}", "train_steps": 30, "eval_every": 30}
+    hparams = f"pretrained={source},optimizer=adam,groups=[]"  # so the matrices move far
+    flags = {"hparams": hparams, "train_steps": 30, "eval_every": 30}
     assert "--model=adem" in zoo("train", data=data, **NAMES, **flags, model_dir=run).err
     encoder = transformers.AutoModel.from_pretrained(source).requires_grad_(False)
 
@@ -38,8 +39,8 @@ def test_its_score_is_the_papers_two_terms_over_the_encoder_of_transformers(tmp_
     scaled = np.transpose(terms) / 0.2 @ w["logits/kernel"][:, 0] + w["logits/bias"][0]
     expected = scaled * labels["deviation"] + labels["mean"]
     said = [one["value"] for one in library.load(run).predict(rows)]
-    assert np.std(said) > 1e-3
-    np.testing.assert_allclose(said, expected, atol=1e-4)
+    assert np.std(said) > 2e-4
+    np.testing.assert_allclose(said, expected, atol=2e-5)
 
 
 @pytest.mark.slow
