@@ -1,17 +1,11 @@
 """Made-up sentences of news, with their people, places and organisations marked."""
 
-import json
 import random
 
-import numpy as np
-
-from input_fns.sources.samples import pick, rows_of
+from input_fns.sources.samples import pick
+from input_fns.sources.samples.sentences import COUNT, SentenceSample
 from input_fns.sources.source import Part, ReaderOptions
-from input_fns.sources.stream import digest_of
-from input_fns.sources.tagged.sentence import Sentence
-from input_fns.sources.tagged.source import TaggedSource
 
-_COUNT = 1500
 _TEMPLATES = (
     "{PER} joined {ORG} {time} .",
     "{ORG} opens an office in {LOC} {time} .",
@@ -39,27 +33,19 @@ _NAMES = {
 }
 
 
-class Entities(TaggedSource):
+class Entities(SentenceSample):
     description = (
-        f"{_COUNT:,} made-up sentences with people, places and organisations (from Estimator "
+        f"{COUNT:,} made-up sentences with people, places and organisations (from Estimator "
         "Zoo's own templates; not real data)"
     )
 
     def __init__(self, options: ReaderOptions, part: Part) -> None:
-        generator = random.Random(0)
-        examples: dict[str, dict[str, list[str]]] = {}  # none comes twice, so none is in both parts
-        while len(examples) < _COUNT:
-            columns = _fill(pick(_TEMPLATES, generator), generator)
-            examples.setdefault(" ".join(columns["tokens"]), columns)
-        every = list(examples.values())
-        chosen = [every[row] for row in rows_of(part, np.zeros(_COUNT))]
-        where = "sample:entities"
         super().__init__(
-            "made-up-entities",
-            where,
-            lambda *_: (Sentence(where, f"row {n}", "lists", c) for n, c in enumerate(chosen, 1)),
-            lambda: digest_of(json.dumps(chosen)),
+            "entities",
+            lambda generator: _fill(pick(_TEMPLATES, generator), generator),
+            "lists",
             options,
+            part,
         )
 
 

@@ -1,19 +1,13 @@
 """Made-up English sentences, with dependency trees in the style of Universal Dependencies."""
 
 import dataclasses
-import json
 import random
 from collections.abc import Iterator
 
-import numpy as np
-
-from input_fns.sources.samples import pick, rows_of
+from input_fns.sources.samples import pick
+from input_fns.sources.samples.sentences import COUNT, SentenceSample
 from input_fns.sources.source import Part, ReaderOptions
-from input_fns.sources.stream import digest_of
-from input_fns.sources.tagged.sentence import Sentence
-from input_fns.sources.tagged.source import TaggedSource
 
-_COUNT = 1500
 _WORDS = {
     "DET": "a|the|this|every",
     "ADJ": "old|small|quiet|clever|grey|busy",
@@ -39,27 +33,15 @@ class _Word:
         yield from (pair for one in self.after for pair in one.in_order(self))
 
 
-class Trees(TaggedSource):
+class Trees(SentenceSample):
     description = (
-        f"{_COUNT:,} made-up sentences with dependency trees (from Estimator Zoo's own grammar; "
+        f"{COUNT:,} made-up sentences with dependency trees (from Estimator Zoo's own grammar; "
         "not real data)"
     )
 
     def __init__(self, options: ReaderOptions, part: Part) -> None:
-        generator = random.Random(0)
-        examples: dict[str, dict[str, list[str]]] = {}  # none comes twice, so none is in both parts
-        while len(examples) < _COUNT:
-            columns = _columns(_clause(generator))
-            examples.setdefault(" ".join(columns["form"]), columns)
-        every = list(examples.values())
-        chosen = [every[row] for row in rows_of(part, np.zeros(_COUNT))]
-        where = "sample:trees"
         super().__init__(
-            "made-up-trees",
-            where,
-            lambda *_: (Sentence(where, f"row {n}", "conllu", c) for n, c in enumerate(chosen, 1)),
-            lambda: digest_of(json.dumps(chosen)),
-            options,
+            "trees", lambda generator: _columns(_clause(generator)), "conllu", options, part
         )
 
 
