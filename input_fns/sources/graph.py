@@ -27,10 +27,6 @@ _IDS = ("id", "node", "node_id")
 _ENDS = (("source", "src", "from"), ("target", "dst", "to"))
 
 
-def is_graph(layout: Layout) -> bool:
-    return any(column.kind == KIND for column in layout.inputs)
-
-
 class GraphSource(Source):
     def __init__(self, nodes: TableSource, part: Part) -> None:
         self.name, self.description, self._nodes = nodes.name, nodes.description, nodes
