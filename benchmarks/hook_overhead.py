@@ -105,7 +105,7 @@ def _run(race: Race, side: Side, request: Any, prepared: Any, with_hooks: bool) 
 
 
 def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
-    from zoo.run.feed import open_training_data
+    from zoo.run.cached_feed import open_training_data
     from zoo.run.preparation import set_up
     from zoo.run.request import TrainRequest
     from zoo.storage.folder import RunFolder

@@ -8,6 +8,7 @@ import dataclasses
 import math
 import statistics
 
+from hooks import signals
 from hooks.journal import Record
 from hooks.training_graph import layer_of
 
@@ -108,6 +109,8 @@ def dead_units(history: TrainingHistory) -> Finding | None:
 
 
 def diverging_loss(history: TrainingHistory) -> Finding | None:
+    if history.last(signals.ENVIRONMENT_STEPS) > 0:  # An agent's targets move as it learns.
+        return None
     start, now = history.first("window/median_loss"), history.last("window/median_loss")
 
     def stayed_above(limit: float, steps: int) -> bool:
@@ -211,6 +214,34 @@ def collapsed_generator(history: TrainingHistory) -> Finding | None:
     )
 
 
+def collapsed_entropy(history: TrainingHistory) -> Finding | None:
+    """A policy that has learnt may be as sure as it likes."""
+    latest = history.summaries[-3:]
+    returns = [s[signals.EPISODE_RETURN] for s in history.summaries if signals.EPISODE_RETURN in s]
+    if len(returns) < 4 or not all(_get(s, signals.RANDOMNESS) < 0.02 for s in latest):
+        return None
+    first, best, now = returns[0], max(returns), max(returns[-3:])
+    if now > first + 0.1 * max(abs(first), best - first):
+        return None
+    return Finding(
+        f"the policy has {latest[-1][signals.RANDOMNESS]:.1%} of its first randomness left, so it "
+        f"no longer explores, and the return is {returns[-1]:.3g} after {first:.3g} at the start",
+        "a higher entropy_weight, or a lower learning_rate",
+    )
+
+
+def diverging_q_values(history: TrainingHistory) -> Finding | None:
+    latest = history.summaries[-2:]
+    pairs = [(_get(s, signals.Q_VALUE), _get(s, signals.LARGEST_RETURN)) for s in latest]
+    if len(pairs) < 2 or not all(abs(value) > 2 * limit + 5 for value, limit in pairs):
+        return None
+    value, limit = pairs[-1]
+    return Finding(
+        f"the mean Q-value is {value:.3g}, and the rewards so far add up to at most {limit:.3g}",
+        "a lower learning_rate, a higher target_every or n_steps, and layer_norm=true",
+    )
+
+
 def starved_input(history: TrainingHistory) -> Finding | None:
     summaries = max(history.recent(2.0, of="window/seconds"), history.recent(20), key=len)
     seconds = sum(summary.get("window/seconds", 0) for summary in summaries)
@@ -261,5 +292,7 @@ CHECKS = {
     constant_clipping: "Clipping on nearly every step",
     overfitting: "Overfitting",
     collapsed_generator: "Collapsed generator",
+    collapsed_entropy: "Collapsed entropy",
+    diverging_q_values: "Diverging Q-values",
     starved_input: "The input pipeline starves the model",
 }

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from hooks import signals
 from hooks.scalars import ScalarWindow
 from hooks.training_monitor import Callback
 
@@ -86,7 +87,11 @@ class ProgressBar(Callback):
         if step <= self._first_step + 2:  # These steps build executors.
             self._timed_from = (now, step)
         self._status = f"loss {window.loss:.4g}"
-        if window.examples_per_second:
+        if taken := (gauges := window.gauges).get(signals.ENVIRONMENT_STEPS):
+            self._status = f"{taken:,.0f} environment steps"
+            if signals.EPISODE_RETURN in gauges:
+                self._status += f"  return {gauges[signals.EPISODE_RETURN]:.4g}"
+        elif window.examples_per_second:
             speed = window.examples_per_second
             self._status += f"  {speed:,.{0 if speed >= 10 else 2}f} examples/s"
         status = self._status + self._time_left(now, step)
@@ -97,7 +102,7 @@ class ProgressBar(Callback):
             self._next_line, self._written_step = now + _SECONDS_BETWEEN_LINES, step
 
     def on_evaluation(self, step: int, metrics: Mapping[str, float]) -> None:
-        counts = ("examples", "tokens", "unknown_tokens")
+        counts = ("examples", "tokens", "unknown_tokens", "episodes", "environment_steps")
         shown = [f"{name} {value:.4g}" for name, value in metrics.items() if name not in counts]
         write_line("  ".join([self._position(step), "evaluation:", *shown]))
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 from hooks.training_graph import TrainingGraph
 
 _SMOOTHING = 0.95  # per run
+_GAUGE = "gauge:"
 _NORMS = ("norm_before_clipping", "norm_after_clipping")
 _FROM_UPDATE = ("closes_step", "learning_rate", *_NORMS, "clipped", "skipped")
 
@@ -21,7 +22,7 @@ def scalar_tensors(graph: TrainingGraph) -> dict[str, tf.Tensor]:
     for name in _FROM_UPDATE:
         if (tensor := getattr(graph.update, name, None)) is not None:
             tensors[name] = _mean(tensor)
-    return tensors
+    return tensors | {_GAUGE + name: _mean(tensor) for name, tensor in graph.gauges.items()}
 
 
 def _mean(*tensors: tf.Tensor) -> tf.Tensor:
@@ -37,6 +38,7 @@ class ScalarWindow:
         self._loss_sums = {name: 0.0 for name in names if name.startswith("loss/")}  # decaying
         self._loss_weight = 0.0
         self.examples_per_second: float | None = None
+        self._latest: Scalars = {}
         self._clear()
 
     def _clear(self) -> None:
@@ -52,7 +54,13 @@ class ScalarWindow:
             return self._runs[-1]["loss/total"]
         return self._loss_sums["loss/total"] / (self._loss_weight or math.nan)
 
+    @property
+    def gauges(self) -> Scalars:
+        found = (item for item in self._latest.items() if item[0].startswith(_GAUGE))
+        return {name.removeprefix(_GAUGE): value for name, value in found if math.isfinite(value)}
+
     def add(self, run: Scalars, closes_step: bool) -> None:
+        self._latest = run
         self._runs.append(run)
         if closes_step:
             self.step_ends.append(len(self._runs))
@@ -70,7 +78,7 @@ class ScalarWindow:
             self.examples_per_second = self._batch_size * self._timed_runs / self._seconds
 
     def close(self) -> Scalars:
-        summary = {**self._losses(), **self._updates(), **self._speed()}
+        summary = {**self._losses(), **self._updates(), **self._speed(), **self.gauges}
         self._clear()
         return summary
 

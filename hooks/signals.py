@@ -10,7 +10,15 @@ import tensorflow as tf
 _LOSSES = ("hooks", "losses")
 _ACTIVATIONS = ("hooks", "activations")
 _UPDATES = ("hooks", "updates")
+_GAUGES = ("hooks", "gauges")
 FIXED_WEIGHTS = ("hooks", "fixed weights")  # made untrainable, so that no train op knows of them
+
+# The gauges of an agent, which the progress bar and the doctor know.
+ENVIRONMENT_STEPS = "environment/steps"
+EPISODE_RETURN = "environment/episode_return"  # the mean of the latest episodes of training
+LARGEST_RETURN = "environment/largest_return"  # discounted, that the rewards so far could add up to
+RANDOMNESS = "agent/randomness"  # of its policy: 1 at the start, and 0 with no entropy left
+Q_VALUE = "agent/q_value"  # the mean over a batch
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
@@ -44,6 +52,11 @@ def record_loss(name: str, value: tf.Tensor) -> None:
     tf.compat.v1.add_to_collection(_LOSSES, (name, value))
 
 
+def record_gauge(name: str, value: tf.Tensor) -> None:
+    """Records any other number. Each summary has its latest value, if that is finite."""
+    tf.compat.v1.add_to_collection(_GAUGES, (name, value))
+
+
 def record_activation(name: str, values: tf.Tensor, *, rectified: bool = False) -> None:
     tf.compat.v1.add_to_collection(_ACTIVATIONS, Activation(name, values, rectified))
 
@@ -54,6 +67,10 @@ def record_update(update: Update) -> None:
 
 def losses() -> list[tuple[str, tf.Tensor]]:
     return list(tf.compat.v1.get_collection(_LOSSES))
+
+
+def gauges() -> dict[str, tf.Tensor]:
+    return dict(tf.compat.v1.get_collection(_GAUGES))
 
 
 def activations() -> list[Activation]:

@@ -20,7 +20,7 @@ from input_fns.sources.tagged.tag_set import TagSet
 from zoo.backbones.encoder import EncoderHParams
 from zoo.heads.head import DEFAULT_SIGNATURE
 from zoo.run import optimisation
-from zoo.run.feed import open_training_data
+from zoo.run.cached_feed import open_training_data
 from zoo.run.preparation import Prepared, set_up
 from zoo.run.request import TrainRequest
 from zoo.serving.servable import Servable
@@ -41,7 +41,9 @@ def job_for_peers(prepared: Prepared, most_batches: int = 500) -> Job:
     run, hparams = prepared.run, prepared.run.hparams
     if hparams.optimizer not in ("adam", "adamw") or hparams.clip != "global_norm":
         raise ValueError("the peers know only Adam, with clipping by the global norm")
-    input_fn = training_input_fn(prepared.feed.training, run.schema, batch_size=hparams.batch_size)
+    input_fn = training_input_fn(
+        prepared.cached.training, run.schema, batch_size=hparams.batch_size
+    )
     count = min(most_batches, math.ceil(hparams.steps_for(run.schema.examples)))
     batches = []
     for features, labels in input_fn().take(count).as_numpy_iterator():

@@ -77,6 +77,13 @@ def read_list(cell: Any, *, rules: Rules, size: int) -> list[float]:
     return list(values or [math.nan] * size)
 
 
+def read_array(cell: Any, *, rules: Rules, shape: Sequence[int]) -> np.ndarray:
+    values = np.ravel(numbers_in(cell, rules) if isinstance(cell, str) else np.array(cell, float))
+    if values.size != math.prod(shape) or not np.isfinite(values).all():
+        raise ValueError(f"must have {math.prod(shape)} finite numbers")
+    return values.reshape(shape)
+
+
 def read_text(cell: Any, *, rules: Rules) -> str:
     return unicodedata.normalize("NFC", rewritten(as_text(cell), rules))
 

@@ -25,6 +25,9 @@ def _reader(column: Column, layout: Layout) -> Step:
     decimal = layout.style.decimal
     if column.kind in ("image", "tensor"):
         return step(cells.unchanged)
+    if column.kind == "observation":
+        rules = rules_for_python(rewrites.of_lists(decimal))
+        return step(cells.read_array, rules=rules, shape=column.shape)
     if column.kind == "tokens":
         is_running = has_offsets(layout) and column == layout.inputs[0]
         return step(cells.read_running_text if is_running else cells.read_tokens)

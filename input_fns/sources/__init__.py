@@ -1,4 +1,4 @@
-"""Where a user's columns come from: files, TFDS, bundled samples and data in memory.
+"""Where a user's columns come from: files, TFDS, samples, environments and data in memory.
 
 Each reader's libraries take a while to import, and a run needs only one, so they load on use.
 """
@@ -9,6 +9,7 @@ from input_fns.changes import FileWatch
 from input_fns.errors import DataError
 from input_fns.sources.names import shown
 from input_fns.sources.source import ColumnSpec, Layout, Part, ReaderOptions, Source
+from input_fns.sources.spaces import ENVIRONMENT, OBSERVATION
 
 STDIN = "-"
 _DATE_TYPES = ("date", "date_dmy", "date_mdy", "date_ymd")
@@ -48,12 +49,16 @@ def open_labelled(
 
 
 def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
-    """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]` or `sample:NAME`."""
+    """`spec` is a file, a folder, a glob, `-`, `tfds:NAME[:SPLIT]`, `sample:NAME` or `gym:NAME`."""
     check_options(options, wanted)
     if wanted.input_fn is not None:
         from input_fns.sources.own_dataset import OwnDataset
 
         return OwnDataset(spec, wanted.input_fn)
+    if OBSERVATION in wanted.kinds:
+        return _open_observations(spec, options, wanted, part)
+    if spec.startswith(ENVIRONMENT):
+        raise DataError(f"{spec}: is an environment, in which only agents learn; leave out --model")
     if "image" in wanted.kinds:
         source = _open_images(spec, options, wanted, part)
     else:
@@ -64,6 +69,17 @@ def open_source(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Par
 
         return graph.as_wanted(source, options, wanted, part)
     return source
+
+
+def _open_observations(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
+    if part == "train" or spec.startswith(ENVIRONMENT):
+        from input_fns.sources.environment import Environment
+
+        return Environment(spec)
+    from input_fns.sources.observations import ObservationTable
+    from input_fns.sources.tables.source import open_table
+
+    return ObservationTable(open_table(spec, options, wanted, part))
 
 
 def _open_images(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> Source:
@@ -111,7 +127,7 @@ def _open(spec: str, options: ReaderOptions, wanted: ColumnSpec, part: Part) -> 
 
 def check_options(options: ReaderOptions, wanted: ColumnSpec) -> None:
     """Refuses those that only other models have a use for."""
-    if wanted.label_kind in (None, "tags", "tree", "tensor", "text"):
+    if wanted.label_kind in (None, "tags", "tree", "tensor", "text", "action"):
         for name in filter(vars(options).get, ("task", "label_separator", "label_columns")):
             raise DataError(
                 f"--{name} is for models that give one answer for each example, which this one "

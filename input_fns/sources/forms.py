@@ -33,6 +33,8 @@ class Form(enum.Enum):
     TEXTS_TO_WRITE = "texts to write"
     DIALOGUES = "dialogues"
     GRAPH = "graph"
+    ENVIRONMENT = "environment"
+    ENVIRONMENT_WITH_A_TEACHER = "environment with a teacher"
 
 
 class FormFinding(NamedTuple):

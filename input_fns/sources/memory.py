@@ -20,11 +20,13 @@ from input_fns.sources import (
     forms,
     frames,
     graph,
+    observations,
 )
 from input_fns.sources.frames import plain
 from input_fns.sources.names import shown
 from input_fns.sources.row_matcher import RowMatcher
 from input_fns.sources.source import Column, ColumnSpec, Layout, Part, ReaderOptions, Rows, Source
+from input_fns.sources.spaces import OBSERVATION
 from input_fns.sources.stream import Warn, batched, digest_of
 from input_fns.sources.tables import limits, numbers, records
 from input_fns.sources.tables.chunk import Chunk, typed_chunks
@@ -83,6 +85,8 @@ class InMemory(Source):
 
     def opened(self, wanted: ColumnSpec, part: Part = "train") -> LabelledData:
         """As `open_labelled` gives a file."""
+        if OBSERVATION in wanted.kinds:
+            raise DataError(f"{self.name}: an agent needs an environment, such as gym:CartPole-v1")
         if {"image", "tensor"} & set(wanted.kinds):
             raise self._needs_files()
         check_options(self._options, wanted)
@@ -113,6 +117,8 @@ class InMemory(Source):
         return (self._tagged if "tokens" in wanted.kinds else self._table).survey(wanted)
 
     def read(self, layout: Layout, *, labelled: bool) -> Iterator[Rows]:
+        if layout.spaces:
+            return observations.in_memory(self._named(), layout.spaces.observation)
         first = layout.inputs[0]
         if first.kind not in ("image", "tensor"):
             source = self._tagged if first.kind == "tokens" else self._table

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from input_fns.sources.spaces import Spaces
+
 # Which part to read of a source that has several, such as a folder of splits.
 Part = Literal["train", "validation", "test"]
 # For advice: it names the models that take such inputs. `another_model` shows its arguments.
@@ -191,6 +193,7 @@ class Layout:
     # Unless the label is one column of classes or tags, which the fields above describe.
     targets: tuple[LabelColumn, ...] = ()
     task_notes: tuple[str, ...] = ()  # for each label column: its task, and why
+    spaces: Spaces | None = None  # of an environment
     edition: int = EDITION
 
     def label_columns(self) -> tuple[LabelColumn, ...]:
@@ -243,7 +246,7 @@ class Rows:
     text      object array [N] of str, "" where missing; a bag and a node are alike
     sequence  list of N float32 arrays [length, channels], NaN where a value is missing
     image     list of N encoded files (bytes), or uint8 array [N, height, width, channels]
-    tensor    array [N, ...]
+    tensor    array [N, ...]; an observation is alike
     tokens    list of N lists of str
 
     A kind that a user's feature adds comes as a category does.

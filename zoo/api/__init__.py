@@ -115,13 +115,27 @@ def as_data(data: Any, options: ReaderOptions, name: str = "data") -> "str | InM
 
 
 def evaluate(
-    model_dir: str, data: Any, options: ReaderOptions, which: "Which", weights: "Weights"
+    model_dir: str,
+    data: Any,
+    options: ReaderOptions,
+    which: "Which",
+    weights: "Weights",
+    episodes: int | None = None,
+    seed: int | None = None,
 ) -> tuple["Json", "Head"]:
-    """The metrics, and the head that can explain them."""
+    """The metrics, and the head that can explain them. The last two arguments are for an agent."""
     from input_fns.prepare import cache_evaluation
     from zoo.run.run import Run
 
     run = Run(model_dir)
+    if run.model.experience:
+        from zoo.run import player
+
+        return player.test(run, data, which, weights, episodes, seed), run.head
+    if (episodes, seed) != (None, None):
+        raise ZooError("--episodes and --seed are for agents; leave them out")
+    if data is None:
+        raise ZooError("--data is required: a file, a folder, a glob or tfds:NAME[:SPLIT]")
     with cache.in_use():
         opened = _labelled(run.config, data, options)
         with run.snapshot(which) as checkpoint:
@@ -130,7 +144,7 @@ def evaluate(
 
 
 def _labelled(stored: dict[str, Any], data: Any, options: ReaderOptions) -> LabelledData:
-    from zoo.run.feed import open_data
+    from zoo.run.cached_feed import open_data
 
     options = _for_later_data(stored, options, data)
     return open_data(as_data(data, options), options, _wanted(stored, options), "test")
@@ -157,7 +171,7 @@ def compare(
         scores = evaluate(folder.root, data, options, "best", "averaged")[0] if data else None
         size = versions.size_of_newest(folder.path(EXPORTS))
         runs.append(comparison.describe(folder.root, run, scores, size))
-        if data and folders[1:]:
+        if data and folders[1:] and "episodes" not in (scores or ()):
             predictor = predictor_of(folder.root, "best", "averaged")
             with cache.in_use():
                 source = _labelled(run.config, data, options).source
@@ -194,7 +208,7 @@ def convert(
     """`export`, in another format than SavedModel."""
     from zoo.exports.portable.format import Format
     from zoo.run import conversion
-    from zoo.run.feed import open_data
+    from zoo.run.cached_feed import open_data
     from zoo.run.run import Run
 
     chosen, run = Format.named(format)(), Run(model_dir)

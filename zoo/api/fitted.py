@@ -19,12 +19,16 @@ class FittedModel(Predictor):
         self.export_dir = export
         self.model_dir = os.path.abspath(model_dir) if is_local(model_dir) else model_dir
 
-    def evaluate(self, data: Any) -> Json:
+    def evaluate(
+        self, data: Any = None, *, episodes: int | None = None, seed: int | None = None
+    ) -> Json:
         """What `zoo evaluate --json` prints. `data` is whatever `zoo.fit` takes."""
         options = ReaderOptions()
         with process.borrowed():
             process.quieten_tensorflow()
-            return api.evaluate(self.model_dir, data, options, "best", "averaged")[0]
+            return api.evaluate(self.model_dir, data, options, "best", "averaged", episodes, seed)[
+                0
+            ]
 
     def __repr__(self) -> str:
         return f"<{self.description['model']} in {self.model_dir}>"

@@ -19,8 +19,10 @@ from zoo.run.request import TimeLimit, TrainRequest
 if TYPE_CHECKING:
     from zoo.run.training import Outcome
 
+_LENGTHS = ("train_steps", "epochs", "environment_steps")
 _COUNTS = {
     "train_steps": "Optimizer steps in all. Default: the model's hparam default_epochs.",
+    "environment_steps": "An agent's steps in its environment, for --train_steps.",
     "eval_every": "Steps between evaluations. Default: about a tenth of the run.",
     "save_every": "Steps between checkpoints, besides one for each evaluation.",
     "keep_checkpoints": "How many to keep, besides the best. Default: 3.",
@@ -33,10 +35,12 @@ def define() -> flags.FlagValues:
     values = flags.FlagValues()
     for name, text in {
         "model": f"One of {', '.join(models.names())}. Default: chosen from the data.",
-        "data": "A file, a folder, a glob or tfds:NAME[:SPLIT]. Default: the model's TFDS set.",
+        "data": "A file, a folder, a glob, tfds:NAME[:SPLIT] or gym:NAME. Default: the model's.",
         "eval_data": "Validation data. Default: a part of --data is held out.",
         "model_dir": "The run folder. Default: runs/<model>-<dataset>.",
         "warm_start_from": "A run folder whose best weights to start from.",
+        "expert": "The run folder of an agent to copy.",
+        "demonstrations": "A table of observation and action, for an agent to copy.",
         "best_metric": "Chooses the best checkpoint: one of the task's metrics, loss, or "
         "precision:LABEL, recall:LABEL or f1:LABEL. Of several targets: METRIC:COLUMN. Default: "
         "accuracy (for a table, loss), macro_f1 for sets of labels, usually rmse for a number, "
@@ -95,11 +99,14 @@ def check(
     for model in names:
         if model is not None and not values.user_module:
             models.check_name(model)
-    for name in ("data", "eval_data", "model_dir", "warm_start_from"):
+    for name in ("data", "eval_data", "model_dir", "warm_start_from", "expert", "demonstrations"):
         if values[name].value == "":
             raise ZooError(f"--{name} is empty; give it a path, or leave it out")
-    if values.epochs is not None and values.train_steps is not None:
-        raise ZooError("--train_steps and --epochs both set the run's length; give only one")
+    lengths = [name for name in _LENGTHS if values[name].value is not None]
+    if lengths[1:]:
+        raise ZooError(
+            f"--{lengths[0]} and --{lengths[1]} both set the run's length; give only one"
+        )
     if values.epochs is not None and not 0 < values.epochs <= 1e9:
         raise ZooError(f"--epochs must be above 0 and at most 1e9, not {values.epochs}")
     if not 0 < values.eval_fraction <= 0.5:
@@ -156,10 +163,12 @@ def requests(
     passed_on = [
         *("data", "eval_data", "eval_fraction", "model_dir", "seed", "warm_start_from"),
         *("best_metric", "epochs", "patience", "folds", "user_module", *_COUNTS),
+        *("expert", "demonstrations"),
     ]
     settings = {name: values[name].value for name in passed_on}
     settings |= {name: api.as_data(one, options, name) for name, one in rows.items()}
-    places = (values.model_dir, values.warm_start_from, values.user_module)
+    has_teacher = bool(values.expert or values.demonstrations)
+    places = (values.model_dir, values.warm_start_from, values.user_module, has_teacher)
     chosen = [n or choice.choose_model(settings["data"], options, given, *places) for n in names]
     fields = {
         n: {field.name for field in dataclasses.fields(models.get(n).hparams)} for n in chosen

@@ -8,7 +8,12 @@ from typing import Any
 
 from input_fns.sources.source import Layout
 
-BASELINES = {"model": "this model", "constant": "constant answer", "linear": "linear model"}
+BASELINES = {
+    "model": "this model",
+    "constant": "constant answer",
+    "linear": "linear model",
+    "random": "random actions",
+}
 CHOSEN_FOR_ITS_SCORE = (
     "The best trial was chosen for its validation score, so that score flatters it. For a fair "
     "one, run zoo evaluate on data that the search has not seen."

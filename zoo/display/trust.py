@@ -23,7 +23,13 @@ def sections(found: Mapping[str, Any], title: Callable[[str], str]) -> list[Mark
 
 def _baselines(title: str, scores: Mapping[str, Mapping[str, float]]) -> Markup:
     rows = [(BASELINES[name], *map(number, one.values())) for name, one in scores.items()]
-    return render("baselines.html", title=title, head=["", *scores["model"]], rows=rows)
+    return render(
+        "baselines.html",
+        title=title,
+        has_constant="constant" in scores,
+        head=["", *scores["model"]],
+        rows=rows,
+    )
 
 
 def _curves(title: str, curves: Mapping[str, Any]) -> Markup:

@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 def work(prepared: Prepared, follower: Follower) -> None:
     run, stop = prepared.run, StopRequest()
-    scorer = Scorer(run, prepared.feed.validation)
+    scorer = Scorer(run, prepared.cached.validation)
     done: set[int | None] = {None}
     with stop.listening():
         while True:

@@ -24,6 +24,10 @@ class Placement:
         return local * len(machines) if self.strategy == "multi_worker" else local
 
     def check(self, model: str, hparams: HParams) -> None:
+        if models.get(model).experience and (self.cluster or self.strategy != "single"):
+            raise ZooError(
+                "an agent trains on one device; pass --strategy=single, and leave TF_CONFIG unset"
+            )
         if self.strategy == "parameter_server" and hparams.accumulate_steps > 1:
             raise ZooError(
                 "accumulate_steps does not work with parameter servers, whose workers share no "

@@ -46,7 +46,7 @@ def take_steps(
     """One trainer's part in `multi_worker`. `target` is its own server."""
     with tf.Graph().as_default():  # eagerly, the strategy would start a second server
         estimator = _multi_worker_estimator(prepared.run, placement, target)
-        batches = prepared.feed.input_fn(prepared.run, step)
+        batches = prepared.cached.input_fn(prepared.run, step)
         optimisation.fit(estimator, batches, [*hooks, _EveryBroadcast()])
 
 

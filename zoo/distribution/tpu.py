@@ -112,7 +112,7 @@ def version_1_control_flow() -> Iterator[None]:
 def input_fn(prepared: Prepared, step: int) -> Callable[..., tf.data.Dataset]:
     """It runs on each host, text preprocessing included, and that host's shards take turns."""
     # Beside a frozen backbone's cached vectors, the features have no static shapes.
-    batches = dataclasses.replace(prepared.feed, with_vectors=None).input_fn(prepared.run, step)
+    batches = dataclasses.replace(prepared.cached, with_vectors=None).input_fn(prepared.run, step)
 
     def on_host(params: Mapping[str, Any]) -> tf.data.Dataset:
         host, hosts, local = 0, 1, 1

@@ -74,6 +74,7 @@ class Loss:
     weight: tf.Tensor  # the sum of the weights
     metrics: Mapping[str, Any] | None = None  # Estimator's `eval_metric_ops`
     sides: Sequence[Side] = ()  # to train in place of `mean`
+    predictions: Tensors | None = None  # with which an agent acts while it trains
 
 
 @dataclasses.dataclass(frozen=True)

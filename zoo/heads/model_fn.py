@@ -72,7 +72,14 @@ def with_head(network: Network, data: DataSpec) -> Callable[..., EstimatorSpec]:
                 loss = dataclasses.replace(loss, sides=hidden.sides(loss, labels, hparams))
         if loss.sides:
             return spec_of_sides(loss.sides)
-        return make_spec(mode, hparams, loss=loss.mean, weight=loss.weight, metrics=loss.metrics)
+        return make_spec(
+            mode,
+            hparams,
+            predictions=loss.predictions,
+            loss=loss.mean,
+            weight=loss.weight,
+            metrics=loss.metrics,
+        )
 
     # Pickle then finds it in the model's file, as a new process must.
     model_fn.__module__, model_fn.__qualname__ = network.__module__, "model_fn"

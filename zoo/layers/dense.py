@@ -91,3 +91,20 @@ def adapter_weights(x: tf.Tensor, units: int, rank: int, name: str) -> tuple[tf.
         down = variable(adapters.DOWN, [inputs, rank], uniform(inputs**-0.5))
         up = variable(adapters.UP, [rank, units], _ZEROS)
     return tf.cast(adapters.SCALE * down, x.dtype), tf.cast(up, x.dtype)
+
+
+def noisy_dense(x: tf.Tensor, units: int, name: str, key: tf.Tensor | None) -> tf.Tensor:
+    """With factorised noise on its weights, whose size it learns (Fortunato et al., 2018).
+
+    Each row has its own noise. With no `key` there is none.
+    """
+    y, inputs = dense(x, units, name), x.shape[-1]
+    if key is None:
+        return y
+    noise = tf.random.stateless_normal([tf.shape(x)[0], inputs + units], key)
+    noise = tf.cast(tf.sign(noise) * tf.sqrt(tf.abs(noise)), x.dtype)
+    before, after = tf.split(noise, [inputs, units], axis=1)
+    first = constant(0.5 * inputs**-0.5)
+    return y + after * dense(
+        x * before, units, f"{name}/noise", initializer=first, first_bias=first
+    )

@@ -23,6 +23,7 @@ from zoo.hparams.space import Space, of_the_update
 if TYPE_CHECKING:
     from input_fns.schema import DataSpec
     from zoo.backbones.backbone import Backbone
+    from zoo.experience.experience import Experience
     from zoo.heads.head import Direction
 
 
@@ -45,6 +46,7 @@ class Model:
     # From a layout and the hparams that it would train with, what `zoo search` tries instead.
     search_space: Callable[[Layout, Any], Space] = lambda layout, hparams: of_the_update(hparams)
     data: "DataSpec"
+    experience: "type[Experience] | None" = None  # of an agent: what it learns from
     # With no --model: the values of each `Form` of data for which it is chosen, and of each for
     # which it is chosen when the hparam pretrained is set. Write them as literals; see `_stated`.
     default_for: tuple[str, ...] = ()

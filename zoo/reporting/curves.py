@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hooks import signals
 from hooks.journal import Record
 from zoo.display import plots
 from zoo.display.markup import Markup
@@ -22,7 +23,7 @@ from zoo.display.plots import (
 from zoo.reporting.records import Records
 
 _MOST_LAYERS = 12
-_IN_UNITS = ("rmse", "mae")
+_IN_UNITS = ("rmse", "mae", "mean_return", "return_deviation", "mean_length")
 
 
 def curves(run: Records) -> Markup | None:
@@ -59,6 +60,26 @@ def curves(run: Records) -> Markup | None:
         line_chart("Clipping, skipping and waiting", fractions, percent=True),
     ]
     return section("Curves", "By step.", charts) if any(charts) else None
+
+
+def returns(run: Records) -> Markup | None:
+    """Of an agent that has taken steps in its environment."""
+
+    def by_those(records: Sequence[Record], key: str) -> list[Record]:
+        return [{**one, "step": one[key]} for one in records if one.get(key)]
+
+    trained = by_those(run.summaries, signals.ENVIRONMENT_STEPS)
+    played = by_those(run.evaluations, "environment_steps")
+    lines = [
+        line_of(trained, signals.EPISODE_RETURN, "training, the last 20 episodes", BLUE),
+        line_of(played, "mean_return", "validation, with no exploration", ORANGE, dots=True),
+    ]
+    charts = [
+        line_chart("Return of an episode", lines),
+        line_chart("Randomness of the policy", [line_of(trained, signals.RANDOMNESS, "", BLUE)]),
+        line_chart("Mean Q-value", [line_of(trained, signals.Q_VALUE, "", BLUE)]),
+    ]
+    return section("Returns", "By step in the environment.", charts) if any(charts) else None
 
 
 def _score_charts(evaluations: Sequence[Record]) -> list[Chart | None]:

@@ -10,7 +10,7 @@ from zoo.display.markup import Markup, render
 from zoo.display.terminal import number
 from zoo.heads.head import Head
 from zoo.reporting import study
-from zoo.reporting.curves import curves, layers
+from zoo.reporting.curves import curves, layers, returns
 from zoo.reporting.records import Records, read_records
 from zoo.storage.folder import RunFolder
 
@@ -47,6 +47,7 @@ def _page(run: Records) -> str:
         sections=[
             *study.sections(run.study),
             _folds(run),
+            returns(run),
             *run.trust,
             curves(run),
             layers(run),
@@ -72,6 +73,8 @@ def _facts(run: Records) -> list[str]:
     facts = []
     if steps := [record["step"] for record in (*run.summaries, *run.evaluations)]:
         facts.append(f"{max(steps):,} steps")
+    if taken := max((one.get("environment_steps", 0) for one in run.evaluations), default=0):
+        facts.append(f"{taken:,} environment steps")
     if run.examples:
         facts.append(f"{run.examples:,} training {(run.head or Head).unit}")
     if run.parameters:

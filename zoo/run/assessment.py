@@ -1,5 +1,6 @@
 """How far to trust a run's best checkpoint: its baselines, its curves, and the columns it uses."""
 
+import contextlib
 import dataclasses
 import logging
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,8 @@ from input_fns import samples
 from zoo.display.terminal import number
 from zoo.heads.baselines import Comparison, Scores
 from zoo.heads.head import Head, Json
+from zoo.run.cached_feed import CachedFeed
+from zoo.run.environment_feed import EnvironmentFeed
 from zoo.run.feed import Feed
 from zoo.run.run import Run
 from zoo.serving.explanation import Explainer
@@ -24,6 +27,7 @@ from zoo.storage.folder import RunFolder
 _TITLES = {
     "no_better_than_constant": "No better than a constant answer",
     "no_better_than_linear": "No better than a linear model",
+    "no_better_than_random": "No better than random actions",
 }
 # Choosing the best of some useless checkpoints gains up to about this much log likelihood.
 _LUCK = 5.0
@@ -45,7 +49,7 @@ class Evidence:
     scores: Json  # on the feed's validation data
 
     def mistakes(self) -> Any:
-        return self.run.mistakes(self.feed.validation, self.checkpoint)
+        return self.feed.mistakes(self.run, self.checkpoint)
 
 
 def assess(folder: RunFolder, step: int, evidence: Evidence | None, export: str) -> list[Json]:
@@ -61,6 +65,9 @@ def assess(folder: RunFolder, step: int, evidence: Evidence | None, export: str)
 
 def _assess(folder: RunFolder, step: int, evidence: Evidence, export: str) -> list[Json]:
     run, feed, checkpoint = evidence.run, evidence.feed, evidence.checkpoint
+    if isinstance(feed, EnvironmentFeed):
+        return _assess_agent(folder, step, evidence, feed)
+    assert isinstance(feed, CachedFeed)
     head = Head.of(run.schema, run.calibration(checkpoint.step))
     comparison = Comparison(run.schema, feed.training, feed.validation.shards)
     targets, findings = [], []
@@ -84,8 +91,25 @@ def _assess(folder: RunFolder, step: int, evidence: Evidence, export: str) -> li
     return targets
 
 
+def _assess_agent(
+    folder: RunFolder, step: int, evidence: Evidence, feed: EnvironmentFeed
+) -> list[Json]:
+    with contextlib.closing(feed.scorer(evidence.run)) as player:
+        returns = player.returns_by_chance()
+    ours, theirs, findings = evidence.scores["mean_return"], float(returns.mean()), []
+    if ours <= theirs + returns.std() / len(returns) ** 0.5:
+        said = f"the validation return is {number(ours)}, and random actions get {number(theirs)}"
+        advice = "more --environment_steps, another agent, or rewards that come more often"
+        findings.append(("no_better_than_random", Finding(said, advice)))
+    scores = {"model": {"mean_return": ours}, "random": {"mean_return": theirs}}
+    targets: list[Json] = [{"column": "", "baselines": scores, "curves": None}]
+    doctor.conclude(folder.root, step, _TITLES, findings)
+    assessment.write(folder, step, targets, None)
+    return targets
+
+
 def _batches(
-    run: Run, feed: Feed, head: Head, data: Comparison, checkpoint: Checkpoint
+    run: Run, feed: CachedFeed, head: Head, data: Comparison, checkpoint: Checkpoint
 ) -> Iterator[tuple[np.ndarray, ...]]:
     sample, start = data.samples[1], 0
     labels = head.own(sample.labels)

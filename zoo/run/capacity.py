@@ -12,6 +12,7 @@ import psutil
 import tensorflow as tf
 
 from input_fns import typed_json
+from input_fns.features.graph import Graph
 from input_fns.features.image import Image
 from input_fns.schema import Schema
 from zoo import models
@@ -72,8 +73,8 @@ def check_training(request: TrainRequest, run: Run, feed: Feed) -> None:
             estimator = trial.estimator(trial.folder.root, fused_kernels=True)
             return estimator.model_fn(*batch, ModeKeys.TRAIN, estimator.config)
 
-        footprint = Footprint(lambda: feed.input_fn(trial, 0)(), build, limit)
-        factor = 1 if feed.training.graph else hparams.batch_size / rows  # a graph comes whole
+        footprint = Footprint(lambda: feed.trial_batches(trial), build, limit)
+        factor = 1 if run.schema.find(Graph) else hparams.batch_size / rows  # a graph comes whole
         return footprint.bytes(factor, may_run=_is_on_this_cpu(request))
 
     def need(limit: float) -> float:
@@ -110,6 +111,14 @@ def _check(request: TrainRequest, need: Callable[[float], float]) -> None:
         f"with {' and '.join(named)}, training needs at least {_amount(needed)} of memory, and "
         f"{room}; lower {'those hparams' if named[1:] else 'that hparam'}"
     )
+
+
+def check_bytes(needed: float, what: str, hparams: str) -> None:
+    if needed > (limit := machine_bytes()):
+        raise ZooError(
+            f"{what} needs {_amount(needed)}, and this machine has {_amount(limit)}; lower "
+            f"{hparams}"
+        )
 
 
 def _sizes(hparams: HParams) -> dict[str, int]:

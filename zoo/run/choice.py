@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from input_fns.sources import forms
 from input_fns.sources.forms import Form, FormFinding
 from input_fns.sources.source import ReaderOptions
+from input_fns.sources.spaces import ENVIRONMENT
 from zoo import models
 from zoo.base import runtime
 from zoo.base.errors import ZooError
@@ -44,9 +45,13 @@ def choose_model(
     model_dir: str | None,
     warm_start_from: str | None,
     user_module: str | None = None,
+    has_teacher: bool = False,
 ) -> str:
     """Logs the reason. `hparams` has those that the user set."""
-    name, reason = _chosen(data, options, hparams, model_dir, warm_start_from, user_module)
+    if has_teacher:
+        name, reason = models.default_for(Form.ENVIRONMENT_WITH_A_TEACHER), "it has a teacher"
+    else:
+        name, reason = _chosen(data, options, hparams, model_dir, warm_start_from, user_module)
     _log.info("Using --model=%s, since %s.", name, reason)
     return name
 
@@ -70,6 +75,11 @@ def _chosen(
         raise ZooError(f"--user_module has models of its own, so name one, as in --model={own[0]}")
     if data is None:
         raise ZooError("--data is required, or a --model that has data of its own")
+    if isinstance(data, str) and data.startswith(ENVIRONMENT):
+        donor = warm_start_from and RunFolder(warm_start_from).read_config()["model"]
+        if donor and models.get(donor).experience:
+            return donor, f"the run in {warm_start_from} has it"
+        return models.default_for(Form.ENVIRONMENT), "the data is an environment"
     if flagged := forms.by_flags(options):
         return models.default_for(flagged.form), f"the data holds {flagged.evidence}"
     found = detect(data, options) if isinstance(data, str) else data.form()

@@ -19,7 +19,7 @@ from input_fns.sources import LabelledData
 from zoo.base.errors import ZooError
 from zoo.display import terminal
 from zoo.heads.head import Json
-from zoo.run import feed, out_of_fold, time_limit
+from zoo.run import cached_feed, out_of_fold, time_limit
 from zoo.run.assessment import Evidence
 from zoo.run.loop import Listener
 from zoo.run.optimisation import Trained, Trainer, Watchers, optimise
@@ -66,8 +66,8 @@ def trained(
     unlimited = dataclasses.replace(request, time_limit=None)
     result = optimise(unlimited, final, trainer, Watchers.of(request, final))
     last = pool.folds[-1]
-    assert last.feed.out_of_fold
-    unseen = dataclasses.replace(last.feed, validation=last.feed.out_of_fold)
+    assert last.cached.out_of_fold
+    unseen = dataclasses.replace(last.cached, validation=last.cached.out_of_fold)
     evidence = Evidence(last.run, unseen, last.run.checkpoint("best"), each[-1])
     yield result, evidence
     tf.io.gfile.rename(folder.path(FOLD_RUNS), folder.path(_DISCARDED))
@@ -111,14 +111,14 @@ def _fitting(
     """All the models are shortened alike, or the folds would say little about the last."""
     if request.time_limit is None:
         return time_limit.shortening_of(first)
-    folds, count = feed.folds_of(request, data, first.run.schema), request.folds or 0
+    folds, count = cached_feed.folds_of(request, data, first.run.schema), request.folds or 0
     sizes = [folds.to_learn_from(number).examples for number in (*range(1, count + 1), None)]
-    kept = first.feed.training.examples / sizes[0]
+    kept = first.cached.training.examples / sizes[0]
     examples = [*(round(kept * size) for size in sizes[:-1]), sizes[-1]]
     as_set = dataclasses.replace(request, hparams=first.run.hparams)
     plans = [make_plan(as_set, size) for size in examples]
     speed = time_limit.rehearse(first, request.time_limit.left() / count)
-    predicting = speed.of_predicting(sizes[-1] / count / first.feed.validation.shards.examples)
+    predicting = speed.of_predicting(sizes[-1] / count / first.cached.validation.shards.examples)
     return time_limit.choose(request, speed, plans, count * (predicting + seconds_to_set_up))
 
 
@@ -138,7 +138,7 @@ def _record(
         )
     for run in runs if "calibration" in together else ():
         run.history().recalibrate(together["calibration"])
-    numbers = feed.folds_of(request, data, final.run.schema).numbers
+    numbers = cached_feed.folds_of(request, data, final.run.schema).numbers
     out_of_fold.write_predictions(folder.path(OUT_OF_FOLD), runs, data, numbers)
     folder.write_json(FOLDS, out_of_fold.spread(each, final.run.config["best_metric"]))
 

@@ -30,7 +30,7 @@ from zoo.storage.folder import (
 )
 
 # They decide only the length, which may change.
-_FREE_HPARAMS = ("default_epochs", "min_steps")
+_FREE_HPARAMS = ("default_epochs", "min_steps", "default_environment_steps")
 # The run fills these in unless the user sets them.
 _FILLED_HPARAMS = ("total_steps", "steps_per_epoch")
 _BEFORE_THEY_EXISTED = {
@@ -87,8 +87,8 @@ def between(stored: Document, wanted: Mapping[str, Any]) -> Iterator[str]:
         yield _phrase("--best_metric", stored["best_metric"], wanted["best_metric"])
     if wanted["warm_start_from"] not in (None, stored["warm_start_from"]):
         yield _phrase("--warm_start_from", stored["warm_start_from"], wanted["warm_start_from"])
-    for flag in ("data", "eval_data"):
-        yield from _data_differences(f"--{flag}", stored[flag] or {}, wanted[flag] or {})
+    for flag in ("data", "eval_data", "expert", "demonstrations"):
+        yield from _data_differences(f"--{flag}", stored.get(flag) or {}, wanted.get(flag) or {})
     if not wanted["eval_data"] and stored["eval_fraction"] not in (0, wanted["eval_fraction"]):
         yield _phrase("--eval_fraction", stored["eval_fraction"], wanted["eval_fraction"])
     yield from in_flags(*(one.get("folds") or {"folds": None} for one in (stored, wanted)))

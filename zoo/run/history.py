@@ -56,7 +56,7 @@ class History:
         self.evaluations.append(figures)
         if "calibration" in metrics:
             self._newest = {name: metrics[name] for name in ("step", "calibration")}
-        has_diverged = figures["loss"] is None
+        has_diverged = figures.get("loss", 0) is None
         if not has_diverged and (self.best is None or self._rank(figures) > self._rank(self.best)):
             self.best = {**figures, **metrics}
         return figures
@@ -73,13 +73,13 @@ class History:
         self.save()
 
     def _rank(self, figures: Mapping[str, Any]) -> tuple[float, float]:
-        """Small evaluation sets tie often, and the lower loss then wins."""
-        score = figures.get(self.metric)
-        return -math.inf if score is None else self._sign * score, -figures["loss"]
+        """Small evaluation sets tie often. The lower loss then wins, or an agent's later step."""
+        score, loss = figures.get(self.metric), figures.get("loss", -figures["step"])
+        return -math.inf if score is None or loss is None else self._sign * score, -(loss or 0)
 
     def evaluations_without_gain(self) -> int:
         """How many have come since the metric itself last improved."""
-        scores = [-math.inf if e["loss"] is None else self._rank(e)[0] for e in self.evaluations]
+        scores = [self._rank(one)[0] for one in self.evaluations]
         return len(scores) - 1 - scores.index(max(scores)) if scores else 0
 
     def save(self) -> None:

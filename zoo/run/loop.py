@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from zoo.base.errors import ZooError
 from zoo.run.preparation import Prepared
-from zoo.run.scorer import KnownScores, Scorer
+from zoo.run.scorer import KnownScores
 from zoo.run.step_hook import StepHook
 from zoo.run.stopping import StopRequest
 from zoo.storage import litter
@@ -30,9 +30,9 @@ _log = logging.getLogger(__name__)
 class Loop(StepHook):
     def __init__(self, prepared: Prepared, on_evaluation: Listener, stop: StopRequest) -> None:
         super().__init__()
-        self._run, self._plan = prepared.run, prepared.plan
+        self._run, self._plan, self._feed = prepared.run, prepared.plan, prepared.feed
         known = prepared.known_scores
-        self.scorer = KnownScores(known) if known else Scorer(self._run, prepared.feed.validation)
+        self.scorer = KnownScores(known) if known else self._feed.scorer(self._run)
         self._on_evaluation = on_evaluation
         self._stop = stop
         self._run.folder.set_aside_if_damaged(METRICS)
@@ -148,6 +148,7 @@ class Loop(StepHook):
         return is_overdue or (every is not None and self._has_passed(every))
 
     def _write_checkpoint(self, session: tf.compat.v1.Session) -> None:
+        self._feed.before_saving(session)
         prefix = self._run.checkpoints.prefix(self.step)
         self._saver.save(session, prefix, write_meta_graph=False, write_state=False)
 

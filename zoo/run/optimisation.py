@@ -4,9 +4,7 @@ import contextlib
 import dataclasses
 import logging
 from collections.abc import Sequence
-from typing import Any, TypeAlias
-
-import tensorflow as tf
+from typing import Any
 
 import hooks
 from input_fns.batches import InputFn
@@ -14,14 +12,13 @@ from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator
 from zoo.kernels import library
 from zoo.run import cpu_settings, gpus
+from zoo.run.feed import Hook as Hook
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.run.stopping import Stopped, StopRequest
 from zoo.run.warm_start import WarmStartHook
-
-Hook: TypeAlias = tf.compat.v1.train.SessionRunHook
 
 _SECONDS_TO_ASSESS_AND_REPORT = 5.0
 
@@ -99,7 +96,8 @@ def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placem
     if not placement and run.hparams.precision == "float32" and library.is_usable():
         placement = {"session_config": run.session_beside_kernels()}
     estimator = run.estimator(run.folder.root, fused_kernels=True, **placement)
-    fit(estimator, prepared.feed.input_fn(run, step), run_hooks)
+    cpu_settings.keep_freed_memory()
+    prepared.feed.fit(estimator, run, step, run_hooks)
 
 
 def fit(estimator: Estimator, input_fn: InputFn, run_hooks: Sequence[Hook]) -> None:
@@ -170,14 +168,13 @@ def _take_steps(
 
 
 def _announce(prepared: Prepared, step: int) -> None:
-    run, held_out = prepared.run, prepared.feed.validation.shards.examples
+    run, steps = prepared.run, prepared.plan.train_steps
     _log.info(
-        "%s %s in %s%s: %s steps, on %s examples%s.",
+        "%s %s in %s%s: %s steps, %s.",
         "Resuming" if step else "Training",
         run.config["model"],
         run.folder.root,
         f" from step {step:,}" if step else "",
-        f"{prepared.plan.train_steps:,}",
-        f"{prepared.feed.training.examples:,}",
-        "" if prepared.known_scores else f" with {held_out:,} more for validation",
+        f"{steps:,}",
+        prepared.feed.describe(steps, not prepared.known_scores),
     )

@@ -60,8 +60,8 @@ class Pool:
 
 
 def _unseen(fold: Prepared) -> Evaluation:
-    assert fold.feed.out_of_fold
-    return fold.feed.out_of_fold
+    assert fold.cached.out_of_fold
+    return fold.cached.out_of_fold
 
 
 def spread(each: Sequence[Json], best_metric: str) -> Json:

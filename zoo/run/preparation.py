@@ -11,6 +11,7 @@ import tensorflow as tf
 
 import zoo
 from input_fns import fitted_files, prepare, typed_json
+from input_fns.schema import Schema
 from input_fns.sources import LabelledData
 from input_fns.sources.names import NameIndex
 from input_fns.sources.source import GROUP, SPLIT, TIME, WEIGHT, Layout
@@ -19,7 +20,17 @@ from zoo.base.errors import ZooError
 from zoo.display import terminal
 from zoo.heads.head import Head
 from zoo.hparams import HParams, parsing
-from zoo.run import capacity, differences, feed, inheritance, pretrained, refitting
+from zoo.run import (
+    cached_feed,
+    capacity,
+    differences,
+    environment_feed,
+    inheritance,
+    pretrained,
+    refitting,
+)
+from zoo.run.cached_feed import CachedFeed, open_eval_data, open_training_data
+from zoo.run.environment_feed import EnvironmentFeed
 from zoo.run.feed import Feed
 from zoo.run.history import check_metric
 from zoo.run.plan import Plan, announce_extension, make_plan, plan_to_resume
@@ -57,6 +68,12 @@ class Prepared:
     feed: Feed
     known_scores: dict[str, Any] | None = None  # to record in place of an evaluation
 
+    @property
+    def cached(self) -> CachedFeed:
+        """The feed, for what no agent does: folds, and several devices."""
+        assert isinstance(self.feed, CachedFeed)
+        return self.feed
+
     def amended(self, plan: Plan, **entries: Any) -> "Prepared":
         """Changes the config.json of a run that has not taken a step."""
         folder = self.run.folder
@@ -65,12 +82,13 @@ class Prepared:
 
 
 def set_up(request: TrainRequest, data: LabelledData, folder: RunFolder) -> Prepared:
+    environment_feed.check_flags(request)
     if not _has_begun(folder):
-        return _start(request, data, feed.open_eval_data(request), folder)
+        return _start(request, data, open_eval_data(request), folder)
     stored, edition = folder.read_config(), request.edition
     if (request := as_it_began(request, folder.root)).edition != edition:
-        data = feed.open_training_data(request)
-    eval_data = feed.open_eval_data(request)
+        data = open_training_data(request)
+    eval_data = open_eval_data(request)
     differences.refuse_another_run(folder, stored, _settings(request, data, eval_data))
     return _resume(request, data, eval_data, Run(folder.root))
 
@@ -79,9 +97,9 @@ def join(request: TrainRequest, model_dir: str) -> Prepared:
     """For a run that another process has set up. It fills this machine's cache, and no more."""
     run = Run(model_dir)
     request = _with_its_defaults(as_it_began(request, model_dir), run.config)  # even if unsaved
-    data, eval_data = feed.open_training_data(request), feed.open_eval_data(request)
+    data, eval_data = open_training_data(request), open_eval_data(request)
     differences.refuse_another_run(run.folder, run.config, _settings(request, data, eval_data))
-    return Prepared(run, Plan(**run.config["plan"]), Feed.of(run, request, data, eval_data))
+    return Prepared(run, Plan(**run.config["plan"]), CachedFeed.of(run, request, data, eval_data))
 
 
 def as_it_began(request: TrainRequest, model_dir: str | None) -> TrainRequest:
@@ -141,6 +159,7 @@ def _settings(
         "best_metric": request.best_metric,
         "warm_start_from": request.warm_start_from,
         "folds": request.folds and {name: getattr(request, name) for name in _OF_FOLDS},
+        **environment_feed.teachers_named(request),
     }
     return dict(typed_json.dump(settings))
 
@@ -172,25 +191,15 @@ def _start(
     if donor:
         draft = inheritance.inherit_schema(draft, donor, data.spec, model.hparams(**defaults))
 
-    is_new = not folder.has(SCHEMA)
-    try:
-        if donor:
-            inheritance.copy_vocabularies(donor, folder.path(SCHEMA))
-        draft = prepare.fit_first(draft, folder.path(SCHEMA))
-        capacity.check_images(request, draft)
-        training, held_out = feed.cache(request, data, draft, settings["eval_fraction"])
-        schema = prepare.fit_schema(draft, training, folder.path(SCHEMA))
-        schema = dataclasses.replace(schema, checksums=fitted_files.checksums(schema.directory))
-        validation, head = feed.validation_data(held_out, eval_data, schema), Head.of(schema)
-        pretrained.announce(model, schema, request.hparams)
-        for note in head.notes(request.hparams):
-            _log.info("%s", note)
-    except BaseException:
-        if is_new and folder.has(SCHEMA):
-            tf.io.gfile.rmtree(folder.path(SCHEMA))
-        raise
+    feed: EnvironmentFeed | CachedFeed
+    if model.experience:
+        feed = EnvironmentFeed(request, data, draft)
+        schema = dataclasses.replace(draft, examples=feed.demonstrations)
+        request = feed.with_length(request, is_new=True)
+    else:
+        schema, feed = _fitted(request, data, eval_data, draft, donor, folder)
 
-    usual = next(iter(model.metrics), None) or head.default_metric(request.hparams)
+    usual = next(iter(model.metrics), None) or Head.of(schema).default_metric(request.hparams)
     usual = "loss" if usual == "accuracy" and model.overfits_quickly else usual
     best_metric = request.best_metric or usual
     plan = make_plan(request, schema.examples)
@@ -198,7 +207,7 @@ def _start(
     hparams = dataclasses.replace(
         hparams,
         total_steps=hparams.total_steps or plan.train_steps,
-        steps_per_epoch=hparams.steps_per_epoch or hparams.steps_for(schema.examples),
+        steps_per_epoch=hparams.steps_per_epoch or hparams.steps_for(schema.examples) or None,
     )
     config = {
         "format_version": FORMAT_VERSION,
@@ -214,9 +223,39 @@ def _start(
         "schema": schema.to_json(),
     }
     folder.write_json(CONFIG, config)
-    run, fed = Run(folder.root), Feed(training, validation)
-    capacity.check_training(request, run, fed)
-    return Prepared(run, plan, fed.completed(run, request, data))
+    capacity.check_training(request, run := Run(folder.root), feed)
+    if isinstance(feed, CachedFeed):
+        feed = feed.completed(run, request, data)
+    return Prepared(run, plan, feed)
+
+
+def _fitted(
+    request: TrainRequest,
+    data: LabelledData,
+    eval_data: LabelledData | None,
+    draft: Schema,
+    donor: Run | None,
+    folder: RunFolder,
+) -> tuple[Schema, CachedFeed]:
+    """Caches the data, and fits the schema to its training part."""
+    is_new, fraction = not folder.has(SCHEMA), 0 if eval_data else request.eval_fraction
+    try:
+        if donor:
+            inheritance.copy_vocabularies(donor, folder.path(SCHEMA))
+        draft = prepare.fit_first(draft, folder.path(SCHEMA))
+        capacity.check_images(request, draft)
+        training, held_out = cached_feed.cache(request, data, draft, fraction)
+        schema = prepare.fit_schema(draft, training, folder.path(SCHEMA))
+        schema = dataclasses.replace(schema, checksums=fitted_files.checksums(schema.directory))
+        validation = cached_feed.validation_data(held_out, eval_data, schema)
+        pretrained.announce(models.get(request.model), schema, request.hparams)
+        for note in Head.of(schema).notes(request.hparams):
+            _log.info("%s", note)
+    except BaseException:
+        if is_new and folder.has(SCHEMA):
+            tf.io.gfile.rmtree(folder.path(SCHEMA))
+        raise
+    return schema, CachedFeed(training, validation)
 
 
 def _defaults(request: TrainRequest, layout: Layout, donor: Run | None) -> dict[str, Any]:
@@ -245,8 +284,14 @@ def _check_threshold(head: Head, hparams: HParams) -> None:
 def _resume(
     request: TrainRequest, data: LabelledData, eval_data: LabelledData | None, run: Run
 ) -> Prepared:
-    refitting.refit_damaged_files(run, request, data)
-    fed, earlier = Feed.of(run, request, data, eval_data), run.config["plan"]
+    feed: Feed
+    if run.model.experience:
+        feed = EnvironmentFeed(request, data, run.schema)
+        request = feed.with_length(request, is_new=False)
+    else:
+        refitting.refit_damaged_files(run, request, data)
+        feed = CachedFeed.of(run, request, data, eval_data)
+    earlier = run.config["plan"]
     plan = plan_to_resume(request, run.schema.examples, run.config)
     if plan.train_steps > earlier["train_steps"]:
         announce_extension(run.hparams, earlier["train_steps"], plan.train_steps)
@@ -254,10 +299,13 @@ def _resume(
     if has_steps_left and dataclasses.asdict(plan) != earlier:
         run.config.update(plan=dataclasses.asdict(plan), command=list(request.command))
         run.folder.write_json(CONFIG, run.config)
-    return Prepared(run, plan, fed)
+    return Prepared(run, plan, feed)
 
 
 def _announce(data: LabelledData, layout: Layout) -> None:
+    if layout.spaces:
+        _log.info("In %s, %s.", data.spec, layout.spaces)
+        return
     about = data.source.description or data.spec
     _log.info("%s examples of %s: %s", f"{layout.rows:,}", data.source.name, about)
     _log.info("%s", terminal.schema_table(layout))

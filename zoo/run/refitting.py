@@ -11,7 +11,7 @@ from input_fns.pretrained.weights import WEIGHTS
 from input_fns.sources import LabelledData
 from input_fns.store import overlap
 from zoo.base.errors import ZooError
-from zoo.run import feed, inheritance
+from zoo.run import cached_feed, inheritance
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.storage import repair
@@ -48,7 +48,7 @@ def refit_damaged_files(run: Run, request: TrainRequest, data: LabelledData) -> 
                 draft = prepare.fit_first(new, refitted)
         if any(feature.fits_first for feature in schema.features):  # caching reads its files
             restore(damaged - {overlap.FILE}, others)
-        training, _ = feed.cache(request, data, schema, config["eval_fraction"])
+        training, _ = cached_feed.cache(request, data, schema, config["eval_fraction"])
         overlap.remember(refitted, training)
         with contextlib.suppress(ZooError, DataError):
             if draft:

@@ -44,9 +44,12 @@ class TrainRequest:
     best_metric: str | None = None
     folds: int | None = None
     fold: int | None = None  # of those, the one to leave out; None learns from them all
+    expert: str | None = None
+    demonstrations: str | None = None
 
     train_steps: int | None = None
     epochs: float | None = None
+    environment_steps: int | None = None
     eval_every: int | None = None
     save_every: int | None = None
     keep_checkpoints: int | None = None

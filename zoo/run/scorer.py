@@ -29,15 +29,7 @@ class Scorer:
         results = self._graph.evaluate(prefix)
         release_freed_memory()
         metrics = summarised(run, results, self._data, run.head.calibrate(results, run.hparams))
-        scalars = [
-            tf.compat.v1.Summary.Value(tag=name, simple_value=value)
-            for name, value in metrics.items()
-            if name != "step" and not isinstance(value, dict | None)
-        ]
-        with self._graph.session.graph.as_default():
-            writer = tf.compat.v1.summary.FileWriterCache.get(run.folder.path("eval"))
-        writer.add_summary(tf.compat.v1.Summary(value=scalars), results["global_step"])
-        writer.flush()
+        write_summary(run, self._graph.session.graph, metrics)
         return metrics
 
     def close(self) -> None:
@@ -60,6 +52,18 @@ class KnownScores:
 
     def close(self) -> None:
         pass
+
+
+def write_summary(run: Run, graph: tf.Graph, metrics: Json) -> None:
+    scalars = [
+        tf.compat.v1.Summary.Value(tag=name, simple_value=value)
+        for name, value in metrics.items()
+        if name != "step" and not isinstance(value, dict | None)
+    ]
+    with graph.as_default():
+        writer = tf.compat.v1.summary.FileWriterCache.get(run.folder.path("eval"))
+    writer.add_summary(tf.compat.v1.Summary(value=scalars), metrics["step"])
+    writer.flush()
 
 
 def summarised(run: Run, results: Json, data: Evaluation, calibration: Json) -> Json:

@@ -31,7 +31,6 @@ _LENGTHS = (
 _COLD_STEPS, _FEWEST_TIMED_STEPS = 2, 2
 _REHEARSED_FRACTION, _LONGEST_REHEARSAL = 0.04, 10.0  # of the time that is left; in seconds
 _SLACK = 1.15  # for the hooks, and for a machine whose speed varies
-_EVALUATING_OVER_TRAINING = 0.6  # the time for one example
 _STEPS_OVER_EVALUATIONS = 5  # the least that a shortened run spends on the one, against the other
 
 _log = logging.getLogger(__name__)
@@ -146,9 +145,7 @@ def rehearse(prepared: Prepared, seconds_left: float) -> Speed:
         run_steps(prepared, 0, [timer])
     timed = timer.ends[_COLD_STEPS - 1 :]
     step = (timed[-1] - timed[0]) / (len(timed) - 1)
-    feed, run = prepared.feed, prepared.run
-    epochs = feed.validation.shards.examples / feed.training.examples
-    scoring = _EVALUATING_OVER_TRAINING * step * epochs * run.hparams.steps_for(run.schema.examples)
+    scoring = prepared.feed.seconds_to_score(prepared.run, step)
     # An evaluation writes a checkpoint, reads it and copies it.
     return Speed(timed[0] - began, step, scoring + 3 * timer.seconds_to_save)
 

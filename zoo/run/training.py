@@ -12,7 +12,7 @@ from input_fns.sources import LabelledData
 from zoo import reporting
 from zoo.run import assessment, cross_validation, time_limit
 from zoo.run.assessment import Evidence
-from zoo.run.feed import open_training_data
+from zoo.run.cached_feed import open_training_data
 from zoo.run.optimisation import Trained, Trainer, Watchers, optimise
 from zoo.run.preparation import Prepared, as_it_began, set_up
 from zoo.run.request import TrainRequest

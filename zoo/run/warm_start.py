@@ -125,7 +125,8 @@ def _answers(run: Run) -> Any:
     scale = (target.fitted, run.hparams.regression_loss) if has_numbers else None
     each = [(one.name, one.kind, sorted(one.counts)) for one in columns]
     tagging = run.schema.layout.tagging
-    return target.labels, each, scale, tagging and tagging.types
+    spaces = run.schema.layout.spaces
+    return target.labels, each, scale, tagging and tagging.types, spaces and spaces.action
 
 
 def _briefly(names: Iterable[str]) -> str:

@@ -18,7 +18,7 @@ from input_fns.sources.source import Layout
 from zoo.base.errors import ZooError
 from zoo.storage.documents import DamageError, Document
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 _FIRST_WITH_CHECKSUMS = 4
 
 CONFIG = "config.json"
@@ -42,7 +42,7 @@ _CONFIG_SHAPES = {
     **dict.fromkeys(("user_module?", "warm_start_from?"), str | None),
     "seed?": int,
     "data?": {"name": str, "source": str},
-    "eval_data?": (None, {"source": str}),
+    **dict.fromkeys(("eval_data?", "expert?", "demonstrations?"), (None, {"source": str})),
     "eval_fraction?": NUMBER,
     "reader_options?": READER_OPTIONS_SHAPE,
     "plan?": {
@@ -55,10 +55,15 @@ _CONFIG_SHAPES = {
     f"{SHORTENING}?": {"fraction": NUMBER, "spacing": int, "wanted_hparams": dict},
 }
 _SPREAD = {"mean": NUMBER, "std": NUMBER, "folds": [NUMBER | None]}
+_PLAYED = {"step": int, "mean_return": NUMBER, "episodes": int}  # an agent's evaluation
 _SHAPES: dict[str, dict[str, Any]] = {
     METRICS: {
-        "best": (None, {"step": int, "loss": NUMBER, "examples": int, "calibration?": dict}),
-        "evaluations": [{"step": int, "loss": NUMBER | None}],
+        "best": (
+            None,
+            {"step": int, "loss": NUMBER, "examples": int, "calibration?": dict},
+            _PLAYED,
+        ),
+        "evaluations": [({"step": int, "loss": NUMBER | None}, _PLAYED)],
         "newest?": {"step": int, "calibration": dict},
     },
     ASSESSMENT: {"step": int, "targets": [{"baselines": dict}], "reference": dict},

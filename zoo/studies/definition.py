@@ -18,7 +18,7 @@ from zoo.heads.head import Direction
 from zoo.hparams import parsing
 from zoo.hparams.space import Range, Space
 from zoo.run import differences
-from zoo.run.feed import open_training_data
+from zoo.run.cached_feed import open_training_data
 from zoo.run.preparation import Prepared, set_up
 from zoo.run.request import TrainRequest
 from zoo.storage.documents import Document
@@ -26,7 +26,7 @@ from zoo.storage.folder import FORMAT_VERSION, STUDY, RunFolder, check_format
 from zoo.studies import spaces
 
 _FILE = "definition.json"
-_LENGTH = ("train_steps", "epochs", "eval_every", "patience")
+_LENGTH = ("train_steps", "epochs", "environment_steps", "eval_every", "patience")
 
 
 @dataclasses.dataclass(frozen=True)

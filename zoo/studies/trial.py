@@ -144,7 +144,7 @@ class Attempt:
 
     def _result(self, figures: Mapping[str, Any], finishing: float, run: Prepared) -> Scored:
         metric = self.definition.metric
-        if figures.get(metric) is None or figures.get("loss") is None:
+        if figures.get(metric) is None or figures.get("loss", 0) is None:
             raise ZooError(f"its evaluations gave no finite {metric}")
         is_shortened = time_limit.shortening_of(run).fraction < 1
-        return figures[metric], Notes(figures["loss"], finishing, is_shortened)
+        return figures[metric], Notes(figures.get("loss", 0.0), finishing, is_shortened)

@@ -38,6 +38,10 @@ def rows(schema: Schema) -> list[dict[str, Any]]:
         if column.kind == "image":
             shape = (*schema.feature(Image).shape[:2], 1 + 2 * (length % 2))
             return random.integers(0, 256, shape, np.uint8)
+        if layout.spaces:
+            space = layout.spaces.observation
+            low, high = (np.nan_to_num(end, posinf=0, neginf=-1) for end in space.bounds())
+            return np.asarray(random.uniform(low, high + 1)).astype(space.dtype)
         if column.kind == "tensor":
             dtype = tf.as_dtype(column.dtype)
             values = random.random(column.shape) * dtype.is_floating
@@ -52,7 +56,7 @@ def rows(schema: Schema) -> list[dict[str, Any]]:
             date = datetime.datetime(2020, 1, 1) + datetime.timedelta(hours=3001 * number)
             row[name] = str(date) if split.kind == "date" else parts
         found.append(row)
-    can_be_missing = layout.inputs[0].kind not in ("image", "tensor", "tokens")
+    can_be_missing = layout.inputs[0].kind not in ("image", "tensor", "tokens", "observation")
     return found + [dict.fromkeys(found[0])] * can_be_missing
 
 

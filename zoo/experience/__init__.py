@@ -1,0 +1,1 @@
+"""What an agent gathers in its environment, and how that becomes batches. It is all NumPy."""
