@@ -157,7 +157,8 @@ def main() -> None:
     if not given.mnist and not given.model:
         parser.error("give --mnist or --model")
     runtime.import_tensorflow()
-    names = models.names() if "all" in given.model else given.model
+    able = [name for name in models.names() if not models.get(name).experience]
+    names = able if "all" in given.model else given.model
     checks: list[tuple] = [(model, _model, model) for model in names]
     if given.mnist:
         checks.insert(0, ("MNIST", _mnist, given.mnist))

@@ -147,7 +147,9 @@ def _benchmark(values: flags.FlagValues, _: list[str]) -> int:
     )
     print("|---|---|--:|--:|--:|--:|--:|")
     costs = []
-    for name in [values.model] if values.model else models.names():
+    experiences = {name: models.get(name).experience for name in models.names()}
+    untaught = [name for name, one in experiences.items() if not (one and one.needs_teachers)]
+    for name in [values.model] if values.model else untaught:
         row, cost = _measure(name, values)
         print(row, flush=True)
         costs.append(cost)

@@ -63,7 +63,7 @@ def workload(tmp_path_factory):
 def our_parameters(prepared):
     run = prepared.run
     with tf.Graph().as_default():
-        batches = training_input_fn(prepared.feed.training, run.schema, batch_size=2)()
+        batches = training_input_fn(prepared.cached.training, run.schema, batch_size=2)()
         features, labels = tf.compat.v1.data.make_initializable_iterator(batches).get_next()
         tf.compat.v1.train.create_global_step()
         run.model.model_fn(features, labels, "eval", run.params())

@@ -12,7 +12,9 @@ from zoo import models
 from zoo.run.run import Run
 
 STEPS, SAVED_AT = 120, 97
-CASES = [*models.names(), "gru_classifier:sequences", "swem:pairs"]
+AGENTS = [name for name in models.names() if models.get(name).experience]  # have their own suite
+LEARN_FROM_DATA = [name for name in models.names() if name not in AGENTS]
+CASES = [*LEARN_FROM_DATA, "gru_classifier:sequences", "swem:pairs"]
 # These add kinds of column to a model that is there already.
 SLOW_CASES = ["dnn_classifier:mixed", "tabular:texts"]
 

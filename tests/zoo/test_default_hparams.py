@@ -14,7 +14,7 @@ from tests.commands import (
     train_without_export,
     zoo,
 )
-from tests.zoo.conftest import Case
+from tests.zoo.conftest import LEARN_FROM_DATA, Case
 from tests.zoo.test_conformance import assert_predict_says_what_the_checkpoint_does
 from zoo import models
 from zoo.heads import next_token
@@ -51,7 +51,7 @@ def flags_for(model, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", models.names())
+@pytest.mark.parametrize("model", LEARN_FROM_DATA)
 def test_with_its_defaults_a_model_resumes_exactly_and_exports_what_it_learnt(
     model, tmp_path, monkeypatch
 ):

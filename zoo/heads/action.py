@@ -96,11 +96,10 @@ def actor_and_critic(
     def loss(labels: Tensors) -> tf.Tensor:
         of_policy = -tf.reduce_mean(gain(policy.log_probability(labels[CHOICE]), labels))
         of_value = tf.reduce_mean(tf.math.squared_difference(value(), labels["return"]))
-        entropy = policy.entropy()
         signals.record_loss("policy", of_policy)
         signals.record_loss("value", of_value)
-        signals.record_gauge(signals.RANDOMNESS, policy.randomness(entropy))
+        signals.record_gauge(signals.RANDOMNESS, policy.randomness())
         total = of_policy + hparams.value_weight * of_value
-        return total - hparams.entropy_weight * entropy if hparams.entropy_weight else total
+        return total - hparams.entropy_weight * policy.entropy if hparams.entropy_weight else total
 
     return Behaviour(policy.best(), explore, loss)

@@ -63,9 +63,8 @@ class HParams(TrainOpHParams):
 
     def for_examples(self: _Self, examples: int) -> _Self:
         """With what depends on the size of the training data filled in."""
-        return dataclasses.replace(
-            self, steps_per_epoch=self.steps_per_epoch or self.steps_for(examples)
-        )
+        steps = self.steps_per_epoch or self.steps_for(examples) or None
+        return dataclasses.replace(self, steps_per_epoch=steps)
 
     def trains(self, variable_name: str) -> bool:
         return not self.train_only or patterns.matches(self.train_only, variable_name)

@@ -1,5 +1,6 @@
 """A distribution over an agent's choices: categorical, or Gaussian where they are continuous."""
 
+import functools
 import math
 
 import tensorflow as tf
@@ -9,6 +10,7 @@ from zoo.layers.dense import dense
 from zoo.layers.variables import constant, normal, variable
 from zoo.train_op import counters
 
+_FIRST_LOG_DEVIATION = -0.5
 _HALF_LOG_TAU = 0.5 * math.log(2 * math.pi)
 
 
@@ -25,20 +27,28 @@ class Categorical:
     def log_probability(self, choices: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(self._logs * tf.one_hot(choices, self._logs.shape[1]), axis=1)
 
+    @functools.cached_property
     def entropy(self) -> tf.Tensor:
         """The mean over the batch."""
         return -tf.reduce_mean(tf.reduce_sum(tf.exp(self._logs) * self._logs, axis=1))
 
-    def randomness(self, entropy: tf.Tensor) -> tf.Tensor:
+    def randomness(self) -> tf.Tensor:
         """About 1 before training, and 0 when it always chooses alike."""
-        return entropy / math.log(max(2, self._logs.shape[1]))
+        return self.entropy / math.log(max(2, self._logs.shape[1]))
 
 
 class Gaussian:
     """Its deviations do not depend on the observation."""
 
-    def __init__(self, mean: tf.Tensor, log_deviation: tf.Tensor) -> None:
-        self._mean, self._log_deviation = mean, log_deviation  # [B, size] and [size]
+    def __init__(self, mean: tf.Tensor) -> None:
+        self._mean = mean  # [B, size]
+
+    @functools.cached_property
+    def _log_deviation(self) -> tf.Variable:
+        """It exists only in a graph that explores."""
+        return variable(
+            "logits/log_deviation", self._mean.shape[1:], constant(_FIRST_LOG_DEVIATION)
+        )
 
     def best(self) -> tf.Tensor:
         return self._mean
@@ -52,11 +62,12 @@ class Gaussian:
         scale = tf.reduce_sum(self._log_deviation + _HALF_LOG_TAU)
         return -0.5 * tf.reduce_sum(tf.square(standard), axis=1) - scale
 
+    @property
     def entropy(self) -> tf.Tensor:
         return tf.reduce_sum(self._log_deviation + (0.5 + _HALF_LOG_TAU))
 
-    def randomness(self, entropy: tf.Tensor) -> tf.Tensor:
-        return tf.exp(entropy / self._mean.shape[1] - (0.5 + _HALF_LOG_TAU))
+    def randomness(self) -> tf.Tensor:
+        return tf.exp(tf.reduce_mean(self._log_deviation) - _FIRST_LOG_DEVIATION)
 
 
 Policy = Categorical | Gaussian
@@ -67,9 +78,7 @@ def policy_of(x: tf.Tensor, space: ValueSpace) -> Policy:
     size = space.counts()[0] if space.is_discrete else space.size
     y = dense(x, size, "logits", initializer=normal(0.01 / x.shape[1] ** 0.5))
     y = tf.cast(y, tf.float32)
-    if space.is_discrete:
-        return Categorical(y)
-    return Gaussian(y, variable("logits/log_deviation", [size], constant(0.0)))
+    return Categorical(y) if space.is_discrete else Gaussian(y)
 
 
 def epsilon_greedy(

@@ -47,7 +47,7 @@ class DqnHParams(ReplayHParams):
     batch_size: int = 128
     learning_rate: float = 1e-3
     lr_decay: Decay = "linear"
-    clip_threshold: float = 10.0
+    clip_threshold: float = 100.0
 
 
 def q_values(

@@ -21,11 +21,12 @@ from zoo.models import Model
 class PpoHParams(RolloutHParams):
     clip_range: Quantity = 0.2  # how far the ratio of probabilities may gain by leaving 1
 
+    round_steps: int = 128
+    entropy_weight: float = 0.01
     batch_size: int = 128
     learning_rate: float = 1e-3
     lr_decay: Decay = "linear"
     epsilon: float = 1e-5
-    clip_threshold: float = 0.5
 
 
 def network(features: Tensors, schema: Schema, hparams: PpoHParams, mode: str) -> Behaviour:

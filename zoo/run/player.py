@@ -88,7 +88,7 @@ class Player:
         with self._copy() as copy:
             for number in range(self._hparams.validation_episodes):
                 episode = self._validation_episode(copy, number)
-                copy.action_space.seed(episode.seed)
+                copy.action_space.seed(episode.seed + 2**31)  # or both would draw the same numbers
                 while not episode.is_over:
                     episode.step(copy.action_space.sample())
                 returns.append(episode.total)
