@@ -20,10 +20,10 @@ TASKS = {
     "ppo_pendulum": ("ppo", "Pendulum-v1", 100_000),
     "reinforce_cartpole": ("reinforce", "CartPole-v1", 500_000),
     "dagger_cartpole": ("imitation", "CartPole-v1", 10_000),
-    "dqn_mountain_car": ("dqn", "MountainCar-v0", 100_000),
     "dqn_cliff": ("dqn", "CliffWalking-v1", 100_000),
     "ppo_blackjack": ("ppo", "Blackjack-v1", 100_000),
-    "ppo_mountain_car": ("ppo", "MountainCar-v0", 100_000),
+    "ppo_cliff": ("ppo", "CliffWalking-v1", 100_000),
+    "ppo_mountain_car": ("ppo", "MountainCarContinuous-v0", 100_000),
 }
 EXPERTS = {"dagger_cartpole": "ppo_cartpole"}
 

@@ -16,6 +16,7 @@ import zoo.__main__
 STEPS, STOPPED_AT = 10, 5
 
 _ENCODER = "layers=1,hidden_size=8,heads=2,vocab_size=80,max_length=24,learning_rate=0.01"
+_AGENT = "hidden=[4],environments=2,round_steps=8,episode_limit=12,validation_episodes=2"
 _WORDS = "embedding_size=2,vocab_size=60"
 # By folder: the model, its hparams, and the data to train on and to score.
 RUNS = {
@@ -61,6 +62,14 @@ RUNS = {
     "friends": ("gcn", "hidden=[4],agreement=true,agreement_size=2", "sample:friends"),
     "drawings": ("infogan", "filters=2,hidden_size=4,noise_size=2", "sample:digits"),
     "dialogues": ("adem", "pretrained=roberta", "sample:dialogues"),
+    "replay": (
+        "dqn",
+        f"{_AGENT},round_updates=3,warmup_environment_steps=0,memory_size=40,noisy_layers=true",
+        "gym:CartPole-v1",
+    ),
+    "rollouts": ("ppo", f"{_AGENT},round_epochs=2,batch_size=8", "gym:Pendulum-v1"),
+    "gradient": ("reinforce", f"{_AGENT},batch_size=16", "gym:Blackjack-v1"),
+    "dagger": ("imitation", f"{_AGENT},round_updates=3", "gym:CartPole-v1"),
     **dict.fromkeys(("folds", "limited", "study"), ("dnn_classifier", "hidden=[4]", "table.csv")),
 }
 # A step does not say where these stop, so only the finished ones are stored.
@@ -68,6 +77,7 @@ COMMANDS = {"folds": "train", "limited": "train", "study": "search"}
 _MORE_FLAGS = {
     "several": ["--label_columns=kind,price (€),marks"],
     "reviews": ["--time_column=seen"],
+    "dagger": ["--expert=replay"],
     "folds": ["--folds=2"],
     "limited": ["--time_limit=0.01"],
     "study": ["--trials=2", "--processes=1"],
@@ -121,6 +131,11 @@ class _StopsAtEvaluation(io.StringIO):
         return super().write(text)
 
 
+def main_figure(metrics):
+    """An agent has no loss."""
+    return metrics.get("loss", metrics.get("mean_return"))
+
+
 def train_until_stopped(flags):
     with contextlib.redirect_stderr(_StopsAtEvaluation()) as err:
         assert zoo.__main__.main(["train", *flags]) == 130, err.getvalue()
@@ -150,7 +165,7 @@ def main(name, *chosen):
             answers[run] = {
                 "flags": flags,
                 "data": data,
-                "loss": evaluate(run, data, **module)["loss"],
+                "loss": main_figure(evaluate(run, data, **module)),
                 "first": command("predict", model_dir=run, data=data, **module).json_lines()[0],
             }
         Path("answers.json").write_text(json.dumps(answers))

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.commands import approximately, checkpoint, read_json, zoo
-from tests.stored.make import COMMANDS, STEPS, STOPPED_AT
+from tests.stored.make import COMMANDS, STEPS, STOPPED_AT, main_figure
 from zoo.storage.folder import FORMAT_VERSION
 from zoo.train_op.state import is_state
 
@@ -36,9 +36,10 @@ def stored_runs(archives, *marks):
 
 
 # Later formats only add to format 2, so training and exporting them is what the other tests do.
-_FIRST, _EVERY_MODEL = (HERE / f"format1{more}.tar.xz" for more in ("", "-every-model"))
+# An agent's checkpoint also holds its experience.
+_FIRST, *_SLOW = (HERE / f"format{one}.tar.xz" for one in ("1", "1-every-model", "8-agents"))
 older_formats = pytest.mark.parametrize(
-    "run", [*stored_runs([_FIRST]), *stored_runs([_EVERY_MODEL], pytest.mark.slow)], indirect=True
+    "run", [*stored_runs([_FIRST]), *stored_runs(_SLOW, pytest.mark.slow)], indirect=True
 )
 
 
@@ -50,7 +51,7 @@ class StoredRun:
         self.module = [flag for flag in self.answers["flags"] if flag.startswith("--user_module")]
 
     def loss(self, model_dir):
-        return json.loads(self.ask("evaluate", model_dir, "--json").out)["loss"]
+        return main_figure(json.loads(self.ask("evaluate", model_dir, "--json").out))
 
     def first_prediction(self, export):
         return self.ask("predict", export).json_lines()[0]

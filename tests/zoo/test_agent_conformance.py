@@ -149,6 +149,22 @@ def test_a_time_limit_is_no_terminal_state(tmp_path):
     assert last["environment/episode_return"] == 2
 
 
+@pytest.mark.parametrize(
+    ("model", "hparams", "kind"),
+    [
+        (
+            "dqn",
+            "learning_rate=0.3,target_every=1,layer_norm=false,n_steps=1",
+            "diverging_q_values",
+        ),
+        ("reinforce", "learning_rate=3,entropy_weight=0", "collapsed_entropy"),
+    ],
+)
+def test_the_doctor_names_what_goes_wrong_with_an_agent(model, hparams, kind, tmp_path):
+    quickly(tmp_path, model, "gym:CartPole-v1", hparams=hparams, train_steps=150)
+    assert f'"{kind}"' in (tmp_path / "findings.jsonl").read_text()
+
+
 def test_dagger_learns_from_another_run_and_resumes_only_with_that(tmp_path):
     table = demonstrations("Sign", tmp_path / "best.jsonl")
     quickly(tmp_path / "expert", "imitation", demonstrations=table, train_steps=60)

@@ -28,14 +28,17 @@ from zoo.hparams.validation import BelowOne, Count, Size
 class ReplayHParams(AgentHParams):
     discount: BelowOne = 0.99
     n_steps: Size = 3  # rewards in a return, before the network's estimate takes over
-    memory_size: Size = 100_000  # steps, of all the copies together
+    memory_size: Size = 50_000  # steps, of all the copies together
     warmup_environment_steps: Count = 1000  # before the first round
     round_updates: Size = 16
 
 
 class Replay(Experience):
-    """Labels: `choice`; `return`, of up to `n_steps` rewards; and the `discount` of the value of
-    `next_observation`, which is 0 only after a terminal state.
+    """Its actor notes whether a choice `is_greedy`.
+
+    Labels: `choice`; the `return` of up to `n_steps` rewards, which stops before a choice that was
+    not (Watkins, 1989); and the `discount` of the value of `next_observation`, which is 0 only
+    after a terminal state.
     """
 
     hparams: ReplayHParams
@@ -85,6 +88,7 @@ class Replay(Experience):
         last, returns = times.copy(), memory.at("reward", times, copies)
         for ahead in range(1, self.hparams.n_steps):
             goes_on = (last + 1 < memory.time) & ~memory.at("is_over", last, copies)
+            goes_on &= memory.at("is_greedy", last + 1, copies)
             last += goes_on
             returns += goes_on * discount**ahead * memory.at("reward", last, copies)
         has_future = memory.at("is_cut", last, copies) | ~memory.at("is_over", last, copies)

@@ -5,7 +5,7 @@ The dueling head is that of Wang et al. (2016).
 
 import contextlib
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
 import tensorflow as tf
 
@@ -34,7 +34,7 @@ class DqnHParams(ReplayHParams):
     double_q: bool = True  # the network chooses the next action, and the target network values it
     dueling: bool = True
     noisy_layers: bool = False  # it then explores by their noise, and not by random actions
-    target_every: Size = 100  # updates between copies to the target network
+    target_every: Size = 50  # updates between copies to the target network
     # The share of random actions falls from 1 to the first, over this fraction of the run.
     final_exploration: UpToOne = 0.05
     exploration_fraction: UpToOne = 0.2
@@ -77,11 +77,11 @@ def network(features: Tensors, schema: Schema, hparams: DqnHParams, mode: str) -
     best = tf.argmax(q, axis=1)
 
     def explore() -> Tensors:
-        if hparams.noisy_layers:
-            return {CHOICE: best}
-        steps = hparams.exploration_fraction * (hparams.total_steps or 0)
-        key = moment_key(features, CHOICE)
-        return {CHOICE: epsilon_greedy(best, q.shape[1], hparams.final_exploration, steps, key)}
+        choice, steps = best, hparams.exploration_fraction * (hparams.total_steps or 0)
+        if not hparams.noisy_layers:
+            key = moment_key(features, CHOICE)
+            choice = epsilon_greedy(best, q.shape[1], hparams.final_exploration, steps, key)
+        return {CHOICE: choice, "is_greedy": tf.equal(choice, best)}
 
     def chosen(values: tf.Tensor, choices: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(values * tf.one_hot(choices, q.shape[1]), axis=1)
@@ -104,12 +104,18 @@ def network(features: Tensors, schema: Schema, hparams: DqnHParams, mode: str) -
     return Behaviour(best, explore, loss)
 
 
+def defaults_for(layout: Layout, hparams: DqnHParams) -> dict[str, Any]:
+    """Discrete states share nothing, so a return that follows an old policy misleads for long."""
+    is_discrete = layout.spaces and layout.spaces.observation.is_discrete
+    return {**memory_within_bounds(layout, hparams), "n_steps": 1 if is_discrete else 3}
+
+
 def search_space(layout: Layout, hparams: DqnHParams) -> Space:
     return {
         "learning_rate": around(hparams.learning_rate, 4),
         "discount": [0.9, 0.95, 0.98, 0.99, 0.995],
         "n_steps": [1, 3, 5, 10],
-        "target_every": sorted({25, 100, 400, hparams.target_every}),
+        "target_every": sorted({15, 50, 200, hparams.target_every}),
         "exploration_fraction": around(hparams.exploration_fraction, 3),
     }
 
@@ -123,7 +129,7 @@ MODEL = Model(
     hparams_sets={"tiny": {"hidden": [32], "batch_size": 32, "learning_rate": 5e-3,
                            "target_every": 25, "warmup_environment_steps": 200,
                            "validation_episodes": 5, "default_environment_steps": 3000}},
-    defaults_for=memory_within_bounds,
+    defaults_for=defaults_for,
     search_space=search_space,
     data=DATA,
     experience=Replay,

@@ -1,6 +1,7 @@
 """Proximal policy optimisation (Schulman et al., 2017), for discrete and continuous actions."""
 
 import dataclasses
+from typing import Literal
 
 import tensorflow as tf
 
@@ -21,7 +22,10 @@ from zoo.models import Model
 class PpoHParams(RolloutHParams):
     clip_range: Quantity = 0.2  # how far the ratio of probabilities may gain by leaving 1
 
+    activation: Literal["relu", "tanh"] = "relu"
+    layer_norm: bool = True
     round_steps: int = 128
+    gae_lambda: float = 0.9
     entropy_weight: float = 0.01
     batch_size: int = 128
     learning_rate: float = 1e-3

@@ -25,6 +25,7 @@ def value_of(observations):
 def actor(observations):
     choices = choice_for(observations)
     noted = {"value": value_of(observations), "log_probability": -observations[:, 1]}
+    noted["is_greedy"] = observations[:, 1] != 3
     return {"action": choices, "choice": choices, **noted}
 
 
@@ -63,7 +64,7 @@ def test_replay_gives_n_step_returns_of_what_its_memory_still_has(n_steps):
             for ahead, (_, reward, after, terminal, cut) in enumerate(steps[time:][:n_steps]):
                 total += 0.9**ahead * reward
                 rest = [0, 0, 0] if terminal else [0.9 ** (ahead + 1), *after]
-                if terminal or cut:
+                if terminal or cut or after[1] == 3:
                     break
             expected[tuple(steps[time][0])] = [total, *rest]
     keys = list(map(tuple, rows["observation"]))
