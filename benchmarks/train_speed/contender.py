@@ -67,6 +67,7 @@ def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
     request = TrainRequest(
         model=order.model,
         hparams=parsing.build(model.hparams, {**values, "precision": order.precision}),
+        given_hparams=frozenset(values),
         data=order.data,
         options=ReaderOptions(**workload.reader_flags),
     )
