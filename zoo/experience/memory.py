@@ -53,8 +53,12 @@ class EpisodeMemory:
         self._columns[name] = np.zeros((self._slots, *first.shape[1:]), first.dtype)
         self._columns[name][: len(first)] = first
 
-    def at(self, name: str, times: np.ndarray, copies: Any = slice(None)) -> np.ndarray:
-        return self._columns[name][times % self._slots, copies]
+    def at(self, name: str, times: np.ndarray, copies: np.ndarray | None = None) -> np.ndarray:
+        """Of every copy, unless `copies` names one for each time."""
+        column = self._columns[name]
+        if copies is not None:
+            times, column = times * column.shape[1] + copies, column.reshape(-1, *column.shape[2:])
+        return column.take(times % len(column), axis=0)
 
     def following(self, times: np.ndarray, copies: np.ndarray) -> np.ndarray:
         """The observations that these steps led to. After a terminal step it is any other."""

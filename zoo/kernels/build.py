@@ -35,7 +35,7 @@ def start() -> "concurrent.futures.Future[Path | None]":
 def _library() -> Path | None:
     if os.environ.get("ZOO_KERNELS") == "0":
         return None
-    processor = _processor()
+    processor = processor_flags()
     if not {"avx2", "fma"} <= set(processor.split()):
         return None
     tensorflow = importlib.util.find_spec("tensorflow")
@@ -66,7 +66,7 @@ def _is_whole(library: Path) -> bool:
     return content[-8:] == checksums.of_bytes(content[:-8]).encode()
 
 
-def _processor() -> str:
+def processor_flags() -> str:
     """What `-march=native` depends on. Machines of a cluster may share a home folder."""
     if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
         with contextlib.suppress(OSError), open("/proc/cpuinfo", encoding="latin-1") as lines:

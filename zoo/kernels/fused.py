@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from zoo.kernels.library import gradients_of_first, ops, shaped
@@ -94,6 +95,32 @@ def _of_convolution(op: tf.Operation, upstream: tf.Tensor, _: None) -> list[tf.T
     found = ops().zoo_first_convolution_gradient(images, kernel, pool, op.outputs[1], upstream)
     d_bias = tf.raw_ops.BiasAddGrad(out_backprop=upstream)
     return [None, shaped(found, kernel.shape), shaped(d_bias, bias.shape), None]
+
+
+def to_planes(images: tf.Tensor, down: np.ndarray, across: np.ndarray) -> tf.Tensor:
+    """[N, H, W, C] -> [P * Q, N, C], by the linear maps `down` [P, H] and `across` [Q, W]."""
+    planes = ops().zoo_to_planes(images, down, across)
+    return shaped(planes, [len(down) * len(across), images.shape[0], images.shape[3]])
+
+
+def from_planes(planes: tf.Tensor, down: np.ndarray, across: np.ndarray) -> tf.Tensor:
+    """[P * Q, N, C] -> [N, H, W, C], by `down` [H, P] and `across` [W, Q]."""
+    images = ops().zoo_from_planes(planes, down, across)
+    return shaped(images, [planes.shape[1], len(down), len(across), planes.shape[2]])
+
+
+@tf.RegisterGradient("ZooToPlanes")
+def _of_to_planes(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    return gradients_of_first(op, ops().zoo_from_planes(upstream, *_transposed_maps(op)))
+
+
+@tf.RegisterGradient("ZooFromPlanes")
+def _of_from_planes(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    return gradients_of_first(op, ops().zoo_to_planes(upstream, *_transposed_maps(op)))
+
+
+def _transposed_maps(op: tf.Operation) -> list[np.ndarray]:
+    return [tf.get_static_value(one).T for one in op.inputs[1:]]
 
 
 def bins_product(

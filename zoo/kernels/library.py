@@ -9,14 +9,33 @@ import tensorflow as tf
 from zoo.kernels import build
 
 _ALLOWED = ("zoo", "kernels")
+_COARSE = ("zoo", "coarse products")
 
 _log = logging.getLogger(__name__)
 
 
-def allow() -> None:
-    """Lets the current graph use them. It must never be exported, nor differentiated twice."""
+def allow(precision: str = "float32") -> None:
+    """Lets the current graph use them. It must never be exported, nor differentiated twice.
+
+    On a CPU its tensors then stay in float32, and bfloat16 is only for the factors of products.
+    """
     if is_usable():
         tf.compat.v1.add_to_collection(_ALLOWED, True)
+    if has_only_cpus():
+        tf.compat.v1.add_to_collection(_COARSE, precision == "bfloat16" and gain_from_bfloat16())
+
+
+def gain_from_bfloat16() -> bool:
+    """AMD's instruction for it does twice the work of float32's. Intel's does no more."""
+    return is_usable() and {"avx512_bf16", "sse4a"} <= set(build.processor_flags().split())
+
+
+def keeps_float32() -> bool:
+    return bool(tf.compat.v1.get_collection(_COARSE))
+
+
+def is_coarse() -> bool:
+    return any(tf.compat.v1.get_collection(_COARSE))
 
 
 def is_usable() -> bool:

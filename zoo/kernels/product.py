@@ -17,17 +17,16 @@ def matmul(
     if not library.suit(right):
         y = tf.matmul(left, right, transpose_a, transpose_b)
         return y if bias is None else tf.nn.bias_add(y, bias)
-    y = library.ops().zoo_product(
-        left, right, [] if bias is None else bias, [transpose_a, transpose_b]
-    )
+    switches = [transpose_a, transpose_b, library.is_coarse()]
+    y = library.ops().zoo_product(left, right, [] if bias is None else bias, switches)
     rows, columns = left.shape[-1 if transpose_a else -2], right.shape[-2 if transpose_b else -1]
     return library.shaped(y, [*right.shape[:-2], rows, columns])
 
 
 @tf.RegisterGradient("ZooProduct")
 def _gradients(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    left, right, bias, transposed = op.inputs
-    of_left, of_right = map(bool, tf.get_static_value(transposed))
+    left, right, bias, switches = op.inputs
+    of_left, of_right, _ = map(bool, tf.get_static_value(switches))
     upstream = library.shaped(tf.convert_to_tensor(upstream), op.outputs[0].shape)
     if of_left:
         d_left = matmul(right, upstream, transpose_a=of_right, transpose_b=True)

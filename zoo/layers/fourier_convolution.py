@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from zoo.kernels import fused, library
 from zoo.kernels.product import matmul
 
 
@@ -33,6 +34,10 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     (_, height, width, inputs), (*taps, _, filters) = x.shape, kernel.shape
     down, across = _maps(height, taps[0]), _maps(width, taps[1])
     products = len(down.data) * len(across.data)
+    if library.suit(x):
+        data = fused.to_planes(x, down.data, across.data)
+        weights = fused.to_planes(tf.transpose(kernel, [2, 0, 1, 3]), down.kernel, across.kernel)
+        return fused.from_planes(matmul(data, weights), down.back, across.back)
     data = _mapped(tf.transpose(x, [1, 2, 0, 3]), down.data, across.data)
     weights = _mapped(kernel, down.kernel, across.kernel)
     y = matmul(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 
 from zoo.hparams import HParams
+from zoo.kernels import library
 from zoo.layers.randomness import fixed_key
 
 Shape = Sequence[int]
@@ -49,4 +50,5 @@ def compute_dtype(hparams: HParams, training: bool) -> tf.DType:
 
     Evaluation and exports always use float32, which every server can run.
     """
-    return tf.as_dtype(hparams.precision) if training else tf.float32
+    is_as_asked = training and not library.keeps_float32()
+    return tf.as_dtype(hparams.precision) if is_as_asked else tf.float32

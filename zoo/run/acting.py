@@ -12,7 +12,7 @@ from hooks import signals
 from input_fns.features.observation import Observation
 from input_fns.sources.spaces import OBSERVATION
 from input_fns.store.shards import Tensors
-from zoo.bridge.graph import prepared_run
+from zoo.bridge.session import prepared_run
 from zoo.experience.episodes import ParallelEpisodes
 from zoo.experience.experience import MOMENT, NEXT_OBSERVATION, Batch, Experience
 from zoo.train_op import state

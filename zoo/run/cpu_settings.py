@@ -3,7 +3,6 @@
 docs/benchmarks.md and docs/kernels.md have the reasons. The user's own environment variables win.
 """
 
-import contextlib
 import ctypes
 import os
 import platform
@@ -26,16 +25,7 @@ def before_import(model: str, hparams: Sequence[str]) -> None:
     # Such a model spends its steps in zoo.kernels, or in ops whose shapes keep changing.
     if not models.has_convolutions(model):
         os.environ.setdefault(_OWN_POOLS, "true")
-        if not any(map(_asks_for_bfloat16, hparams)):
-            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # it compiles for every shape
-
-
-def _asks_for_bfloat16(hparams: str) -> bool:
-    with contextlib.suppress(OSError, ValueError):
-        if os.path.isfile(hparams):  # and not a pipe, which can be read only once
-            with open(hparams, "rb") as file:
-                return b"bfloat16" in file.read(_MEBIBYTE)
-    return "bfloat16" in hparams
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # it compiles for every shape
 
 
 def threads_beside_kernels(model: str) -> dict[str, int]:

@@ -10,6 +10,7 @@ import hooks
 from input_fns.batches import InputFn
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator
+from zoo.bridge.session import RememberedSteps
 from zoo.kernels import library
 from zoo.run import cpu_settings, gpus
 from zoo.run.feed import Hook as Hook
@@ -93,11 +94,11 @@ def starting_hooks(run: Run, step: int) -> list[Hook]:
 def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placement: Any) -> None:
     """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
     run = prepared.run
-    if not placement and run.hparams.precision == "float32" and library.is_usable():
+    if not placement and library.is_usable():
         placement = {"session_config": run.session_beside_kernels()}
     estimator = run.estimator(run.folder.root, fused_kernels=True, **placement)
     cpu_settings.keep_freed_memory()
-    prepared.feed.fit(estimator, run, step, run_hooks)
+    prepared.feed.fit(estimator, run, step, [*run_hooks, RememberedSteps()])
 
 
 def fit(estimator: Estimator, input_fn: InputFn, run_hooks: Sequence[Hook]) -> None:
@@ -150,6 +151,7 @@ def _take_steps(
     elif not loop.is_out_of_patience:
         _announce(prepared, loop.step)
         trainer.name_devices()
+        _announce_precision(run)
         run_hooks = [*starting_hooks(run, loop.step), *watchers.run_hooks]
         try:
             with stop.listening():
@@ -165,6 +167,12 @@ def _take_steps(
             )
         if stop.signal_number is not None:
             raise Stopped(stop.signal_number, loop.step, run.folder.root)
+
+
+def _announce_precision(run: Run) -> None:
+    is_ours = run.hparams.precision == "bfloat16" and not run.model.is_users_own
+    if is_ours and library.has_only_cpus() and not library.gain_from_bfloat16():
+        _log.info("bfloat16 would be no faster on this CPU, so it trains in float32.")
 
 
 def _announce(prepared: Prepared, step: int) -> None:

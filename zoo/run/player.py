@@ -18,7 +18,7 @@ from input_fns.sources.stream import batched
 from zoo.base import runtime
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import ModeKeys
-from zoo.bridge.graph import prepared_run
+from zoo.bridge.session import prepared_run
 from zoo.experience.episodes import Episode, Purpose, episode_seed, observations_of
 from zoo.heads.head import Json
 from zoo.run.run import Run

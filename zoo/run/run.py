@@ -201,7 +201,7 @@ class Run:
         stock = Estimator(model_fn, config=config, params=params)
 
         def fused(features: Any, labels: Any, mode: str, config: RunConfig) -> EstimatorSpec:
-            library.allow()
+            library.allow(self.hparams.precision)
             return stock.model_fn(features, labels, mode, config)
 
         return Estimator(fused, config=config) if fused_kernels else stock

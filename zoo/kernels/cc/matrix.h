@@ -14,16 +14,17 @@ struct Matrix {
   float* data;
   long rows, columns;
   long row_step = columns, column_step = 1;
+  bool holds_pairs = false;  // of bfloat16 values; see pairs.h
 
   float* operator[](long row) const { return data + row * row_step; }
   long size() const { return rows * columns; }
   void clear() const { std::fill_n(data, size(), 0.f); }  // of rows with no gaps between them
-  Matrix transposed() const { return {data, columns, rows, column_step, row_step}; }
+  Matrix transposed() const { return {data, columns, rows, column_step, row_step, holds_pairs}; }
   Matrix some_rows(long first, long count) const {
-    return {data + first * row_step, count, columns, row_step, column_step};
+    return {data + first * row_step, count, columns, row_step, column_step, holds_pairs};
   }
   Matrix some_columns(long first, long count) const {
-    return {data + first * column_step, rows, count, row_step, column_step};
+    return {data + first * column_step, rows, count, row_step, column_step, holds_pairs};
   }
 };
 

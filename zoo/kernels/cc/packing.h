@@ -32,9 +32,16 @@ inline void fill_panel(const Matrix& right, float* panel) {
   const long depth = right.rows;
   if (right.columns < kPanel) std::memset(panel, 0, depth * kPanel * sizeof(float));
   long rows = depth, columns = right.columns / 8 * 8;  // copied eight values at a time
-  if (right.column_step == 1) {
+  if (right.column_step == 1 && right.columns == kPanel) {
     for (long k = 0; k < depth; ++k) {
-      __builtin_prefetch(right[k] + kPanel, 0, 2);
+      for (long i = 0; i < kPanel; i += kLanes) {
+        __builtin_prefetch(right[k] + i + kPanel, 0, 2);
+        *reinterpret_cast<Vector*>(panel + k * kPanel + i) =
+            *reinterpret_cast<Vector*>(right[k] + i);
+      }
+    }
+  } else if (right.column_step == 1) {
+    for (long k = 0; k < depth; ++k) {
       for (long i = 0; i < columns; i += 8) {
         *reinterpret_cast<Eight*>(panel + k * kPanel + i) = *reinterpret_cast<Eight*>(right[k] + i);
       }
@@ -73,8 +80,8 @@ class Tiles {
     }
   }
 
-  Matrix tile(long index, long rows, long depth) {
-    return {values_ + index * kStep, rows, depth, 1, kWidth};
+  Matrix tile(long index, long rows, const Matrix& left) {
+    return {values_ + index * kStep, rows, left.columns, 1, kWidth, left.holds_pairs};
   }
 
  private:

@@ -2,12 +2,13 @@
 #include "product.h"
 #include "op.h"
 
-// `bias` may be empty.
-DEFINE_OP(ZooProduct, {"left: float", "right: float", "bias: float", "transposed: bool"},
+// `bias` may be empty. The switches transpose the left and the right, and allow bfloat16.
+DEFINE_OP(ZooProduct, {"left: float", "right: float", "bias: float", "switches: bool"},
           {"product: float"}) {
   const Matrix lefts = call.input(0), rights = call.input(1), bias = call.input(2);
-  const List<bool> is_transposed = call.list<bool>(3);
-  REQUIRE(is_transposed.size == 2);
+  const List<bool> switches = call.list<bool>(3);
+  REQUIRE(switches.size == 3);
+  const bool *is_transposed = switches.data, is_coarse = switches[2];
   const bool is_stack = call.rank(1) == 3;
   const long count = is_stack ? call.dimension(1, 0) : 1;
   const long left_rows = call.dimension(0, is_stack), right_rows = call.dimension(1, is_stack);
@@ -25,6 +26,7 @@ DEFINE_OP(ZooProduct, {"left: float", "right: float", "bias: float", "transposed
   const Matrix results =
       is_stack ? call.output(0, {count, rows, columns}) : call.output(0, {rows, columns});
   const Start start{bias.size() ? bias.data : nullptr};
+  if (is_coarse && !is_stack) return multiply_coarsely(left(0), right(0), results, start);
   for_ranges(count, rows * columns, [&](long begin, long end) {
     for (long i = begin; i < end; ++i) {
       multiply(left(i), right(i), results.some_rows(i * rows, rows), start);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "packing.h"
+#include "pairs.h"
 #include "threads.h"
 #include "tile.h"
 
@@ -31,9 +32,8 @@ void multiply_block(const Matrix& left, const PanelOf& panel_of, Start start,
       for (long row = 0, index = 0, rows; row < result.rows; row += rows, ++index) {
         rows = rows_of_tile(result.rows - row);
         for (long i = 0; i < rows; ++i) __builtin_prefetch(strip[row + i], 1);
-        multiply_tile(
-            is_transposed ? tiles.tile(index, rows, part.columns) : part.some_rows(row, rows),
-            panel, start.at(row, column), strip.some_rows(row, rows));
+        multiply_tile(is_transposed ? tiles.tile(index, rows, part) : part.some_rows(row, rows),
+                      panel, start.at(row, column), strip.some_rows(row, rows));
       }
     }
     start = own_values(result);
@@ -78,6 +78,19 @@ inline void multiply(const Matrix& left, const Matrix& right, const Matrix& resu
     };
     multiply_block(left.some_rows(row, part.rows), panel_of, start.at(row, column), part);
   });
+}
+
+// As `multiply`, but with the factors in bfloat16 where that gains more than rounding them costs.
+inline void multiply_coarsely(const Matrix& left, const Matrix& right, const Matrix& result,
+                              Start start = {}) {
+#if ZOO_HAS_PAIRS
+  constexpr long kLeastSide = 48;
+  if (std::min({left.columns, result.rows, result.columns}) >= kLeastSide) {
+    const Pairs lefts(left), rights(right.transposed());
+    return multiply(lefts.matrix(), rights.matrix().transposed(), result, start);
+  }
+#endif
+  multiply(left, right, result, start);
 }
 
 // A right factor that serves many products, as in a recurrent layer, and so is copied only once.

@@ -1,6 +1,8 @@
 // The innermost part of a matrix product: a tile of the result, which stays in registers.
 #pragma once
 
+#include <immintrin.h>
+
 #include "matrix.h"
 
 #ifndef ZOO_LANES
@@ -11,6 +13,12 @@
 #endif
 #endif
 
+#if defined(__AVX512BF16__) && ZOO_LANES == 16
+#define ZOO_HAS_PAIRS 1
+#else
+#define ZOO_HAS_PAIRS 0
+#endif
+
 constexpr long kLanes = ZOO_LANES;
 constexpr long kTileRows = 6, kPanel = 2 * kLanes;  // twelve sums: all that AVX2 has room for
 constexpr long kMostDepth = 4096 / kPanel, kMostRows = 240;
@@ -18,8 +26,19 @@ constexpr long kMostDepth = 4096 / kPanel, kMostRows = 240;
 typedef float Vector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
 typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
 
+template <bool kPairs>
+inline void accumulate(Vector& sums, const float& left, const Vector& right) {
+#if ZOO_HAS_PAIRS
+  if constexpr (kPairs) {
+    sums = _mm512_dpbf16_ps(sums, (__m512bh)right, (__m512bh)_mm512_set1_ps(left));
+    return;
+  }
+#endif
+  sums += left * right;
+}
+
 // tile = start + left * panel. A start of null is zeros.
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, bool kPairs>
 void multiply_tile(const Matrix& left, const float* panel, const float* start, long start_step,
                    float* tile, long tile_step) {
   Vector sums[kRows][kVectors] = {};
@@ -31,7 +50,8 @@ void multiply_tile(const Matrix& left, const float* panel, const float* start, l
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 2
       for (int v = 0; v < kVectors; ++v) {
-        sums[row][v] += column[row * row_step] * reinterpret_cast<const Vector*>(panel)[v];
+        accumulate<kPairs>(sums[row][v], column[row * row_step],
+                           reinterpret_cast<const Vector*>(panel)[v]);
       }
     }
     column += column_step;
@@ -58,14 +78,18 @@ struct Start {
 
 inline Start own_values(const Matrix& result) { return {result.data, result.row_step}; }
 
+template <int kVectors, bool kPairs>
+constexpr decltype(&multiply_tile<1, 1, false>) kByRows[kTileRows] = {
+    multiply_tile<1, kVectors, kPairs>, multiply_tile<2, kVectors, kPairs>,
+    multiply_tile<3, kVectors, kPairs>, multiply_tile<4, kVectors, kPairs>,
+    multiply_tile<5, kVectors, kPairs>, multiply_tile<6, kVectors, kPairs>};
+
 // For a result of one tile or less.
 inline void multiply_tile(const Matrix& left, const float* panel, Start start, const Matrix& tile) {
-  static constexpr decltype(&multiply_tile<1, 1>) kBySize[2][kTileRows] = {
-      {multiply_tile<1, 1>, multiply_tile<2, 1>, multiply_tile<3, 1>,  //
-       multiply_tile<4, 1>, multiply_tile<5, 1>, multiply_tile<6, 1>},
-      {multiply_tile<1, 2>, multiply_tile<2, 2>, multiply_tile<3, 2>,  //
-       multiply_tile<4, 2>, multiply_tile<5, 2>, multiply_tile<6, 2>}};
-  const auto multiply = kBySize[tile.columns > kLanes][tile.rows - 1];
+  static constexpr decltype(&*kByRows<1, false>) kByKind[2][2] = {
+      {kByRows<1, false>, kByRows<2, false>},
+      {kByRows<1, ZOO_HAS_PAIRS>, kByRows<2, ZOO_HAS_PAIRS>}};
+  const auto multiply = kByKind[left.holds_pairs][tile.columns > kLanes][tile.rows - 1];
   if (tile.columns % kLanes == 0) {
     return multiply(left, panel, start.data, start.step, tile.data, tile.row_step);
   }
