@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from zoo.kernels.library import gradients_of_first, ops, shaped
+from zoo.kernels.library import gradients_of_first, is_coarse, ops, shaped
 from zoo.kernels.product import matmul
 
 
@@ -163,28 +163,30 @@ def lstm(
 
     No gradient flows through the cells or the first state.
     """
-    found = ops().zoo_lstm(projected, kernel, sizes, cell, output)
+    found = ops().zoo_lstm(projected, kernel, sizes, cell, output, is_coarse())
     outputs, cells = (shaped(y, [None, kernel.shape[0]]) for y in found[:2])
     return outputs, cells
 
 
 @tf.RegisterGradient("ZooLstm")
 def _of_lstm(op: tf.Operation, upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor | None]:
-    _, kernel, sizes, first_cell, _ = op.inputs
+    _, kernel, sizes, first_cell, _, coarse = op.inputs
     _, cells, gates, earlier = op.outputs
-    d_gates = ops().zoo_lstm_gradient(upstream, kernel, sizes, first_cell, cells, gates)
+    d_gates = ops().zoo_lstm_gradient(upstream, kernel, sizes, first_cell, cells, gates, coarse)
     return gradients_of_first(op, d_gates, _of_kernel(earlier, d_gates))
 
 
 def gru(projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
-    outputs = ops().zoo_gru(projected, kernel, bias, sizes).outputs
+    outputs = ops().zoo_gru(projected, kernel, bias, sizes, is_coarse()).outputs
     return shaped(outputs, [None, kernel.shape[0]])
 
 
 @tf.RegisterGradient("ZooGru")
 def _of_gru(op: tf.Operation, upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor | None]:
-    _, kernel, _, sizes = op.inputs
-    from_input, from_state = ops().zoo_gru_gradient(upstream, kernel, sizes, *op.outputs[1:])
+    _, kernel, _, sizes, coarse = op.inputs
+    from_input, from_state = ops().zoo_gru_gradient(
+        upstream, kernel, sizes, *op.outputs[1:], coarse
+    )
     d_bias = tf.raw_ops.BiasAddGrad(out_backprop=from_state)[2 * kernel.shape[0] :]
     return gradients_of_first(op, from_input, _of_kernel(op.outputs[3], from_state), d_bias)
 

@@ -35,6 +35,7 @@ def keeps_float32() -> bool:
 
 
 def is_coarse() -> bool:
+    """Whether products may round their factors to bfloat16."""
     return any(tf.compat.v1.get_collection(_COARSE))
 
 

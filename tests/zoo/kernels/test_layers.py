@@ -4,11 +4,13 @@ import tensorflow as tf
 
 from input_fns.features.number import Bins, piecewise_linear
 from tests.zoo.kernels.twins import assert_twins_agree, normal, outcome
+from zoo.kernels import library
 from zoo.layers import crf
 from zoo.layers.activation import gelu
 from zoo.layers.columns import Columns
 from zoo.layers.convolution import pooled_convolution
 from zoo.layers.dropout import dropout
+from zoo.layers.fourier_convolution import convolve
 from zoo.layers.gru import bidirectional_gru
 from zoo.layers.lstm import Lstm, bidirectional_lstm
 from zoo.layers.normalisation import layer_norm
@@ -63,6 +65,28 @@ def test_the_softmax_loss_agrees(scale):
 def test_recurrent_layers_agree(layer, op, lengths, units):
     build = of_one(lambda x: layer(x, tf.constant(lengths), units, "layer"), sum(lengths), 6)
     assert_twins_agree(build, op)
+
+
+@pytest.mark.parametrize(
+    ("layer", "op"), [(bidirectional_gru, "ZooGru"), (bidirectional_lstm, "ZooLstm")]
+)
+def test_in_bfloat16_they_round_more_coarsely_only_where_that_is_faster(layer, op):
+    build = of_one(lambda x: layer(x, tf.constant([9, 0, 4]), 53, "layer"), 13, 6)
+    assert_twins_agree(build, op, 1e-2, "bfloat16")
+    exact, asked = (outcome(build, True, precision)[0][0] for precision in ("float32", "bfloat16"))
+    assert np.array_equal(exact, asked) != library.gain_from_bfloat16()
+
+
+@pytest.mark.parametrize(("shape", "taps"), [((5, 14, 14, 32), 5), ((1, 7, 10, 3), 4)])
+def test_a_convolution_by_fourier_transforms_agrees(shape, taps):
+    def build():
+        x, kernel = (
+            normal(*shape),
+            tf.reshape(normal(taps**2, shape[3], 9), [taps, taps, shape[3], 9]),
+        )
+        return convolve(x, kernel), [x, kernel]
+
+    assert_twins_agree(build, "ZooToPlanes")
 
 
 def test_an_lstm_agrees_from_a_given_state():

@@ -27,9 +27,22 @@ def test_it_is_exact_on_whole_numbers_of_any_shape(transposed):
         stored = [
             x.swapaxes(-1, -2) if t else x for x, t in zip((left, right), transposed, strict=True)
         ]
-        found = library.ops().zoo_product(*stored, bias, transposed).numpy()
+        found = library.ops().zoo_product(*stored, bias, [*transposed, trial % 3 == 0]).numpy()
         expected = left @ right + (bias if bias.size else 0)
         assert np.array_equal(found, expected), (stack, rows, depth, columns)
+
+
+@pytest.mark.parametrize("transposed", TRANSPOSES)
+def test_a_coarse_product_is_that_of_its_factors_rounded_to_bfloat16(transposed):
+    if not library.gain_from_bfloat16():
+        pytest.skip("needs a CPU that is faster in bfloat16")
+    random = np.random.default_rng(0)
+    left, right = (random.normal(size=shape).astype(np.float32) for shape in ([75, 531], [531, 99]))
+    left[3, -1] = np.nan
+    stored = [x.T if t else x for x, t in zip((left, right), transposed, strict=True)]
+    found = library.ops().zoo_product(*stored, [], [*transposed, True])
+    left, right = (x.astype(tf.bfloat16.as_numpy_dtype).astype(float) for x in (left, right))
+    np.testing.assert_allclose(found, left @ right, atol=1e-4)
 
 
 @pytest.mark.parametrize("transposed", TRANSPOSES)
@@ -47,4 +60,4 @@ def test_its_gradients_are_those_of_matmul(transposed, stack):
 
 def test_factors_that_do_not_fit_are_an_error_and_no_crash():
     with pytest.raises(tf.errors.InvalidArgumentError, match="a zoo kernel needs"):
-        library.ops().zoo_product(tf.ones([2, 3]), tf.ones([4, 5]), [], [False, False])
+        library.ops().zoo_product(tf.ones([2, 3]), tf.ones([4, 5]), [], [False] * 3)

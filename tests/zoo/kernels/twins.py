@@ -12,11 +12,11 @@ def normal(*shape, seed=0, scale=1.0):
     return tf.compat.v1.placeholder_with_default(values, [None, *shape[1:]])
 
 
-def outcome(build, with_kernels):
+def outcome(build, with_kernels, precision="float32"):
     """`build` gives (result, inputs). Returns the result, its gradients, and the ops used."""
     with tf.Graph().as_default() as graph:
         if with_kernels:
-            library.allow()
+            library.allow(precision)
         y, inputs = build()
         variables = tf.compat.v1.trainable_variables()
         factors = tf.random.stateless_normal(tf.shape(y), [1, 2])
@@ -32,8 +32,8 @@ def outcome(build, with_kernels):
         return values, {op.type for op in graph.get_operations() if op.type.startswith("Zoo")}
 
 
-def assert_twins_agree(build, op, tolerance=5e-6):
-    (fused, used), (stock, unused) = outcome(build, True), outcome(build, False)
+def assert_twins_agree(build, op, tolerance=5e-6, precision="float32"):
+    (fused, used), (stock, unused) = outcome(build, True, precision), outcome(build, False)
     assert op in used and not unused
     for found, expected in zip(fused, stock, strict=True):
         assert found.shape == expected.shape

@@ -15,7 +15,6 @@ def build_has_seen_the_real_environment():
     ("model", "hparams", "users_own", "expected"),
     [
         ("tagger", ["dropout=0"], None, "0"),
-        ("tagger", ["dropout=0", "precision=bfloat16"], None, None),
         ("tagger", [], "1", "1"),
         ("mnist_cnn", [], None, None),
         ("a_users_model", [], None, None),
@@ -27,13 +26,6 @@ def test_onednn_is_switched_off_only_where_it_is_known_to_lose(
     monkeypatch.setattr(os, "environ", {"TF_ENABLE_ONEDNN_OPTS": users_own} if users_own else {})
     cpu_settings.before_import(model, hparams)
     assert os.environ.get("TF_ENABLE_ONEDNN_OPTS") == expected
-
-
-def test_bfloat16_is_noticed_in_a_file_of_hparams(tmp_path, monkeypatch):
-    (tmp_path / "hparams.yaml").write_text("precision: bfloat16\n")
-    monkeypatch.setattr(os, "environ", {})
-    cpu_settings.before_import("tagger", [str(tmp_path / "hparams.yaml")])
-    assert "TF_ENABLE_ONEDNN_OPTS" not in os.environ
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@
 #include "time_steps.h"
 
 // `recalled` is the state's share of the candidate, before the reset gate.
-DEFINE_OP(ZooGru, {"projected: float", "kernel: float", "bias: float", "sizes: int32"},
+DEFINE_OP(ZooGru,
+          {"projected: float", "kernel: float", "bias: float", "sizes: int32", "is_coarse: bool"},
           {"outputs: float", "gates: float", "recalled: float", "earlier_outputs: float"}) {
   const Matrix gates = call.output_over(1, 0), projected = call.input(0);
   const Matrix kernel = call.input(1), bias = call.input(2);
@@ -13,8 +14,8 @@ DEFINE_OP(ZooGru, {"projected: float", "kernel: float", "bias: float", "sizes: i
   const Matrix outputs = call.output(0, {gates.rows, units});
   const Matrix recalled = call.output(2, {gates.rows, units});
   const Matrix earlier = call.output(3, {gates.rows, units});
-  const Panels to_gates(kernel.some_columns(0, 2 * units));
-  const Panels to_candidate(kernel.some_columns(2 * units, units));
+  const Panels to_gates(kernel.some_columns(0, 2 * units), call.scalar<bool>(4));
+  const Panels to_candidate(kernel.some_columns(2 * units, units), call.scalar<bool>(4));
 
   steps.scan(false, [&](const Step& step) {
     const bool is_first = step.earlier_row < 0;
@@ -46,7 +47,7 @@ DEFINE_OP(ZooGru, {"projected: float", "kernel: float", "bias: float", "sizes: i
 // The gradients of the input's and the state's products, which differ in their last third.
 DEFINE_OP(ZooGruGradient,
           {"upstream: float", "kernel: float", "sizes: int32", "gates: float", "recalled: float",
-           "earlier_outputs: float"},
+           "earlier_outputs: float", "is_coarse: bool"},
           {"from_input: float", "from_state: float"}) {
   const Matrix from_input = call.output_over(0, 3), gates = call.input(3);
   const Matrix upstream = call.input(0), kernel = call.input(1);
@@ -57,7 +58,7 @@ DEFINE_OP(ZooGruGradient,
   REQUIRE(upstream.rows == gates.rows && upstream.columns == units);
   REQUIRE(same_shape(upstream, recalled) && same_shape(upstream, earlier));
   const Matrix from_state = call.output(1, {gates.rows, 3 * units});
-  const Panels weights(kernel.transposed());
+  const Panels weights(kernel.transposed(), call.scalar<bool>(6));
   const Scratch d_states(steps.sequences(), units);
   d_states.clear();
 

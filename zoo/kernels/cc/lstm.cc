@@ -3,7 +3,8 @@
 #include "time_steps.h"
 
 DEFINE_OP(ZooLstm,
-          {"projected: float", "kernel: float", "sizes: int32", "cell: float", "output: float"},
+          {"projected: float", "kernel: float", "sizes: int32", "cell: float", "output: float",
+           "is_coarse: bool"},
           {"outputs: float", "cells: float", "gates: float", "earlier_outputs: float"}) {
   const Matrix gates = call.output_over(2, 0), projected = call.input(0), kernel = call.input(1);
   const TimeSteps steps(call.list<int>(2), gates.rows);
@@ -15,7 +16,7 @@ DEFINE_OP(ZooLstm,
   const Matrix outputs = call.output(0, {gates.rows, units});
   const Matrix cells = call.output(1, {gates.rows, units});
   const Matrix earlier = call.output(3, {gates.rows, units});
-  const Panels weights(kernel);
+  const Panels weights(kernel, call.scalar<bool>(5));
 
   steps.scan(false, [&](const Step& step) {
     const bool is_first = step.earlier_row < 0;
@@ -39,7 +40,7 @@ DEFINE_OP(ZooLstm,
 
 DEFINE_OP(ZooLstmGradient,
           {"upstream: float", "kernel: float", "sizes: int32", "cell: float", "cells: float",
-           "gates: float"},
+           "gates: float", "is_coarse: bool"},
           {"d_gates: float"}) {
   const Matrix d_gates = call.output_over(0, 5), gates = call.input(5), cells = call.input(4);
   const Matrix upstream = call.input(0), kernel = call.input(1), first_cells = call.input(3);
@@ -48,7 +49,7 @@ DEFINE_OP(ZooLstmGradient,
   REQUIRE(gates.columns == 4 * units && kernel.columns == 4 * units);
   REQUIRE(cells.rows == gates.rows && cells.columns == units && same_shape(upstream, cells));
   REQUIRE(first_cells.rows == steps.sequences() && first_cells.columns == units);
-  const Panels weights(kernel.transposed());
+  const Panels weights(kernel.transposed(), call.scalar<bool>(6));
   const Scratch d_outputs(steps.sequences(), units), d_cells(steps.sequences(), units);
   d_cells.clear();
 

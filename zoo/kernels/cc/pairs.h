@@ -6,63 +6,80 @@
 
 #include <immintrin.h>
 
-#include "threads.h"
+#include "packing.h"
 #include "tile.h"
 
 #if ZOO_HAS_PAIRS
-inline __mmask16 first_lanes(long count) { return (1 << std::clamp(count, 0L, kLanes)) - 1; }
-
 // Up to kLanes values from each, and zeros after them.
 inline __m512i rounded(const float* low, long lows, const float* high, long highs) {
-  return (__m512i)_mm512_cvtne2ps_pbh(_mm512_maskz_loadu_ps(first_lanes(highs), high),
-                                      _mm512_maskz_loadu_ps(first_lanes(lows), low));
+  const auto first = [](long count, const float* values) {
+    return _mm512_maskz_loadu_ps((1 << std::clamp(count, 0L, kLanes)) - 1, values);
+  };
+  return (__m512i)_mm512_cvtne2ps_pbh(first(highs, high), first(lows, low));
 }
 
-// Of a left factor, or of a transposed right one: the sum runs along its rows.
+// Pairs the neighbours within each row.
+inline void narrow(const Matrix& from, const Matrix& to) {
+  for (long row = 0; row < from.rows; ++row) {
+    for (long i = 0, left = from.columns; left > 0; i += kLanes, left -= 2 * kLanes) {
+      const float* values = from[row] + 2 * i;
+      _mm512_store_si512(to[row] + i, rounded(values, left, values + kLanes, left - kLanes));
+    }
+  }
+}
+
+// Pairs each row with the next, and fills the columns of `to` that are left over with zeros.
+inline void interleave(const Matrix& from, const Matrix& to) {
+  const __m512i order =
+      _mm512_set_epi16(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8,  //
+                       23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0);
+  for (long row = 0; row < from.rows; row += 2) {
+    const bool is_whole = row + 1 < from.rows;
+    const float *first = from[row], *second = from[row + is_whole];
+    for (long i = 0, left = from.columns; i < to.columns; i += kLanes, left -= kLanes) {
+      __builtin_prefetch(first + i + kPanel, 0, 2), __builtin_prefetch(second + i + kPanel, 0, 2);
+      const __m512i both = rounded(first + i, left, second + i, is_whole * left);
+      _mm512_store_si512(to[row / 2] + i, _mm512_permutexvar_epi16(order, both));
+    }
+  }
+}
+#else
+inline void narrow(const Matrix&, const Matrix&) {}
+inline void interleave(const Matrix&, const Matrix&) {}
+#endif
+
+// Room for so many rows of a left factor, with a depth of up to kMostDepth pairs.
+template <long kRows>
 class Pairs {
  public:
-  explicit Pairs(const Matrix& factor)
-      : is_across_(factor.column_step != 1),
-        stored_(is_across_ ? ceiling(factor.columns, 2) : factor.rows,
-                line(is_across_ ? factor.rows : ceiling(factor.columns, 2))),
-        matrix_(is_across_ ? stored_.transposed().some_rows(0, factor.rows)
-                           : stored_.some_columns(0, ceiling(factor.columns, 2))) {
-    matrix_.holds_pairs = true;
-    for_rows(stored_, [&](long row) {
-      is_across_ ? interleave(factor.transposed(), row) : narrow(factor, row);
-    });
+  Matrix of(const Matrix& left) {
+    const long depth = ceiling(left.columns, 2);
+    if (left.column_step == 1) {
+      const Matrix pairs{values_, left.rows, depth, kMostDepth + kLanes, 1, true};
+      narrow(left, pairs);
+      return pairs;
+    }
+    const Matrix pairs{values_, depth, left.rows, kRows, 1, true};
+    interleave(left.transposed(), pairs);
+    return pairs.transposed();
   }
-
-  const Matrix& matrix() const { return matrix_; }
 
  private:
-  // An odd number of vectors keeps the rows out of each other's sets in the cache.
-  static long line(long values) { return (ceiling(values, kLanes) | 1) * kLanes; }
-
-  void narrow(const Matrix& from, long row) const {
-    for (long i = 0; i < from.columns; i += 2 * kLanes) {
-      const float* values = from[row] + i;
-      const long left = from.columns - i;
-      _mm512_store_si512(stored_[row] + i / 2,
-                         rounded(values, left, values + kLanes, left - kLanes));
-    }
-  }
-
-  void interleave(const Matrix& from, long row) const {
-    const __m512i order =
-        _mm512_set_epi16(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8,  //
-                         23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0);
-    const bool is_whole = 2 * row + 1 < from.rows;
-    const float *first = from[2 * row], *second = from[2 * row + is_whole];
-    for (long i = 0; i < from.columns; i += kLanes) {
-      const long left = from.columns - i;
-      const __m512i both = rounded(first + i, left, second + i, is_whole * left);
-      _mm512_store_si512(stored_[row] + i, _mm512_permutexvar_epi16(order, both));
-    }
-  }
-
-  const bool is_across_;  // whether a pair's values come from two rows of the memory
-  const Scratch stored_;
-  Matrix matrix_;
+  static_assert(kRows % kLanes == 0);
+  alignas(64) float values_[kRows * (kMostDepth + kLanes)];
 };
-#endif
+
+// As `fill_panel`, in half as many rows.
+inline void fill_panel_of_pairs(const Matrix& right, float* panel) {
+  if (right.column_step == 1) return interleave(right, {panel, ceiling(right.rows, 2), kPanel});
+  static thread_local Pairs<kPanel> columns;
+  for (long k = 0; k < right.rows; k += 2 * kMostDepth) {
+    const Matrix part = right.some_rows(k, std::min(2 * kMostDepth, right.rows - k));
+    fill_panel(columns.of(part.transposed()).transposed(), panel + k / 2 * kPanel);
+  }
+}
+
+// Rounding the factors pays only where each of their values is used often enough.
+inline bool gains_from_pairs(long rows, long depth, long columns) {
+  return ZOO_HAS_PAIRS && std::min({rows, depth, columns}) >= 48;
+}

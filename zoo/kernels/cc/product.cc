@@ -2,7 +2,8 @@
 #include "product.h"
 #include "op.h"
 
-// `bias` may be empty. The switches transpose the left and the right, and allow bfloat16.
+// `bias` may be empty. The switches transpose the left and the right, and allow bfloat16
+// for two matrices. Stacks are the planes of Fourier transforms, which would magnify its errors.
 DEFINE_OP(ZooProduct, {"left: float", "right: float", "bias: float", "switches: bool"},
           {"product: float"}) {
   const Matrix lefts = call.input(0), rights = call.input(1), bias = call.input(2);
@@ -26,10 +27,9 @@ DEFINE_OP(ZooProduct, {"left: float", "right: float", "bias: float", "switches: 
   const Matrix results =
       is_stack ? call.output(0, {count, rows, columns}) : call.output(0, {rows, columns});
   const Start start{bias.size() ? bias.data : nullptr};
-  if (is_coarse && !is_stack) return multiply_coarsely(left(0), right(0), results, start);
   for_ranges(count, rows * columns, [&](long begin, long end) {
     for (long i = begin; i < end; ++i) {
-      multiply(left(i), right(i), results.some_rows(i * rows, rows), start);
+      multiply(left(i), right(i), results.some_rows(i * rows, rows), start, is_coarse && !is_stack);
     }
   });
 }

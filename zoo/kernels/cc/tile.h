@@ -3,6 +3,8 @@
 
 #include <immintrin.h>
 
+#include <utility>
+
 #include "matrix.h"
 
 #ifndef ZOO_LANES
@@ -20,8 +22,9 @@
 #endif
 
 constexpr long kLanes = ZOO_LANES;
-constexpr long kTileRows = 6, kPanel = 2 * kLanes;  // twelve sums: all that AVX2 has room for
-constexpr long kMostDepth = 4096 / kPanel, kMostRows = 240;
+// AVX2 has registers for twelve sums, and AVX-512 gains nothing from more than sixteen.
+constexpr long kTileRows = kLanes == 16 ? 8 : 6, kPanel = 2 * kLanes;
+constexpr long kMostDepth = 256, kMostRows = 240;
 
 typedef float Vector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
 typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
@@ -46,7 +49,7 @@ void multiply_tile(const Matrix& left, const float* panel, const float* start, l
   const long row_step = left.row_step, column_step = left.column_step;
 #pragma GCC unroll 2
   for (const float* end = panel + left.columns * kPanel; panel < end; panel += kPanel) {
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 2
       for (int v = 0; v < kVectors; ++v) {
@@ -56,7 +59,7 @@ void multiply_tile(const Matrix& left, const float* panel, const float* start, l
     }
     column += column_step;
   }
-#pragma GCC unroll 6
+#pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 2
     for (int v = 0; v < kVectors; ++v) {
@@ -78,18 +81,18 @@ struct Start {
 
 inline Start own_values(const Matrix& result) { return {result.data, result.row_step}; }
 
-template <int kVectors, bool kPairs>
-constexpr decltype(&multiply_tile<1, 1, false>) kByRows[kTileRows] = {
-    multiply_tile<1, kVectors, kPairs>, multiply_tile<2, kVectors, kPairs>,
-    multiply_tile<3, kVectors, kPairs>, multiply_tile<4, kVectors, kPairs>,
-    multiply_tile<5, kVectors, kPairs>, multiply_tile<6, kVectors, kPairs>};
+template <int... kRows>
+auto tile_function(const Matrix& left, const Matrix& tile, std::integer_sequence<int, kRows...>) {
+  static constexpr decltype(&multiply_tile<1, 1, false>) kFunctions[2][2][kTileRows] = {
+      {{multiply_tile<kRows + 1, 1, false>...}, {multiply_tile<kRows + 1, 2, false>...}},
+      {{multiply_tile<kRows + 1, 1, ZOO_HAS_PAIRS>...},
+       {multiply_tile<kRows + 1, 2, ZOO_HAS_PAIRS>...}}};
+  return kFunctions[left.holds_pairs][tile.columns > kLanes][tile.rows - 1];
+}
 
 // For a result of one tile or less.
 inline void multiply_tile(const Matrix& left, const float* panel, Start start, const Matrix& tile) {
-  static constexpr decltype(&*kByRows<1, false>) kByKind[2][2] = {
-      {kByRows<1, false>, kByRows<2, false>},
-      {kByRows<1, ZOO_HAS_PAIRS>, kByRows<2, ZOO_HAS_PAIRS>}};
-  const auto multiply = kByKind[left.holds_pairs][tile.columns > kLanes][tile.rows - 1];
+  const auto multiply = tile_function(left, tile, std::make_integer_sequence<int, kTileRows>());
   if (tile.columns % kLanes == 0) {
     return multiply(left, panel, start.data, start.step, tile.data, tile.row_step);
   }
