@@ -54,6 +54,8 @@ def agent(request, tmp_path_factory):
     table = demonstrations(environment, folder / "best.jsonl")
     flags = {"model": model, "data": f"gym:{environment}-v0", "hparams_set": "tiny"}
     flags |= {"hparams": "discount=0.3", "train_steps": STEPS, "eval_every": STEPS}
+    if environment == "Dial":  # a continuous policy needs more tries
+        flags["hparams"] += ",round_epochs=2,batch_size=256,learning_rate=0.01"
     if models.get(model).experience.needs_teachers:
         flags |= {"hparams": None, "demonstrations": table}
     zoo("train", **flags, save_every=SAVED_AT, model_dir=folder / "run")

@@ -46,6 +46,7 @@ def threads_beside_kernels(model: str) -> dict[str, int]:
 
 def keep_freed_memory() -> None:
     """Otherwise glibc hands each step's tensors back to the kernel, which zeroes them anew."""
+    release_freed_memory()  # of reading the data
     if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
         return
     mallopt = ctypes.CDLL(None).mallopt
@@ -56,5 +57,8 @@ def keep_freed_memory() -> None:
 
 def release_freed_memory() -> None:
     """Training and evaluation free blocks that the other cannot reuse, so their peaks would add."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
