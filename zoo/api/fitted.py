@@ -26,9 +26,8 @@ class FittedModel(Predictor):
         options = ReaderOptions()
         with process.borrowed():
             process.quieten_tensorflow()
-            return api.evaluate(self.model_dir, data, options, "best", "averaged", episodes, seed)[
-                0
-            ]
+            found = api.evaluate(self.model_dir, data, options, "best", "averaged", episodes, seed)
+        return found[0]
 
     def __repr__(self) -> str:
         return f"<{self.description['model']} in {self.model_dir}>"

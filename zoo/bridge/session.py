@@ -34,7 +34,8 @@ class RememberedSteps(tf.compat.v1.train.SessionRunHook):
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
         # A step's fetches are a dict by hook, whose keys have no order to flatten them in.
-        if not isinstance(fetches, dict) or "caller" not in fetches or options.ByteSize():
+        is_a_step = options is not None and isinstance(fetches, dict) and "caller" in fetches
+        if not is_a_step or options.ByteSize():
             return self._usual(fetches, feed_dict, options, run_metadata)
         feeds = feed_dict or {}
         parts = [*fetches, *tf.nest.flatten(list(fetches.values())), *feeds]
@@ -51,7 +52,7 @@ class RememberedSteps(tf.compat.v1.train.SessionRunHook):
 
     def _remember(self, key: tuple[int, ...], parts: list[Any], fetches: Any, feeds: Any) -> None:
         """It keeps the parts, so that nothing else can get their ids."""
-        are_plain = all(isinstance(one, tf.Tensor) for one in feeds)
+        are_plain = all(isinstance(one, tf.Tensor) and key.count(id(one)) == 1 for one in feeds)
         if are_plain and len(self._known) < _MOST_REMEMBERED:
             handler = sessions._FetchHandler(self._session.graph, fetches, {})
             kinds = [np.dtype(one.dtype.as_numpy_dtype).char for one in feeds]
