@@ -75,6 +75,8 @@ def _column(chunk: Chunk, wanted: str, space: ValueSpace) -> np.ndarray:
 def _numbers(chunk: Chunk, name: str, space: ValueSpace) -> tuple[np.ndarray, np.ndarray]:
     """All of a column's in order, and how many each row has."""
     array = chunk.columns[name]
+    if cells.is_list(array.type) and array.type.value_type == pa.string():
+        array = chunk.strings(name)  # numbers in quotes
     if space.size == 1 and array.type == pa.string():
         single = numbers.read(array, chunk.decimal)
         if not single.stray.any():

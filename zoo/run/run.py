@@ -154,7 +154,9 @@ class Run:
     def session_beside_kernels(self) -> tf.compat.v1.ConfigProto:
         # The first session sizes the pool that all later ones run their ops in, evaluations too.
         tf.compat.v1.Session(graph=tf.Graph()).close()
-        threads = cpu_settings.threads_beside_kernels(self.config["model"])
+        spaces = self.unchecked_schema.layout.spaces
+        sees_images = spaces and spaces.observation.is_image  # and so has stock convolutions
+        threads = {} if sees_images else cpu_settings.threads_beside_kernels(self.config["model"])
         config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
         config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # as in Estimator's own
         return config

@@ -32,6 +32,8 @@ def read(path, environment="Sign"):
     [
         ("a.jsonl", '{"observation": [1, 2.5, -3], "action": 5}\n'
                     '{"observation": [0, 0, 1], "action": 7}'),
+        ("a.json", '[{"observation": ["1", "2.5", "-3"], "action": "5"}, '
+                   '{"observation": ["0", "0", "1"], "action": "7"}]'),
         ("a.csv", 'observation,action\n"[1, 2.5, -3]",5\n"[0, 0, 1]",7.0\n'),
         ("a.csv", "\ufeff,Action,Observation\r\n0,5,[ 1.   2.5 -3. ]\r\n1,7,[0. 0. 1.]\r\n"),
         ("a.tsv", "observations\tactions\treward\n1 2.5 -3\t[5]\t1\n0 0 1\t[7]\t0\n"),
