@@ -14,6 +14,7 @@ import tensorflow as tf
 from input_fns.pretrained.description import PretrainedModel
 from zoo.backbones.backbone import Backbone, TuningHParams
 from zoo.backbones.weight_sources import WeightSource, WeightSources, as_it_is, linear, table
+from zoo.kernels.product import matmul
 from zoo.layers.attention import SMALL
 from zoo.layers.dense import dense
 from zoo.layers.dropout import dropout
@@ -123,8 +124,8 @@ class T5Network:
         """[N, hidden] -> [N, pieces]."""
         with self._scope(""):
             if self.t5.is_tied:
-                return tf.matmul(x * self.t5.hidden_size**-0.5, self._words(), transpose_b=True)
-            return tf.matmul(x, self._words("norm/logits"), transpose_b=True)
+                return matmul(x * self.t5.hidden_size**-0.5, self._words(), transpose_b=True)
+            return matmul(x, self._words("norm/logits"), transpose_b=True)
 
     @staticmethod
     def no_past(memory: Past) -> Past:

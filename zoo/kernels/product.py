@@ -17,24 +17,37 @@ def matmul(
     if not library.suit(right):
         y = tf.matmul(left, right, transpose_a, transpose_b)
         return y if bias is None else tf.nn.bias_add(y, bias)
-    switches = [transpose_a, transpose_b, library.is_coarse()]
+    return _product(left, right, bias, transpose_a, transpose_b, library.is_coarse())
+
+
+def _product(
+    left: tf.Tensor,
+    right: tf.Tensor,
+    bias: tf.Tensor | None,
+    of_left: bool,
+    of_right: bool,
+    is_coarse: bool,
+) -> tf.Tensor:
+    """`of_left` and `of_right` transpose those."""
+    switches = [of_left, of_right, is_coarse]
     y = library.ops().zoo_product(left, right, [] if bias is None else bias, switches)
-    rows, columns = left.shape[-1 if transpose_a else -2], right.shape[-2 if transpose_b else -1]
+    rows, columns = left.shape[-1 if of_left else -2], right.shape[-2 if of_right else -1]
     return library.shaped(y, [*right.shape[:-2], rows, columns])
 
 
 @tf.RegisterGradient("ZooProduct")
 def _gradients(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    """The graph of a loop's gradient does not know what was allowed, so this goes by the op."""
     left, right, bias, switches = op.inputs
-    of_left, of_right, _ = map(bool, tf.get_static_value(switches))
+    of_left, of_right, is_coarse = map(bool, tf.get_static_value(switches))
     upstream = library.shaped(tf.convert_to_tensor(upstream), op.outputs[0].shape)
     if of_left:
-        d_left = matmul(right, upstream, transpose_a=of_right, transpose_b=True)
+        d_left = _product(right, upstream, None, of_right, True, is_coarse)
     else:
-        d_left = matmul(upstream, right, transpose_b=not of_right)
+        d_left = _product(upstream, right, None, False, not of_right, is_coarse)
     if of_right:
-        d_right = matmul(upstream, left, transpose_a=True, transpose_b=of_left)
+        d_right = _product(upstream, left, None, True, of_left, is_coarse)
     else:
-        d_right = matmul(left, upstream, transpose_a=not of_left)
+        d_right = _product(left, upstream, None, not of_left, False, is_coarse)
     d_bias = [] if bias.shape == [0] else [tf.raw_ops.BiasAddGrad(out_backprop=upstream)]
     return library.gradients_of_first(op, d_left, d_right, *d_bias)

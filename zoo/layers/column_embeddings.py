@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.features.number import Bins
+from zoo.kernels.product import matmul
 from zoo.layers.dropout import drop_ids, dropout
 from zoo.layers.embedding import embedding
 from zoo.layers.variables import constant, normal, variable
@@ -44,7 +45,7 @@ def embed_numbers(
         slopes = variable("slopes", [len(fitted), 1, size], normal(0.5))
         bends = by_column(variable("bends", [total, size], constant(0.0)))
     kernels = slopes * is_bin[:, :, None].astype(np.float32) + bends
-    vectors = tf.matmul(by_column(tf.transpose(encoded)), kernels, transpose_a=True)
+    vectors = matmul(by_column(tf.transpose(encoded)), kernels, transpose_a=True)
     squares = sum(tf.reduce_sum(tf.square(one), axis=[1, 2]) for one in (slopes, bends))
     norms = tf.sqrt(squares + 1e-8)  # [columns]
     return tf.reshape(tf.transpose(vectors, [1, 0, 2]), [-1, len(fitted) * size]), norms

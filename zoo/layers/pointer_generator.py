@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from zoo.kernels.product import matmul
 from zoo.layers.dense import dense_weights
 from zoo.layers.variables import constant, glorot, variable
 
@@ -55,8 +56,7 @@ class PointerGenerator:
     def _dense(self, name: str, *parts: tf.Tensor) -> tf.Tensor:
         kernel, bias = self._layers[name]
         x = tf.concat(parts, axis=-1)
-        y = tf.matmul(tf.reshape(x, [-1, kernel.shape[0]]), kernel)
-        y = y if bias is None else tf.nn.bias_add(y, bias)
+        y = matmul(tf.reshape(x, [-1, kernel.shape[0]]), kernel, bias)
         if x.shape.rank == 2:
             return y
         return tf.reshape(y, [*tf.unstack(tf.shape(x)[:-1]), kernel.shape[1]])
@@ -91,7 +91,7 @@ class PointerGenerator:
         attention = tf.nn.softmax(
             tf.where(memory.present, tf.reduce_sum(energy * self._score, axis=2), _ABSENT)
         )
-        context = tf.matmul(attention[:, tf.newaxis], memory.values)[:, 0]
+        context = matmul(attention[:, tf.newaxis], memory.values)[:, 0]
         return DecoderState(cell, output, context, attention, state.coverage + attention)
 
     def mix(self, state: DecoderState) -> tf.Tensor:

@@ -86,7 +86,7 @@ def network(features: Tensors, schema: Schema, hparams: ParserHParams, mode: str
     size, zeros = hparams.arc_size, constant(0.0)
     queries = packing.unpack(dense(view(size, "arc_dependent"), size, "arcs", initializer=zeros))
     with within_limits(packing, mode):
-        arcs = tf.matmul(queries, as_heads(size, "arc_head"), transpose_b=True)  # [B, T, 1 + T]
+        arcs = matmul(queries, as_heads(size, "arc_head"), transpose_b=True)  # [B, T, 1 + T]
 
     # That of a relation is [dependent, 1] U [head, 1], with another U for each.
     size, count = hparams.relation_size, len(schema.target.labels)
