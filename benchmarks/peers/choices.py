@@ -5,6 +5,7 @@ MEANINGS = {
     "jit_compile": "Keras with XLA",
     "sparse": "sparse embedding gradients and SparseAdam, in place of fused dense Adam",
     "packed": "no arithmetic on padding: packed sequences, or dense layers on real tokens alone",
+    "convolve": "PyTorch runs large dense layers as 1x1 convolutions, by oneDNN in place of MKL",
     "many_steps": "Keras's steps_per_execution",
     "onednn": "Keras with TensorFlow's oneDNN ops",
     "unroll": "Keras unrolls a recurrent layer whose length is fixed",
@@ -22,9 +23,18 @@ _FASTEST = {
     "bert": {"pytorch": "packed sparse", "keras": "onednn many_steps packed"},
     "tagger": {"pytorch": "sparse", "keras": "onednn many_steps"},
     "lm": {"pytorch": "", "keras": "onednn unroll"},
+    "tabular": {"pytorch": "convolve"},
+    "vision": {"pytorch": "convolve"},
+    "distilbert": {"pytorch": "packed convolve"},
+    "seq2seq": {"pytorch": ""},
+    "parser": {"pytorch": ""},
 }
 
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
+
+
+def has_peer(model: str, peer: str) -> bool:
+    return peer in _FASTEST[model]
 
 
 def chosen(model: str, peer: str, flipped: list[str]) -> frozenset[str]:

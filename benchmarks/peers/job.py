@@ -25,7 +25,7 @@ class Job:
     hparams: SimpleNamespace
     fitted: dict[str, Any]
     classes: int
-    batches: list[Batch]  # our own, tokenised and padded, with `labels`; images are bytes
+    batches: list[Batch]  # our own, tokenised and padded, with their labels; images are bytes
     choices: frozenset[str] = frozenset()
 
     def save(self, path: Path) -> None:
@@ -38,6 +38,11 @@ class Job:
 
     def shape(self, feature: str) -> tuple[int, ...]:
         return self.batches[0][feature].shape
+
+    def typical_batch(self) -> Batch:
+        """The one whose number of tokens is nearest to the mean."""
+        tokens = np.array([np.sum(batch.get("length", 0)) for batch in self.batches])
+        return self.batches[np.abs(tokens - tokens.mean()).argmin()]
 
     def one_of_each_shape(self) -> list[Batch]:
         return list({tuple(x.shape for x in b.values()): b for b in self.batches}.values())

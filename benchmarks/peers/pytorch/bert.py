@@ -1,4 +1,4 @@
-"""bert. As in ours, the last layer computes [CLS] alone."""
+"""bert, and DistilBERT. As in ours, the last layer computes [CLS] alone."""
 
 from collections.abc import Callable
 
@@ -22,7 +22,8 @@ class Layer(nn.Module):
             job.hparams.intermediate_size,
         )
         self.query, self.key_value = nn.Linear(size, size), nn.Linear(size, 2 * size)
-        self.output = nn.Sequential(nn.Linear(size, size), nn.Dropout(job.hparams.dropout))
+        rate = job.hparams.dropout if job.hparams.drops_attended else 0.0
+        self.output = nn.Sequential(nn.Linear(size, size), nn.Dropout(rate))
         self.feed_forward = nn.Sequential(
             nn.Linear(size, wide), nn.GELU(), nn.Linear(wide, size), nn.Dropout(job.hparams.dropout)
         )
@@ -46,13 +47,14 @@ class Bert(nn.Module):
         hparams, pieces = job.hparams, job.fitted["wordpiece"]
         size, self.packed = hparams.hidden_size, "packed" in job.choices
         self.words = embedding(job, pieces["vocab_size"], size, 0.02)
-        self.positions, self.segments = (
-            nn.Embedding(pieces["positions"], size),
-            nn.Embedding(2, size),
-        )
+        self.positions = nn.Embedding(pieces["positions"], size)
+        self.segments = nn.Embedding(hparams.segments, size) if hparams.segments else None
         self.norm = nn.Sequential(nn.LayerNorm(size, 1e-12), nn.Dropout(hparams.dropout))
         self.layers = nn.ModuleList(Layer(job) for _ in range(hparams.layers))
-        self.pooler = nn.Sequential(nn.Linear(size, size), nn.Tanh(), nn.Dropout(hparams.dropout))
+        activation = {"tanh": nn.Tanh, "relu": nn.ReLU}[hparams.pooler_activation]
+        self.pooler = nn.Sequential(
+            nn.Linear(size, size), activation(), nn.Dropout(hparams.dropout)
+        )
         self.classifier = Classifier(job, size)
 
     def forward(self, batch: Tensors) -> Tensor:
@@ -68,7 +70,8 @@ class Bert(nn.Module):
                 x = x.new_zeros(rows * steps, x.shape[1]).index_copy_(0, places, x)
             return x.view(rows, steps, -1)
 
-        x = self.words(pack(batch["ids"])) + self.segments(pack(batch["segments"]))
+        x = self.words(pack(batch["ids"]))
+        x = x + self.segments(pack(batch["segments"])) if self.segments else x
         x = self.norm(x + self.positions(pack(torch.arange(steps).expand(rows, steps))))
         *earlier, last = self.layers
         mask = present[:, None, None]

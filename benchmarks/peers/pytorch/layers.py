@@ -1,6 +1,7 @@
 """What several of the networks share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ from torch.nn.utils import rnn
 from benchmarks.peers.job import Job
 
 Tensors = dict[str, Tensor]
+
+_LARGE_PRODUCT = 3e7  # multiplications
 
 
 def embedding(job: Job, entries: int, size: int, deviation: float = 0.1) -> nn.Embedding:
@@ -33,6 +36,23 @@ def drop_words(job: Job, ids: Tensor) -> Tensor:
 
 def present(length: Tensor, steps: int) -> Tensor:
     return torch.arange(steps) < length[:, None]
+
+
+class LinearByConvolution(torch.overrides.TorchFunctionMode):
+    """Runs large dense layers as 1x1 convolutions, which go to oneDNN and not to MKL.
+
+    In float32 on an AMD CPU with AVX-512, MKL's products reach only half of oneDNN's speed.
+    """
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        if func is not functional.linear or args[0].numel() * len(args[1]) < _LARGE_PRODUCT:
+            return func(*args, **kwargs or {})
+        x, kernel, *bias = args
+        image = x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)  # channels last, so no copy
+        y = functional.conv2d(image, kernel[..., None, None], *bias)
+        return y.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
 class Classifier(nn.Module):

@@ -36,7 +36,9 @@ class Crf(nn.Module):
         return (losses * layers.present(length, len(steps))).sum() / length.sum()
 
 
-class Tagger(nn.Module):
+class TokenEncoder(nn.Module):
+    """A batch -> [B, T, size]."""
+
     def __init__(self, job: Job) -> None:
         super().__init__()
         self.job, hparams, fitted = job, job.hparams, job.fitted
@@ -55,7 +57,7 @@ class Tagger(nn.Module):
         for units in hparams.units:
             self.lstms.append(Bidirectional(job, nn.LSTM, inputs, units))
             inputs = 2 * units
-        self.logits, self.crf = nn.Linear(inputs, job.classes), Crf(job.classes)
+        self.size = inputs
 
     @torch.compiler.disable
     def spell(self, characters: Tensor) -> Tensor:
@@ -77,6 +79,15 @@ class Tagger(nn.Module):
         x = torch.cat(parts, dim=2)
         for lstm in self.lstms:
             x = lstm(functional.dropout(x, hparams.dropout), length)
-        return self.crf(
-            self.logits(functional.dropout(x, hparams.dropout)), batch["labels"], length
-        )
+        return x
+
+
+class Tagger(nn.Module):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.encoder, self.dropout = TokenEncoder(job), nn.Dropout(job.hparams.dropout)
+        self.logits, self.crf = nn.Linear(self.encoder.size, job.classes), Crf(job.classes)
+
+    def forward(self, batch: Tensors) -> Tensor:
+        scores = self.logits(self.dropout(self.encoder(batch)))
+        return self.crf(scores, batch["labels"], batch["length"])

@@ -1,15 +1,24 @@
 """The loop: autocast, clipping, fused Adam and a moving average."""
 
+import collections
+import contextlib
+import dataclasses
 import itertools
 
 import torch
 from torch import Tensor, nn
+from torch.nn import attention
 
-from benchmarks.peers.job import Job, OnSteps, Outcome
+from benchmarks.peers.job import Batch, Job, OnSteps, Outcome
 from benchmarks.peers.pytorch.bert import Bert
 from benchmarks.peers.pytorch.classifiers import DnnClassifier, GruClassifier, MnistCnn
+from benchmarks.peers.pytorch.layers import LinearByConvolution, Tensors
 from benchmarks.peers.pytorch.lm import Lm
+from benchmarks.peers.pytorch.parser import Parser
+from benchmarks.peers.pytorch.seq2seq import Seq2Seq
+from benchmarks.peers.pytorch.tabular import Tabular
 from benchmarks.peers.pytorch.tagger import Tagger
+from benchmarks.peers.pytorch.vision import Vision
 
 NETWORKS: dict[str, type[nn.Module]] = {
     "mnist_cnn": MnistCnn,
@@ -18,6 +27,10 @@ NETWORKS: dict[str, type[nn.Module]] = {
     "bert": Bert,
     "tagger": Tagger,
     "lm": Lm,
+    "tabular": Tabular,
+    "vision": Vision,
+    "seq2seq": Seq2Seq,
+    "parser": Parser,
 }
 
 
@@ -29,12 +42,14 @@ class Update:
         self._tables = [embedding.weight for embedding in embeddings if embedding.sparse]
         self._dense = [w for w in self._weights if not any(w is table for table in self._tables)]
         self.averages = [w.detach().clone() for w in self._weights if hparams.ema_decay]
+        backbone = set(network.backbone.parameters() if isinstance(network, Vision) else ())
+        by_settings = collections.defaultdict(list)
+        for w in self._dense:
+            rate = hparams.backbone_learning_rate if w in backbone else hparams.learning_rate
+            by_settings[rate, hparams.weight_decay if w.ndim > 1 else 0.0].append(w)
         groups = [
-            {
-                "params": [w for w in self._dense if w.ndim > 1],
-                "weight_decay": hparams.weight_decay,
-            },
-            {"params": [w for w in self._dense if w.ndim == 1], "weight_decay": 0.0},
+            {"params": weights, "lr": rate, "weight_decay": decay}
+            for (rate, decay), weights in by_settings.items()
         ]
         settings = (hparams.learning_rate, (hparams.beta1, hparams.beta2), hparams.epsilon)
         self._optimizers: list[torch.optim.Optimizer]
@@ -71,6 +86,26 @@ def parameters(network: nn.Module) -> int:
     return total
 
 
+def as_tensors(batch: Batch) -> Tensors:
+    tensors = {name: torch.from_numpy(x) for name, x in batch.items()}
+    return {name: x.long() if x.dtype == torch.int32 else x for name, x in tensors.items()}
+
+
+def matrix_flops(job: Job) -> int:
+    """Of the products and convolutions in a typical step, forward and backward."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    network = NETWORKS[job.model](dataclasses.replace(job, choices=frozenset(["packed"])))
+    # The counter cannot see inside oneDNN's LSTM or fused attention, so plain products stand in.
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        attention.sdpa_kernel(attention.SDPBackend.MATH),
+        FlopCounterMode(display=False) as counter,
+    ):
+        network(as_tensors(job.typical_batch())).backward()
+    return int(counter.get_total_flops())
+
+
 def train(job: Job, on_steps: OnSteps) -> Outcome:
     # As TensorFlow does. The moments of rows that are never used would slow everything down.
     torch.set_flush_denormal(True)
@@ -83,12 +118,10 @@ def train(job: Job, on_steps: OnSteps) -> Outcome:
     update = Update(network, job)
     if "compile" in job.choices:
         network.compile(dynamic=len(job.one_of_each_shape()) > 1)
-    batches = [{name: torch.from_numpy(x) for name, x in b.items()} for b in job.batches]
-    batches = [
-        {n: x.long() if x.dtype == torch.int32 else x for n, x in b.items()} for b in batches
-    ]
-    for batch in itertools.cycle(batches):
-        with torch.autocast("cpu", torch.bfloat16, is_mixed):
+    convolves = "convolve" in job.choices and not is_mixed  # bfloat16 goes to oneDNN as it is
+    products = LinearByConvolution() if convolves else contextlib.nullcontext()
+    for batch in itertools.cycle([as_tensors(batch) for batch in job.batches]):
+        with torch.autocast("cpu", torch.bfloat16, is_mixed), products:
             loss = network(batch)
         loss.backward()
         update()
