@@ -10,16 +10,20 @@ import time
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from benchmarks.peers.job import Job
 from benchmarks.train_speed.rounds import Rounds
 from benchmarks.train_speed.workloads import WORKLOADS
 
+LIBRARIES = {"zoo": "tensorflow", "pytorch": "torch", "keras": "keras"}
 _PEERS = {"pytorch": "pytorch", "keras": "keras3"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Order:
-    name: str  # zoo, a peer, or `prepare`, which fills our cache and writes the peers' batches
+    # zoo; a peer; `prepare`, which fills our cache and writes the peers' batches; or `peak`
+    name: str
     model: str
     data: str
     scratch: str
@@ -37,7 +41,8 @@ class Channel:
     def __init__(self, order: Order) -> None:
         self._answers = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # whatever a library prints is no answer
-        self._clock = time.process_time if order.cpu_time else time.perf_counter
+        self._pace = WORKLOADS[order.model].pace
+        self.clock = time.process_time if order.cpu_time else time.perf_counter
 
     def send(self, result: dict[str, Any]) -> None:
         print(json.dumps(result), file=self._answers, flush=True)
@@ -47,25 +52,32 @@ class Channel:
             self.send({**result, "cpu_seconds": time.process_time()})
             return float(sys.stdin.readline() or 0)
 
-        return Rounds(exchange, self._clock, warm_up_steps)
+        return Rounds(exchange, self.clock, warm_up_steps, self._pace)
+
+
+def _resident_megabytes() -> float:
+    return float(psutil.Process().memory_info().rss / 1e6)
 
 
 def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
     from zoo.base import runtime
     from zoo.run import cpu_settings
 
-    cpu_settings.before_import(order.model, [order.precision])
+    workload = WORKLOADS[order.model]
+    name = workload.model or order.model
+    cpu_settings.before_import(name, [order.precision])
     runtime.import_tensorflow()
+    imported = _resident_megabytes()
     from benchmarks.train_speed import ours
     from input_fns.sources.source import ReaderOptions
     from zoo import models
     from zoo.hparams import parsing
     from zoo.run.request import TrainRequest
 
-    workload, model = WORKLOADS[order.model], models.get(order.model)
+    model = models.get(name)
     values = {**model.hparams_set(workload.hparams_set), **workload.hparams}
     request = TrainRequest(
-        model=order.model,
+        model=name,
         hparams=parsing.build(model.hparams, {**values, "precision": order.precision}),
         given_hparams=frozenset(values),
         data=order.data,
@@ -73,22 +85,34 @@ def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
     )
     prepared = ours.prepare(request, Path(order.scratch, order.name))
     if order.name == "prepare":
-        ours.job_for_peers(prepared).save(order.job_file)
-        return {"batch_size": request.hparams.batch_size}
+        ours.job_for_peers(prepared, workload.most_batches).save(order.job_file)
+        return {"batch_size": prepared.run.hparams.batch_size}
     parameters, checkpoint = ours.train(request, prepared, channel.rounds())
-    return {"parameters": parameters, "latency_ms": ours.latency_milliseconds(prepared, checkpoint)}
+    latency = ours.latency_milliseconds(prepared, checkpoint)
+    return {"parameters": parameters, "latency_ms": latency, "import_megabytes": imported}
 
 
 def _run_peer(order: Order, channel: Channel) -> dict[str, Any]:
+    importlib.import_module(LIBRARIES[order.name])
+    imported = _resident_megabytes()
     job = Job.load(order.job_file, frozenset(order.choices))
     # XLA compiles for each shape, and none of that may fall in a timed round.
     first = job.one_of_each_shape() if job.choices & {"compile", "jit_compile"} else []
-    job = dataclasses.replace(job, batches=first + job.batches)
     peer = importlib.import_module(f"benchmarks.peers.{_PEERS[order.name]}.training")
-    outcome = peer.train(job, channel.rounds(len(first)))
+    outcome = peer.train(
+        dataclasses.replace(job, batches=first + job.batches), channel.rounds(len(first))
+    )
     if not math.isfinite(outcome.loss):
         sys.exit(f"the loss is {outcome.loss}")
-    return dataclasses.asdict(outcome)
+    counted = {"matrix_flops": peer.matrix_flops(job)} if order.name == "pytorch" else {}
+    return {**dataclasses.asdict(outcome), **counted, "import_megabytes": imported}
+
+
+def _run_peak(order: Order, channel: Channel) -> dict[str, Any]:
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
+    from benchmarks.train_speed import peak
+
+    return peak.measure(order.precision, channel.clock)
 
 
 def main() -> None:
@@ -96,14 +120,15 @@ def main() -> None:
     if order.threads:
         # Every library sizes its pools by this, and no pool can take more than the others.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-order.threads :])
-    if order.name == "pytorch" and sys.platform == "linux":
+    if order.name in ("pytorch", "peak") and sys.platform == "linux":
         # Or it would leave out a core's second thread, which TensorFlow uses.
         os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(
             len(os.sched_getaffinity(0))
         )
         os.environ["MKL_DYNAMIC"] = "false"
     channel = Channel(order)
-    channel.send((_run_peer if order.name in _PEERS else _run_ours)(order, channel))
+    run = {"zoo": _run_ours, "prepare": _run_ours, "peak": _run_peak}.get(order.name, _run_peer)
+    channel.send(run(order, channel))
 
 
 if __name__ == "__main__":

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from benchmarks.peers.job import Job, OnSteps
+from benchmarks.peers.job import Batch, Job, OnSteps
 from hooks import signals
-from input_fns import format1
 from input_fns.batches import training_input_fn
+from input_fns.features.photo import Photo
 from input_fns.features.wordpiece import PieceFeature
+from input_fns.schema import Schema
 from input_fns.sources.tagged.tag_set import TagSet
+from input_fns.targets.tree import Trees
 from zoo.backbones.encoder import EncoderHParams
 from zoo.heads.head import DEFAULT_SIGNATURE
 from zoo.run import optimisation
@@ -36,7 +38,7 @@ def prepare(request: TrainRequest, folder: Path) -> Prepared:
     return set_up(request, open_training_data(request), RunFolder(str(folder)))
 
 
-def job_for_peers(prepared: Prepared, most_batches: int = 500) -> Job:
+def job_for_peers(prepared: Prepared, most_batches: int) -> Job:
     """The first epoch, exactly as our model gets it."""
     run, hparams = prepared.run, prepared.run.hparams
     if hparams.optimizer not in ("adam", "adamw") or hparams.clip != "global_norm":
@@ -45,18 +47,33 @@ def job_for_peers(prepared: Prepared, most_batches: int = 500) -> Job:
         prepared.cached.training, run.schema, batch_size=hparams.batch_size
     )
     count = min(most_batches, math.ceil(hparams.steps_for(run.schema.examples)))
-    batches = []
-    for features, labels in input_fn().take(count).as_numpy_iterator():
-        batch = {name: np.array(x) for name, x in {**features, "labels": labels}.items()}
-        if "image" in batch:
-            batch["image"] = np.rint(255 * batch["image"]).astype(np.uint8)
-        batches.append(batch)
+    batches = [_batch(*one, run.schema) for one in input_fn().take(count).as_numpy_iterator()]
     settings = dataclasses.asdict(hparams) | {"weight_decay": weight_decay(hparams)}
     if isinstance(hparams, EncoderHParams):
-        settings |= dataclasses.asdict(hparams.encoder_of(run.schema.feature(PieceFeature)).sizes)
-    layout, fitted = run.schema.layout, format1.flatten(run.schema)["fitted"]
-    classes = TagSet(layout).size if layout.tagging else len(run.schema.target.labels)
+        encoder = hparams.encoder_of(run.schema.feature(PieceFeature))
+        settings |= dataclasses.asdict(encoder.sizes)
+        settings["drops_attended"] = encoder.drops_attended
+        settings["pooler_activation"] = encoder.pooler_activation.__name__
+    layout, target = run.schema.layout, run.schema.target
+    fitted, classes = {"columns": len(layout.inputs)}, len(target.labels)
+    for feature in run.schema.to_json()["features"].values():
+        fitted |= feature["fitted"] or {}
+    if isinstance(target, Trees):
+        fitted["tags"] = len(target.tags)
+    elif layout.tagging:
+        classes = TagSet(layout).size
     return Job(run.config["model"], SimpleNamespace(**settings), fitted, classes, batches)
+
+
+def _batch(features: Batch, labels: Any, schema: Schema) -> Batch:
+    """Without its strings, which no loss reads."""
+    arrays = features | (labels if isinstance(labels, dict) else {"labels": labels})
+    batch = {name: np.array(x) for name, x in arrays.items() if x.dtype != object}
+    if "image" in batch:
+        photo = schema.find(Photo)
+        mean, deviation = (photo.fitted.mean, photo.fitted.deviation) if photo else (0, 255)
+        batch["image"] = np.rint(batch["image"] * deviation + mean).astype(np.uint8)
+    return batch
 
 
 class _Stopwatch(tf.compat.v1.train.SessionRunHook):

@@ -66,6 +66,17 @@ class Contender:
         raise Failed(f"{self._order.model} failed in {self._order.name}:\n{ending}")
 
 
+def matrix_peaks(options: argparse.Namespace) -> dict[str, float]:
+    """Each library's FLOPS on a large product, on the cores that the contenders have."""
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
+        settings = (scratch, options.precision, options.threads, options.cpu_time)
+        return Contender(Order("peak", options.model[0], "", *settings, []), stack).first
+
+
+def entrants(model: str, names: list[str]) -> list[str]:
+    return [name for name in names if name == "zoo" or choices.has_peer(model, name)]
+
+
 def race(model: str, options: argparse.Namespace) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
         data = str(WORKLOADS[model].path(options.data.resolve(), Path(scratch)))
@@ -73,7 +84,7 @@ def race(model: str, options: argparse.Namespace) -> dict[str, Any]:
         with contextlib.ExitStack() as preparing:
             batch_size = Contender(Order("prepare", *settings, []), preparing).first["batch_size"]
         contenders, details = {}, {}
-        for name in options.contenders:
+        for name in entrants(model, options.contenders):
             chosen = [] if name == "zoo" else sorted(choices.chosen(model, name, options.flip))
             contenders[name] = contender = Contender(Order(name, *settings, chosen), stack)
             contender.train(_WARM_UP_SECONDS)
@@ -103,8 +114,12 @@ def summarise(
             "spread": (max(speeds) - min(speeds)) / result[name],
             "rounds": speeds,
             "peak_megabytes": taken[-1]["peak_megabytes"],
+            "megabytes_above_import": taken[-1]["peak_megabytes"]
+            - details[name]["import_megabytes"],
             **details[name],
         }
         for figure, value in figures.items():
             by_name.setdefault(figure, {})[name] = value
+    if "zoo" in result and "matrix_flops" in by_name:
+        result["zoo_flops"] = by_name["matrix_flops"]["pytorch"] * result["zoo"] / batch_size
     return {**result, "batch_size": batch_size, **by_name}

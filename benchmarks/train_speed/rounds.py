@@ -15,7 +15,7 @@ class Rounds:
     """`exchange` sends a result, waits, and returns the next round's seconds, or 0 for the end.
 
     The first result comes after the first step. The round that follows is the warm-up, and goes on
-    for at least `warm_up_steps`.
+    for at least `warm_up_steps`. With a `pace`, that many steps count as a second of a round.
     """
 
     def __init__(
@@ -23,7 +23,9 @@ class Rounds:
         exchange: Callable[[dict[str, Any]], float],
         clock: Callable[[], float],
         warm_up_steps: int = 0,
+        pace: int | None = None,
     ) -> None:
+        self._pace = pace
         self._exchange, self._clock, self._steps_to_warm = exchange, clock, warm_up_steps
         self._steps, self._began, self._seconds = 0, 0.0, 0.0
 
@@ -32,7 +34,8 @@ class Rounds:
         self._steps += steps
         self._steps_to_warm -= steps
         elapsed = self._clock() - self._began
-        if self._seconds and (elapsed < self._seconds or self._steps_to_warm > 0):
+        progress = self._steps / self._pace if self._pace else elapsed
+        if self._seconds and (progress < self._seconds or self._steps_to_warm > 0):
             return True
         result = {"steps": self._steps, "seconds": elapsed, "peak_megabytes": peak_megabytes()}
         self._seconds = self._exchange(result)

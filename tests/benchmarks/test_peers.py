@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ import tensorflow as tf
 
 from benchmarks.peers import choices
 from benchmarks.train_speed import ours
-from benchmarks.train_speed.workloads import WORKLOADS
+from benchmarks.train_speed.workloads import ORIGINAL, WORKLOADS
 from input_fns.batches import training_input_fn
+from tests import random_checkpoints
 from tests.optional import Optional
 from zoo import models
 from zoo.hparams import parsing
@@ -25,6 +27,15 @@ keras_tagger, keras_training = (
 )
 
 pytestmark = pytest.mark.xdist_group("peers")
+
+ALL = [pytest.param(name, marks=() if name in ORIGINAL else pytest.mark.slow) for name in WORKLOADS]
+CHECKPOINTS = {"vision": "dinov2", "distilbert": "distilbert"}
+EXTRA_HPARAMS = {
+    "lm": {"softmax_samples": 8},
+    "tabular": {"hidden": [32, 16]},
+    "distilbert": {"learning_rate": 0.01},
+    "vision": {"tune_blocks": "all", "augment": True, "image_size": 28, "hidden": [8]},
+}
 
 
 @pytest.fixture
@@ -49,12 +60,17 @@ def workload(tmp_path_factory):
 
     @functools.cache
     def prepare(name):
-        model = models.get(name)
-        data = str(table) if name == "dnn_classifier" else model.offline_data
-        extra = {"softmax_samples": 8} if name == "lm" else {}
-        hparams = parsing.build(model.hparams, {**model.hparams_set("tiny"), **extra})
-        request = TrainRequest(model=name, hparams=hparams, data=data)
-        prepared = ours.prepare(request, tmp_path_factory.mktemp(name) / "run")
+        model_name, folder = WORKLOADS[name].model or name, tmp_path_factory.mktemp(name)
+        model = models.get(model_name)
+        data = str(table) if name in ("dnn_classifier", "tabular") else model.offline_data
+        values = {**model.hparams_set("tiny"), **EXTRA_HPARAMS.get(name, {})}
+        if name in CHECKPOINTS:
+            values["pretrained"] = str(random_checkpoints.save(CHECKPOINTS[name], folder))
+        hparams = parsing.build(model.hparams, values)
+        request = TrainRequest(
+            model=model_name, hparams=hparams, given_hparams=frozenset(values), data=data
+        )
+        prepared = ours.prepare(request, folder / "run")
         return request, prepared, ours.job_for_peers(prepared, most_batches=1)
 
     return prepare
@@ -75,7 +91,7 @@ def steps(count):
     return lambda _: next(answers)
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", ALL)
 def test_pytorchs_network_has_our_parameters_and_learns(workload, name, one_thread):
     _, prepared, job = workload(name)
     job = dataclasses.replace(job, choices=choices.chosen(name, "pytorch", []) - {"compile"})
@@ -83,7 +99,30 @@ def test_pytorchs_network_has_our_parameters_and_learns(workload, name, one_thre
     assert first.parameters == our_parameters(prepared) and later.loss < first.loss
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if name not in ORIGINAL])
+def test_pytorch_trains_every_weight_under_autocast(workload, name, one_thread):
+    job = workload(name)[2]
+    job = dataclasses.replace(job, choices={"packed"})  # oneDNN's LSTM needs a CPU with bfloat16
+    network = torch_training.NETWORKS[job.model](job)
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = network(torch_training.as_tensors(job.batches[0]))
+    loss.backward()
+    assert all(w.grad.isfinite().all() and w.grad.any() for w in network.parameters())
+
+
+@pytest.mark.slow
+def test_flops_include_the_products_inside_a_fused_lstm(workload, one_thread):
+    job = workload("lm")[2]
+    hparams = SimpleNamespace(**vars(job.hparams) | {"softmax_samples": 0})
+    (rows, ids), size = job.shape("ids"), hparams.hidden_size
+    weights = hparams.layers * 8 * size**2 + size * job.fitted["vocab_size"]
+    first_states = hparams.layers * 4 * size**2  # which need no gradient
+    expected = rows * (6 * (ids - 1) * weights - 2 * first_states)
+    assert torch_training.matrix_flops(dataclasses.replace(job, hparams=hparams)) == expected
+
+
+@pytest.mark.parametrize("name", ORIGINAL)
 def test_keras_network_has_our_parameters_and_trains_them_all(workload, name, keras_3):
     _, prepared, job = workload(name)
     job = dataclasses.replace(job, choices=choices.chosen(name, "keras", []))
