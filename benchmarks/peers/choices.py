@@ -13,9 +13,11 @@ MEANINGS = {
 }
 
 # With the choices left out, each peer was slower or within the noise. These were tried: compile and
-# many_steps on every model, and going without onednn on all but mnist_cnn; sparse on all with a
+# many_steps on the first six, and going without onednn on all but mnist_cnn; sparse on those with a
 # table; packed on bert and tagger; and jit_compile, which cannot compile tagger or lm, since the
-# shapes of their spellings and sampled words depend on the data.
+# shapes of their spellings and sampled words depend on the data. Of the models without a Keras
+# peer, compile was tried on tabular, vision and seq2seq; sparse on tabular and parser; packed on
+# seq2seq and parser; and convolve on all but seq2seq. Sparse would change distilbert's optimizer.
 _FASTEST = {
     "mnist_cnn": {"pytorch": "", "keras": "onednn"},
     "dnn_classifier": {"pytorch": "", "keras": "onednn many_steps"},
@@ -26,7 +28,7 @@ _FASTEST = {
     "tabular": {"pytorch": "convolve"},
     "vision": {"pytorch": "convolve"},
     "distilbert": {"pytorch": "packed convolve"},
-    "seq2seq": {"pytorch": ""},
+    "seq2seq": {"pytorch": "compile"},
     "parser": {"pytorch": ""},
 }
 

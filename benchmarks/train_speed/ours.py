@@ -47,7 +47,10 @@ def job_for_peers(prepared: Prepared, most_batches: int) -> Job:
         prepared.cached.training, run.schema, batch_size=hparams.batch_size
     )
     count = min(most_batches, math.ceil(hparams.steps_for(run.schema.examples)))
-    batches = [_batch(*one, run.schema) for one in input_fn().take(count).as_numpy_iterator()]
+    batches = [
+        _batch(features, labels, run.schema)
+        for features, labels in input_fn().take(count).as_numpy_iterator()
+    ]
     settings = dataclasses.asdict(hparams) | {"weight_decay": weight_decay(hparams)}
     if isinstance(hparams, EncoderHParams):
         encoder = hparams.encoder_of(run.schema.feature(PieceFeature))

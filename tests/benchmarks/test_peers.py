@@ -158,6 +158,15 @@ def test_a_reversed_copy_gives_what_packed_sequences_give(workload):
     torch.testing.assert_close(plain(x, length)[present], packed(x, length)[present])
 
 
+@pytest.mark.slow
+def test_a_large_dense_layer_gives_the_same_by_convolution(one_thread):
+    layer, x = torch.nn.Linear(256, 512), torch.randn(4, 64, 256)
+    with torch.profiler.profile() as profile, torch_layers.LinearByConvolution():
+        y = layer(x)
+    assert "aten::conv2d" in {event.name for event in profile.events()}
+    torch.testing.assert_close(y, layer(x))
+
+
 def test_both_crfs_give_what_pytorch_crf_gives(keras_3):
     reference = pytest.importorskip("torchcrf").CRF(4, batch_first=True)
     scores, labels, length = torch.randn(3, 5, 4), torch.randint(4, (3, 5)), torch.tensor([5, 1, 3])

@@ -32,7 +32,11 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         parts = self.qkv(x).unflatten(2, (3, self.heads, -1)).unbind(2)  # each [B, T, heads, D]
-        mixed = functional.scaled_dot_product_attention(*(one.transpose(1, 2) for one in parts))
+        query, key, value = (part.transpose(1, 2) for part in parts)
+        if x.dtype == torch.bfloat16:  # where plain products beat the fused kernel
+            mixed = (query * query.shape[3] ** -0.5 @ key.mT).softmax(3) @ value
+        else:
+            mixed = functional.scaled_dot_product_attention(query, key, value)
         x = x + self.output(mixed.transpose(1, 2).flatten(2))
         return x + self.feed_forward(x)
 
