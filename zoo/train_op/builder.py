@@ -14,7 +14,7 @@ from zoo.train_op import averaging, counters, kronecker, replicas, rows, schedul
 from zoo.train_op.accumulation import LossAndGradients, accumulate
 from zoo.train_op.clipping import clip_gradients, global_norm
 from zoo.train_op.non_finite import FiniteCheck, NonFiniteHook
-from zoo.train_op.optimizers import VariableUpdate, optimize
+from zoo.train_op.optimizers import VariableUpdate, adam, optimize
 from zoo.train_op.optimizers.kfac import Curvature
 from zoo.train_op.optimizers.yellowfin import tuned_rate
 from zoo.train_op.regularization import add_l2_gradients, l2_loss
@@ -173,7 +173,10 @@ class _UpdateBuilder:
         earlier = read(counter)
         started = [averaging.start_averages(variables, earlier, state)] if decay else []
         if not self.hparams.sparse_updates:
-            gradients = list(map(rows.whole, gradients, variables))
+            gradients = [
+                one if adam.is_fused(self.hparams.optimizer, v) else rows.whole(one, v)
+                for one, v in zip(gradients, variables, strict=True)
+            ]
         pairs = zip(self.selection.parameters, gradients, strict=True)
         updates = [VariableUpdate(parameter, clipped, rate, state) for parameter, clipped in pairs]
         with tf.control_dependencies(started):

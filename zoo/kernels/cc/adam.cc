@@ -42,16 +42,26 @@ DEFINE_OP(ZooAdam, {ADAM_INPUTS}, {}) {
   });
 }
 
-// No row may come twice.
-DEFINE_OP(ZooAdamOfRows, {ADAM_INPUTS, "rows: int64"}, {}) {
+// No row may come twice. With `moves_all`, the other rows take a step with a gradient of zeros.
+DEFINE_OP(ZooAdamOfRows, {ADAM_INPUTS, "rows: int64", "height: int64", "moves_all: bool"}, {}) {
   call.lock_variables(3, true);
   const Adam adam(call);
   const List<int64_t> rows = call.list<int64_t>(5);
-  if (!rows.size) return;
-  const long width = adam.gradient.size() / rows.size;
-  for (const long row : rows) REQUIRE(0 <= row && (row + 1) * width <= adam.weights.size());
-  for_ranges(rows.size, 2 * width, [&](long begin, long end) {
-    for (long i = begin; i < end; ++i)
-      adam.step(rows[i] * width, adam.gradient.data + i * width, width);
+  const long height = call.scalar<int64_t>(6), width = adam.weights.size() / std::max(1L, height);
+  REQUIRE(adam.gradient.size() == rows.size * width);
+  for (const long row : rows) REQUIRE(0 <= row && row < height);
+  const auto given = [&](long i) { return adam.gradient.data + i * width; };
+  if (!call.scalar<bool>(7)) {
+    return for_ranges(rows.size, 2 * width, [&](long begin, long end) {
+      for (long i = begin; i < end; ++i) adam.step(rows[i] * width, given(i), width);
+    });
+  }
+  const Scratch zeros(1, width);
+  const Buffer<const float*> slopes(height);
+  zeros.clear();
+  std::fill_n(slopes.values, height, zeros.data);
+  for (long i = 0; i < rows.size; ++i) slopes.values[rows[i]] = given(i);
+  for_ranges(height, width, [&](long begin, long end) {
+    for (long row = begin; row < end; ++row) adam.step(row * width, slopes.values[row], width);
   });
 }

@@ -13,15 +13,20 @@ from zoo.train_op.replicas import kernel_may_write
 from zoo.train_op.state import State, assign, read
 
 
+def is_fused(optimizer: str, variable: tf.Variable) -> bool:
+    """Our kernel needs no dense gradient to move all of a table's rows."""
+    return optimizer in ("adam", "adamw") and kernel_may_write(variable)
+
+
 def includes_decay(optimizer: str, update: VariableUpdate) -> bool:
     """LAMB has the weight decay inside its trust ratio, and our kernel in its one pass."""
-    is_adam = optimizer in ("adam", "adamw")
-    return optimizer == "lamb" or (is_adam and kernel_may_write(update.variable))
+    return optimizer == "lamb" or is_fused(optimizer, update.variable)
 
 
 class Adam:
     def __init__(self, hparams: TrainOpHParams, state: State) -> None:
         self._is_lamb, self._decay = hparams.optimizer == "lamb", weight_decay(hparams)
+        self._moves_all_rows = not hparams.sparse_updates
         self._beta1 = schedules.beta1(hparams, counters.global_step())
         self._beta2 = tf.constant(hparams.beta2, tf.float32)
         # Running products, which correct the bias exactly even when beta1 moves.
@@ -66,7 +71,8 @@ class Adam:
         ]
         if not rows.is_sparse(update.gradient):
             return library.ops().zoo_adam(*inputs)
-        return library.ops().zoo_adam_of_rows(*inputs, tf.cast(update.gradient.indices, tf.int64))
+        touched, height = tf.cast(update.gradient.indices, tf.int64), update.variable.shape[0]
+        return library.ops().zoo_adam_of_rows(*inputs, touched, height, self._moves_all_rows)
 
     def _stock(self, update: VariableUpdate) -> tf.Operation:
         return update.apply(
