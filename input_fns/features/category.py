@@ -38,7 +38,7 @@ class Categories(TableFeature, name="category"):
     def fit(self, training: Shards) -> FittedCategories:
         counter = vocabulary.Counter(self.settings.vocab_size)
         for batch in training.batches([self.key]):
-            counter.add(_keys(batch[self.key], self.columns))
+            counter.add(tf.gather(*_keys(batch[self.key], self.columns)))
         unknown = [f"{index} (unknown)".encode() for index in range(len(self.columns))]
         entries = unknown + counter.most_common(self.settings.min_count, "categories")
         size = len(self.write_vocabulary(_VOCABULARY, entries, "categories"))
@@ -102,7 +102,8 @@ class Categories(TableFeature, name="category"):
         return {self.key: vocabulary.table(self.path(_VOCABULARY), unknown=-1)}
 
     def encode(self, values: Tensors, tables: Tables) -> Tensors:
-        ids = tables[self.key].lookup(_keys(values[self.key], self.columns))
+        keys, places = _keys(values[self.key], self.columns)
+        ids = tf.gather(tables[self.key].lookup(keys), places)
         return {self.key: tf.where(ids < 0, tf.range(ids.shape[1], dtype=tf.int64), ids)}
 
     def encode_portable(self, inputs: Tensors) -> Tensors:
@@ -131,14 +132,22 @@ def _spellings(value: str, is_verbatim: bool) -> set[str]:
     return {value, *words, *map(str.upper, words), *map(str.title, words)}
 
 
-def _keys(categories: tf.Tensor, columns: list[Column]) -> tf.Tensor:
-    """`column:value` on one line, so that one vocabulary file serves all the columns."""
-    cells, places = tf.unique(tf.reshape(categories, [-1]))  # a batch repeats a few values
-    places = tf.reshape(places, [-1, len(columns)])
-    values = tf.gather(_spelt(cells, is_verbatim=False), places)
-    if any(verbatim := [column.is_verbatim for column in columns]):
-        values = tf.where(verbatim, tf.gather(_spelt(cells, is_verbatim=True), places), values)
-    return tf.constant([f"{index}:" for index in range(len(columns))]) + values
+def _keys(categories: tf.Tensor, columns: list[Column]) -> tuple[tf.Tensor, tf.Tensor]:
+    """The few keys that a batch repeats, and each cell's place among them, [B, columns].
+
+    A key is `column:value` on one line, so that one vocabulary file serves all the columns.
+    """
+    width = len(columns)
+    cells, places = tf.unique(tf.reshape(categories, [-1]), tf.int64)
+    pairs = tf.reshape(places, [-1, width]) * width + tf.range(width, dtype=tf.int64)
+    pairs, places = tf.unique(tf.reshape(pairs, [-1]))
+    cell, column = pairs // width, pairs % width
+    values = tf.gather(_spelt(cells, is_verbatim=False), cell)
+    if any(verbatim := [one.is_verbatim for one in columns]):
+        as_written = tf.gather(_spelt(cells, is_verbatim=True), cell)
+        values = tf.where(tf.gather(verbatim, column), as_written, values)
+    prefixes = tf.gather([f"{index}:" for index in range(width)], column)
+    return prefixes + values, tf.reshape(places, [-1, width])
 
 
 def _spelt(cells: tf.Tensor, is_verbatim: bool) -> tf.Tensor:

@@ -115,25 +115,23 @@ class RowConverter:
             return np.split(found.steps, np.cumsum(found.lengths)[:-1])
         if column.kind == "text" and column.is_verbatim:
             return cells.as_written(chunk.strings(name).to_pylist())
-        if column.kind in ("text", "bag", "node"):
-            return cells.to_numpy(cells.tidy(self._words(chunk, name, column)))
-        distinct, indices = cells.encode(self._words(chunk, name, column))
-        found = cells.categories(distinct, column.is_verbatim)
-        return cells.to_numpy(respelling.as_trained(found, column))[indices]
+        distinct, indices = self._words(chunk, name, column)
+        found = cells.tidy(distinct)
+        if column.kind not in ("text", "bag", "node"):
+            found = respelling.as_trained(cells.categories(found, column.is_verbatim), column)
+        return cells.to_numpy(found)[indices]
 
-    def _words(self, chunk: Chunk, name: str, column: Column) -> pa.Array:
-        strings = chunk.strings(name)
-        is_own_kind = column.kind not in (
-            "text",
-            "bag",
-            "node",
-            "category",
-        )  # a user's feature reads it
+    def _words(self, chunk: Chunk, name: str, column: Column) -> tuple[pa.Array, np.ndarray]:
+        """The distinct cells, and each row's index among them."""
+        encoded = pc.dictionary_encode(chunk.strings(name))
+        strings, indices = encoded.dictionary, cells.to_numpy(encoded.indices)
+        # A user's feature reads any other kind.
+        is_own_kind = column.kind not in ("text", "bag", "node", "category")
         if self._layout.edition == 1 or is_own_kind or cells.is_list(chunk.columns[name].type):
-            return strings
-        for row in np.flatnonzero(list_texts.are_shortened(strings))[:1]:
+            return strings, indices
+        for row in np.flatnonzero(list_texts.are_shortened(strings)[indices])[:1]:
             raise DataError(f"{chunk.where(row)}: {shown(name)} {SHORTENED}")
-        return list_texts.joined(strings, column.holds_lists)
+        return list_texts.joined(strings, column.holds_lists), indices
 
     def _numbers(self, chunk: Chunk, name: str, column: Column) -> np.ndarray:
         parsed = read_numbers(chunk, name, column, self._layout.edition)
