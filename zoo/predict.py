@@ -48,9 +48,12 @@ def _check(values: flags.FlagValues) -> None:
 
 
 def _predict(values: flags.FlagValues, _: list[str]) -> None:
+    from zoo.run import cpu_settings
     from zoo.serving import drawing, output
 
-    predictor = api.predictor_of(values.model_dir, values.checkpoint, values.weights)
+    cpu_settings.keep_freed_memory()
+    chosen = values.model_dir, values.checkpoint, values.weights
+    predictor = api.predictor_of(*chosen, for_bulk=not values.explain)
     path = None if values.output in (None, "-") else os.path.expanduser(values.output)
     if values.count:
         for batch in drawing.draw(predictor, values.count, values.seed, str(path)):

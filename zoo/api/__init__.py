@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from zoo.heads.head import Head, Json
     from zoo.run.request import TrainRequest
     from zoo.run.training import Outcome
+    from zoo.serving.columns import Batch
     from zoo.serving.predictor import Answer, Predictor
     from zoo.storage.checkpoints import Weights, Which
     from zoo.studies.search import SearchRequest
@@ -231,11 +232,13 @@ def load(
         return predictor_of(os.fsdecode(path), checkpoint, weights)
 
 
-def predictor_of(path: str, which: "Which", weights: "Weights") -> "Predictor":
+def predictor_of(
+    path: str, which: "Which", weights: "Weights", *, for_bulk: bool = False
+) -> "Predictor":
     from zoo.serving.predictor import Predictor
 
     with export_of(path, which, weights) as version:
-        return Predictor(version)
+        return Predictor(version, for_bulk=for_bulk)
 
 
 def predict(
@@ -248,7 +251,7 @@ def predict(
     top: int | None = None,
     label: str | None = None,
     explained_by: str | None = None,
-) -> Iterator[list["Json"]]:
+) -> Iterator["Batch"]:
     """Batches of answers for files. `path` is where they are to go, which is checked first.
 
     `label` is the one to rank by, and to explain. `explained_by` is the run folder or the export.
@@ -264,7 +267,7 @@ def predict(
         answer, blocks = _explaining(predictor, explained_by, labels, blocks)
     if top and choice:
         return ranking.top(predictor.answered(blocks, None), top, choice, answer)
-    return (answers for _, answers in predictor.answered(blocks, answer))
+    return predictor.to_write(blocks, answer)
 
 
 def _explaining(

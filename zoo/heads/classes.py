@@ -28,6 +28,7 @@ from zoo.hparams import HParams
 class Classifier(Head, name="classes"):
     example_signatures = (head.CLASSIFICATION,)
     score_output = "probabilities"
+    column_outputs = ("label", "probabilities")
     pretrained_task = "classification"
 
     @property
@@ -178,6 +179,10 @@ class Classifier(Head, name="classes"):
             return {"reliability": reliability.reliability(), "ranking": ranking.ranking()}
         label = self.schema.target.labels[self._positive(hparams)]
         return {"label": label, "reliability": ranking.reliability(), "ranking": ranking.ranking()}
+
+    def prediction_columns(self, outputs: Arrays) -> Json:
+        pairs = zip(self.schema.target.labels, outputs["probabilities"].T, strict=True)
+        return {"label": outputs["label"], "probabilities": dict(pairs)}
 
     def formatter(self) -> Step:
         return step(classes_by_row)

@@ -91,6 +91,7 @@ class Head(Registered):
     example_signatures: Sequence[str] = ()  # those that take `tf.Example`s
     # The output to rank and explain examples by: a number [B], or one for each label [B, labels].
     score_output: str | None = None
+    column_outputs: Sequence[str] = ()  # if a prediction is only floats and strings from these
     pretrained_task: str | None = None  # of a checkpoint whose last layer it can start from
     is_binary = False  # whether it chooses between two classes
     file_suffix: str | None = None  # of the files that `in_own_format` is for
@@ -204,6 +205,10 @@ class Head(Registered):
                     "examples; make the batch its first dimension"
                 )
         return list(self.formatter()(outputs, rows.inputs))
+
+    def prediction_columns(self, outputs: Arrays) -> Json:
+        """From `column_outputs`: all the `predictions` as one, with an array [B] for each value."""
+        return {name: outputs[name] for name in self.column_outputs}
 
     def formatter(self) -> Step:
         """From those outputs and `Rows.inputs` to predictions. An export's client gets a copy."""

@@ -42,6 +42,7 @@ class _Estimate:
 class Regressor(Head, name="regression"):
     example_signatures = (head.REGRESSION,)
     score_output = "value"
+    column_outputs = ("value", "low", "high")
 
     @property
     def _target(self) -> Quantity:
@@ -155,7 +156,7 @@ class Regressor(Head, name="regression"):
         return {name: {key: found[key] for key in names} for name, found in errors.items()}
 
     def formatter(self) -> Step:
-        return step(head.outputs_by_row, names=("value", "low", "high"))
+        return step(head.outputs_by_row, names=self.column_outputs)
 
     def metrics_of(self, predictions: Sequence[Json], labels: Sequence[Any]) -> dict[str, Metric]:
         true, value = np.array(labels, float), np.array([one["value"] for one in predictions])

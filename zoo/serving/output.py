@@ -1,31 +1,22 @@
 """Predictions as JSON Lines or CSV, or in a format of their head's own."""
 
-import csv
-import json
 import os
-import re
+import pickle
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
 
 import tensorflow as tf
 
 from hooks.files import replacing
 from input_fns import files
 from zoo.base.errors import ZooError
+from zoo.serving.columns import Batch, csv_columns, csv_header, csv_lines
+from zoo.serving.columns import json_lines as json_lines
 from zoo.storage.folder import is_local
 
 _SUFFIXES = (".jsonl", ".ndjson", ".csv")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
-_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
-
-Batches = Iterable[list[dict[str, Any]]]
-
-
-def json_lines(batch: list[dict[str, Any]]) -> str:
-    return "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in batch)
 
 
 def check(path: str, data: str, own_suffix: str | None, *, reads_tables: bool) -> None:
@@ -44,7 +35,7 @@ def check(path: str, data: str, own_suffix: str | None, *, reads_tables: bool) -
         raise ZooError(f"--output={path}: is read as --data, and would be lost; name another file")
 
 
-def write(path: str, batches: Batches) -> int:
+def write(path: str, batches: Iterable[Batch]) -> int:
     """Writes the file whole or not at all, and returns the number of predictions.
 
     For a head's own format, each of them brings its `text`.
@@ -53,49 +44,30 @@ def write(path: str, batches: Batches) -> int:
     path = os.path.realpath(path) if is_local(path) else path
     # Hidden, so that no reader of the folder takes it for data.
     temporary = f"{path.removesuffix(os.path.basename(path))}.{uuid.uuid4().hex}.tmp"
-    count = 0
+    sizes: list[int] = []
     columns: dict[str, None] = {}
     # A CSV's header needs every row: an id may first come late in the data.
-    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as held:
-        for batch in batches:
-            count += len(batch)
+    with tempfile.TemporaryFile() as held:
+        for batch in filter(len, batches):
+            sizes.append(len(batch))
             if is_csv:
-                batch = [dict(_cells(one)) for one in batch]
-                columns |= {name: None for row in batch for name in row}
-            held.write("".join(one["text"] for one in batch) if is_own else json_lines(batch))
+                pickle.dump(cells := csv_columns(batch), held)
+                columns |= dict.fromkeys(cells)
+            else:
+                pickle.dump(_own_text(batch) if is_own else json_lines(batch), held)
         held.seek(0)
-        with replacing(path, temporary), tf.io.gfile.GFile(temporary, "w") as file:
-            file.write("")  # a GFile opens at its first write
-            if is_csv and count:
-                _write_csv(file, sorted(columns, key=lambda name: name != "id"), held)
-            while text := held.read(1 << 20):
-                file.write(text)
-    return count
+        names = sorted(columns, key=lambda name: name != "id")
+        with replacing(path, temporary), tf.io.gfile.GFile(temporary, "wb") as file:
+            file.write(csv_header(names) if names else "")  # a GFile opens at its first write
+            for part in (pickle.load(held) for _ in sizes):
+                text = csv_lines(names, part) if is_csv else part
+                file.write(text.encode(errors="backslashreplace"))
+    return sum(sizes)
 
 
-def _write_csv(file: IO[str], columns: list[str], rows: Iterable[str]) -> None:
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_inert, columns))
-    for row in map(json.loads, rows):
-        writer.writerow(_inert(row.get(name, "")) for name in columns)
-
-
-def _cells(prediction: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in prediction.items():
-        if isinstance(value, dict):
-            yield from _cells(value, f"{prefix}{name}.")
-        elif isinstance(value, list):
-            yield prefix + name, json.dumps(value, ensure_ascii=False)
-        else:
-            yield prefix + name, value
-
-
-def _inert(cell: Any) -> Any:
-    """With an apostrophe before text that a spreadsheet would run as a formula."""
-    if not isinstance(cell, str):
-        return cell
-    text = cell.encode(errors="backslashreplace").decode()  # a file's name may not be UTF-8
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+def _own_text(batch: Batch) -> str:
+    assert isinstance(batch, list)
+    return "".join(one["text"] for one in batch)
 
 
 def _is_read(path: str, data: str) -> bool:

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,23 +17,28 @@ from zoo.base.errors import ZooError
 from zoo.display.json_values import by_row, to_json
 from zoo.heads.head import DEFAULT_SIGNATURE, DRAW, EMBED, Head, Json, joined
 from zoo.heads.sampling import GENERATE, Sampling
+from zoo.serving.batch_plan import MOST_ROWS, BatchPlan, config_for_bulk
+from zoo.serving.columns import Batch, PredictionColumns
+from zoo.serving.overlap import overlapped
 from zoo.serving.servable import Servable
 from zoo.storage import repair, versions
 from zoo.storage.folder import open_schema
 
-_MOST_ROWS = 256
-
 Answer = Callable[[Rows], list[Json]]
+_Result = TypeVar("_Result")
 
 
 class Predictor:
     """Loads an export once, and answers many times, from any number of threads."""
 
-    def __init__(self, version: str) -> None:
+    def __init__(self, version: str, *, for_bulk: bool = False) -> None:
+        """`for_bulk` says that the process does nothing but predict a source's rows."""
         self.description = versions.read_description(version)
         assets = os.path.join(version, repair.ASSETS)
         self._schema = open_schema(self.description, assets)
-        self.head, self._servable = Head.of(self._schema), Servable(version)
+        config = config_for_bulk(self._schema) if for_bulk else None
+        self.head, self._servable = Head.of(self._schema), Servable(version, config)
+        self._plan = BatchPlan.of(self._schema, self._servable.output_size(DEFAULT_SIGNATURE))
         self._aliases = {one.name: one.column for one in self._schema.inputs() if one.column}
         shares = self.description.get("unknown_shares", {})
         self._unknown = UnknownValues(
@@ -43,7 +48,7 @@ class Predictor:
 
     def predict(self, rows: Iterable[Any]) -> list[Json]:
         """One prediction for each row, in order. A bad row is a `ValueError` that names it."""
-        return self._all(rows, self.answers)
+        return self._all(rows, None)
 
     def embed(self, rows: Iterable[Any]) -> np.ndarray:
         """float32 [rows, size], from an export that has the signature `embed`."""
@@ -76,11 +81,27 @@ class Predictor:
     def answered(
         self, blocks: Iterable[Rows], answer: Answer | None
     ) -> Iterator[tuple[Rows, list[Json]]]:
-        for part in self._parts(blocks):
-            answers = (answer or self.answers)(part)
+        found: Iterator[tuple[Rows, list[Json]]]
+        if answer or self._schema.find(Graph):
+            found = ((part, (answer or self.answers)(part)) for part in self._parts(blocks))
+        else:
+            found = self._in_bulk(blocks)
+        for part, answers in found:
             if ids := part.ids:
                 answers = [{"id": name, **one} for name, one in zip(ids, answers, strict=True)]
             yield part, answers
+
+    def to_write(self, blocks: Iterable[Rows], answer: Answer | None) -> Iterator[Batch]:
+        """The answers of `answered`, by column where the head can give them so."""
+        if answer or self._schema.find(Graph) or not self.head.column_outputs:
+            yield from (answers for _, answers in self.answered(blocks, answer))
+            return
+        for (group, places), results in self._run(blocks, self._column_outputs):
+            outputs = joined(results)
+            if places is not None:
+                outputs = {name: values[places] for name, values in outputs.items()}
+            ids = {"id": np.array(group.ids, object)} if group.ids else {}
+            yield PredictionColumns(ids | self.head.prediction_columns(outputs))
 
     def answers(self, rows: Rows) -> list[Json]:
         if rows.graph and rows.graph.ids and rows.ids:
@@ -122,6 +143,25 @@ class Predictor:
 
         return answer
 
+    def _in_bulk(self, blocks: Iterable[Rows]) -> Iterator[tuple[Rows, list[Json]]]:
+        for (group, places), results in self._run(blocks, self.answers):
+            answers = [one for batch in results for one in batch]
+            yield group, answers if places is None else [answers[place] for place in places]
+
+    def _run(
+        self, blocks: Iterable[Rows], run: Callable[[Rows], _Result]
+    ) -> Iterator[tuple[tuple[Rows, np.ndarray | None], list[_Result]]]:
+        """Each group of rows, where each row is among its batches, and their results."""
+        groups = (group for rows in blocks for group in rows.parts(self._plan.group_size))
+        planned = ((group, *self._plan.batches(group)) for group in groups)
+        work = (((group, places), batches) for group, places, batches in planned)
+        if self._servable.decodes_jpeg:  # which takes over stderr, where the reader warns
+            return ((key, list(map(run, batches))) for key, batches in work)
+        return overlapped(run, work)
+
+    def _column_outputs(self, rows: Rows) -> Arrays:
+        return self._servable.call(DEFAULT_SIGNATURE, self._request(rows), self.head.column_outputs)
+
     def _require(self, signature: str, ability: str) -> None:
         if signature not in self._servable.signatures:
             able = models.those_that(lambda model: signature in model.signatures)
@@ -134,7 +174,7 @@ class Predictor:
         outputs = self._servable.call(signature, request)
         return by_row({name: to_json(name, values) for name, values in outputs.items()})
 
-    def _all(self, rows: Iterable[Any], answer: Answer) -> list[Json]:
+    def _all(self, rows: Iterable[Any], answer: Answer | None) -> list[Json]:
         batches = self.predict_source(InMemory(rows, self._aliases), answer)
         return [prediction for batch in batches for prediction in batch]
 
@@ -152,6 +192,6 @@ class Predictor:
             is_cut = blocks[1:] and blocks[0].graph is None
             yield from [Rows.joined(blocks)] if is_cut else blocks
             return
-        size = min(_MOST_ROWS, self._schema.evaluation_batch_size(1))
+        size = min(MOST_ROWS, self._schema.evaluation_batch_size(1))
         for rows in blocks:
             yield from rows.parts(size)

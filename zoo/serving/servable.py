@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import tensorflow as tf
 from input_fns.errors import cause_of
 from input_fns.sources.images import libjpeg
 from zoo.base.errors import ZooError
+from zoo.bridge.session import prepared_run
 from zoo.heads.head import RAW
 from zoo.storage import repair, versions
 from zoo.storage.folder import check_path
@@ -22,12 +23,13 @@ _BAD_INPUT = (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError)
 class Servable:
     """Once loaded it needs its folder no more, and any number of threads may call it."""
 
-    def __init__(self, version: str) -> None:
+    def __init__(self, version: str, config: Any = None) -> None:
         check_path(version)
         repair.check_export(version)
         number = versions.number_of(os.path.abspath(version))
         self.number = 1 if number is None else number
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
+        self._prepared: dict[tuple[str, ...], Callable[..., list[np.ndarray]]] = {}
         try:
             with self._session.graph.as_default():
                 loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], version)
@@ -47,7 +49,7 @@ class Servable:
         self._output_sizes = {name: _size(one) for name, one in self.signatures.items()}
         graph = loaded.graph_def
         nodes = [*graph.node, *(node for one in graph.library.function for node in one.node_def)]
-        self._decodes_jpeg = any(node.op in _JPEG_OPS for node in nodes)
+        self.decodes_jpeg = any(node.op in _JPEG_OPS for node in nodes)
 
     def inputs(self, signature: str) -> Mapping[str, tf.TensorSpec]:
         if signature not in self.signatures:
@@ -76,20 +78,34 @@ class Servable:
         self, signature: str, inputs: Mapping[str, np.ndarray], only: Sequence[str] = ()
     ) -> dict[str, np.ndarray]:
         """The outputs, in the order of their names. Strings come as arrays of `bytes` objects."""
-        definition = self.signatures[signature]
-        feeds = {definition.inputs[name].name: inputs[name] for name in self.inputs(signature)}
-        fetches = {
-            name: definition.outputs[name].name for name in only or sorted(definition.outputs)
-        }
+        names = only or sorted(self.signatures[signature].outputs)
         try:
-            with libjpeg.caught_warnings() if self._decodes_jpeg else contextlib.nullcontext():
-                outputs = self._session.run(fetches, feeds)
+            with libjpeg.caught_warnings() if self.decodes_jpeg else contextlib.nullcontext():
+                outputs = self._run(signature, inputs, names)
         except _BAD_INPUT as error:
             raise ZooError(f"the model refused this input: {cause_of(error)}") from error
         return {
             name: np.asarray(value, object if isinstance(value, bytes) else None)
-            for name, value in outputs.items()
+            for name, value in zip(names, outputs, strict=True)
         }
+
+    def _run(self, signature: str, inputs: Mapping[str, np.ndarray], names: Sequence[str]) -> Any:
+        definition, specs = self.signatures[signature], self.inputs(signature)
+        feeds = {definition.inputs[name].name: inputs[name] for name in specs}
+        fetches = [definition.outputs[name].name for name in names]
+        is_usual = self.is_ours and feeds.keys().isdisjoint(fetches)
+        if not (is_usual and all(_fits(inputs[name], spec) for name, spec in specs.items())):
+            return self._session.run(fetches, feeds)
+        if (key := (signature, *names)) not in self._prepared:
+            find = self._session.graph.get_tensor_by_name
+            tensors = (list(map(find, each)) for each in (fetches, feeds))
+            self._prepared[key] = prepared_run(self._session, *tensors)
+        return self._prepared[key](*feeds.values())
+
+
+def _fits(values: Any, spec: tf.TensorSpec) -> bool:
+    has_type = isinstance(values, np.ndarray) and values.dtype == spec.dtype.as_numpy_dtype
+    return has_type and bool(spec.shape.is_compatible_with(values.shape))
 
 
 def _size(signature: Any) -> int | None:

@@ -1,0 +1,66 @@
+"""How many rows to predict at a time, which of them together, and on how many threads."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.features.graph import Graph
+from input_fns.features.image import Image
+from input_fns.schema import Schema
+from input_fns.sources.source import Rows
+from zoo.kernels import library
+from zoo.serving.overlap import THREADS
+
+MOST_ROWS = 256
+_TABLE_ROWS, _TABLE_GROUP = 1024, 8192
+_MOST_OUTPUTS = 1 << 18  # of a table's group
+_MOST_PIXELS = 1 << 18  # with more, a layer's values no longer fit into a CPU's cache
+_PADDED = ("text", "tokens", "sequence")
+
+
+@dataclasses.dataclass(frozen=True)
+class BatchPlan:
+    """A group of consecutive rows is answered as one, from several runs of the model."""
+
+    group_size: int
+    batch_size: int
+    padded_columns: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, schema: Schema, outputs_of_a_row: int | None) -> "BatchPlan":
+        columns, size = schema.layout.inputs, min(MOST_ROWS, schema.evaluation_batch_size(1))
+        if outputs_of_a_row and _is_plain_table(schema):
+            group = min(_TABLE_GROUP, max(size, _MOST_OUTPUTS // outputs_of_a_row))
+            return cls(group, _TABLE_ROWS)
+        if (image := schema.find(Image)) and library.has_only_cpus():
+            size = min(size, max(1, _MOST_PIXELS // (image.shape[0] * image.shape[1])))
+        return cls(MOST_ROWS, size, [one.name for one in columns if one.kind in _PADDED])
+
+    def batches(self, group: Rows) -> tuple[np.ndarray | None, list[Rows]]:
+        """Rows of like length go together. If that moves them, the array has each one's place."""
+        if not self.padded_columns or len(group) <= self.batch_size:
+            return None, list(group.parts(self.batch_size))
+        cells: list[Any] = [group.inputs[name] for name in self.padded_columns]
+        order = np.argsort(np.sum([list(map(len, one)) for one in cells], axis=0), kind="stable")
+        return np.argsort(order), list(group.take(order).parts(self.batch_size))
+
+
+def config_for_bulk(schema: Schema) -> Any:
+    """A `ConfigProto`, or None. Where each core has a run of its own, small ops are best unshared.
+
+    A process's first session sizes the threads of all later ones, so this is for a command.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    is_free = not any(name.startswith("TF_NUM_") for name in os.environ)
+    if not (cores == THREADS and is_free and _is_plain_table(schema) and library.has_only_cpus()):
+        return None
+    return tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
+
+
+def _is_plain_table(schema: Schema) -> bool:
+    kinds = {column.kind for column in schema.layout.inputs}
+    return kinds <= {"number", "category"} and not schema.find(Graph)
