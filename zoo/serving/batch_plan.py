@@ -16,7 +16,8 @@ from zoo.kernels import library
 from zoo.serving.overlap import THREADS
 
 MOST_ROWS = 256
-_TABLE_ROWS, _TABLE_GROUP = 1024, 8192
+_TABLE_ROWS, _TABLE_CELLS = 1024, 1 << 15  # of a batch
+_TABLE_GROUP = 8192
 _MOST_OUTPUTS = 1 << 18  # of a table's group
 _MOST_PIXELS = 1 << 18  # with more, a layer's values no longer fit into a CPU's cache
 _PADDED = ("text", "tokens", "sequence")
@@ -32,10 +33,12 @@ class BatchPlan:
 
     @classmethod
     def of(cls, schema: Schema, outputs_of_a_row: int | None) -> "BatchPlan":
-        columns, size = schema.layout.inputs, min(MOST_ROWS, schema.evaluation_batch_size(1))
+        columns = schema.layout.inputs
+        # The batches that run side by side together take the memory of one.
+        size = max(1, min(MOST_ROWS, schema.evaluation_batch_size(1)) // THREADS)
         if outputs_of_a_row and _is_plain_table(schema):
-            group = min(_TABLE_GROUP, max(size, _MOST_OUTPUTS // outputs_of_a_row))
-            return cls(group, _TABLE_ROWS)
+            group = min(_TABLE_GROUP, max(MOST_ROWS, _MOST_OUTPUTS // outputs_of_a_row))
+            return cls(group, min(_TABLE_ROWS, max(size, _TABLE_CELLS // len(columns))))
         if (image := schema.find(Image)) and library.has_only_cpus():
             size = min(size, max(1, _MOST_PIXELS // (image.shape[0] * image.shape[1])))
         return cls(MOST_ROWS, size, [one.name for one in columns if one.kind in _PADDED])
@@ -63,4 +66,4 @@ def config_for_bulk(schema: Schema) -> Any:
 
 def _is_plain_table(schema: Schema) -> bool:
     kinds = {column.kind for column in schema.layout.inputs}
-    return kinds <= {"number", "category"} and not schema.find(Graph)
+    return bool(kinds) and kinds <= {"number", "category"} and not schema.find(Graph)

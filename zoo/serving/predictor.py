@@ -93,7 +93,8 @@ class Predictor:
 
     def to_write(self, blocks: Iterable[Rows], answer: Answer | None) -> Iterator[Batch]:
         """The answers of `answered`, by column where the head can give them so."""
-        if answer or self._schema.find(Graph) or not self.head.column_outputs:
+        has_columns = self.head.column_outputs and self._servable.has_independent_rows
+        if answer or not has_columns:
             yield from (answers for _, answers in self.answered(blocks, answer))
             return
         for (group, places), results in self._run(blocks, self._column_outputs):
