@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.features.graph import Graph
-from input_fns.features.image import Image
+from input_fns.features.photo import Photo
 from input_fns.schema import Schema
 from input_fns.sources.source import Rows
 from zoo.kernels import library
@@ -20,6 +20,7 @@ _TABLE_ROWS, _TABLE_CELLS = 1024, 1 << 15  # of a batch
 _TABLE_GROUP = 8192
 _MOST_OUTPUTS = 1 << 18  # of a table's group
 _MOST_PIXELS = 1 << 18  # with more, a layer's values no longer fit into a CPU's cache
+_USUAL_SIDE = 224  # of a checkpoint's photos, which an export's schema does not state
 _PADDED = ("text", "tokens", "sequence")
 
 
@@ -39,8 +40,9 @@ class BatchPlan:
         if outputs_of_a_row and _is_plain_table(schema):
             group = min(_TABLE_GROUP, max(MOST_ROWS, _MOST_OUTPUTS // outputs_of_a_row))
             return cls(group, min(_TABLE_ROWS, max(size, _TABLE_CELLS // len(columns))))
-        if (image := schema.find(Image)) and library.has_only_cpus():
-            size = min(size, max(1, _MOST_PIXELS // (image.shape[0] * image.shape[1])))
+        if (photo := schema.find(Photo)) and library.has_only_cpus():
+            side = photo.settings.image_size or _USUAL_SIDE
+            size = min(size, max(1, _MOST_PIXELS // side**2))
         return cls(MOST_ROWS, size, [one.name for one in columns if one.kind in _PADDED])
 
     def batches(self, group: Rows) -> tuple[np.ndarray | None, list[Rows]]:
