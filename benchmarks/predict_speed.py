@@ -203,7 +203,7 @@ def _spread(values: Sequence[float], form: str) -> str:
 def _trained(run: Path, *flags: str, formats: Sequence[str] = ("onnx",)) -> Path:
     if not (run / "export").exists():
         _python("-m", "zoo.train", f"--model_dir={run}", "--train_steps=2", *flags)
-    for name in (name for name in formats if not (run / name).exists()):
+    for name in (name for name in formats if not (run / name / "1").exists()):
         _python("-m", "zoo.export", f"--model_dir={run}", f"--format={name}")
     return run
 

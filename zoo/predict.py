@@ -56,8 +56,8 @@ def _predict(values: flags.FlagValues, _: list[str]) -> None:
     predictor = api.predictor_of(*chosen, for_bulk=not values.explain)
     path = None if values.output in (None, "-") else os.path.expanduser(values.output)
     if values.count:
-        for batch in drawing.draw(predictor, values.count, values.seed, str(path)):
-            print(output.json_lines(batch), end="", flush=True)
+        for drawn in drawing.draw(predictor, values.count, values.seed, str(path)):
+            print(output.json_lines(drawn), end="", flush=True)
         return
     answer = predictor.embedder() if values.embed else None
     if sampling := _sampling(values):

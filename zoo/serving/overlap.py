@@ -6,7 +6,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-_Key, _Batch, _Result = TypeVar("_Key"), TypeVar("_Batch"), TypeVar("_Result")
+_Key = TypeVar("_Key")
+_Batch = TypeVar("_Batch")
+_Result = TypeVar("_Result")
 
 # A run spreads its large ops over the cores. A second one uses those that its small ops leave idle.
 THREADS = 2
