@@ -101,3 +101,4 @@ def _give_estimator_keras2() -> None:
     imports.before_import(
         rf"{ESTIMATOR}\..+", lambda module: vars(module).update(__builtins__=own_builtins)
     )
+    imports.after_import(f"{ESTIMATOR}.model_fn", keras2.put_off_for_metrics)

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import types
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,3 +64,15 @@ def tensorflow_with_keras2() -> imports.View:
     v1 = view(tf.compat.v1, {**_V1_KERAS, **_V1_LAYERS})
     compat = imports.View(tf.compat, {"v1": v1, "v2": view(tf.compat.v2, _V2_KERAS)})
     return view(tf, _V2_KERAS, compat=compat)
+
+
+def put_off_for_metrics(model_fn_module: Any) -> None:
+    """`EstimatorSpec` would import Keras and SciPy only to ask whether each metric is Keras's."""
+    view = model_fn_module.tf
+
+    class AsksKerasIfLoaded(type):
+        def __instancecheck__(cls, value: Any) -> bool:
+            return "tf_keras" in sys.modules and isinstance(value, view.keras.metrics.Metric)
+
+    metrics = types.SimpleNamespace(Metric=AsksKerasIfLoaded("Metric", (), {}))
+    model_fn_module.tf = imports.View(view, {"keras": types.SimpleNamespace(metrics=metrics)})

@@ -12,8 +12,6 @@ from zoo.hparams.patterns import matches, require_match
 from zoo.hparams.train_op import TrainOpHParams, VariableGroup
 from zoo.train_op.state import has_handle, name_of
 
-_UNGROUPED = VariableGroup(pattern=".*")
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Parameter:
@@ -64,5 +62,6 @@ def _parameter(variable: tf.Variable, hparams: TrainOpHParams) -> Parameter:
             f"{name} is {variable.dtype.name}, in which small updates are lost: "
             "keep the variable in float32, and cast it where it is used"
         )
-    group = next((g for g in hparams.groups if matches([g.pattern], name)), _UNGROUPED)
+    matching = (g for g in hparams.groups if matches([g.pattern], name))
+    group = next(matching, None) or VariableGroup(pattern=".*")
     return Parameter(variable, group, decays=not matches(hparams.no_decay, name))

@@ -71,12 +71,15 @@ def _texts(request: ReadRequest, size: int) -> Iterator[str]:
     if encoding := stated_encoding(request):
         yield from codecs.iterdecode(raw_pieces(request, size), encoding)
         return
-    from bs4 import UnicodeDammit
-
     # Latin-1 takes any bytes, so the library never comes to guessing.
     encodings = ["utf-8", *filter(None, [_trained_encoding(request)]), "windows-1252", "latin-1"]
     is_said = bool(_trained_encoding(request))
     for line, data in _whole_characters(request, size):
+        if data.isascii():
+            yield data.decode()
+            continue
+        from bs4 import UnicodeDammit
+
         found = UnicodeDammit(data, user_encodings=encodings)
         if found.original_encoding == "utf-8":
             yield str(found.unicode_markup)
