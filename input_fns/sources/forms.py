@@ -109,7 +109,10 @@ def may_list_images(path: str) -> bool:
         return False
     with contextlib.suppress(OSError, EOFError, StopIteration, zlib.error, pa.ArrowException):
         if path.lower().endswith(".parquet"):
-            head = str(next(pq.ParquetFile(path).iter_batches(1)).to_pylist())
+            from input_fns.sources import frames
+
+            first = next(pq.ParquetFile(path).iter_batches(1))
+            head = str(frames.to_list(first.to_struct_array()))
         else:
             with (gzip.open if path.lower().endswith(".gz") else open)(path, "rb") as file:
                 head = b"".join(file.readline(1 << 16) for _ in range(5)).decode("latin-1")

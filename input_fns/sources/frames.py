@@ -70,6 +70,13 @@ def readable(values: Any) -> Any:
     return values if kind == values.type else values.cast(kind, safe=False)
 
 
+def to_list(values: Any) -> list[Any]:
+    try:
+        return list(values.to_pylist())
+    except ValueError:  # Arrow needs pandas for a time with nanoseconds
+        return list(readable(values).to_pylist())
+
+
 def _readable_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_struct(kind):
         return pa.struct([field.with_type(_readable_type(field.type)) for field in kind])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from input_fns.errors import DataError
+from input_fns.sources import frames
 from input_fns.sources.names import NameIndex, flag, normalise, shown
 from input_fns.sources.source import ANY_COLUMNS, Layout, ReaderOptions
 from input_fns.sources.stream import Warn
@@ -33,7 +34,7 @@ class Row(NamedTuple):
 
 def of_chunks(chunks: Iterable[Chunk]) -> Iterator[Row]:
     for chunk in chunks:
-        columns = [values.to_pylist() for values in chunk.columns.values()]
+        columns = list(map(frames.to_list, chunk.columns.values()))
         for place, *cells in zip(chunk.places.tolist(), *columns, strict=True):
             yield Row(f"{chunk.unit} {place}", dict(zip(chunk.columns, cells, strict=True)))
 
