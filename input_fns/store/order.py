@@ -78,17 +78,24 @@ def example_stream(shards: Shards, seed: int | None, start: int) -> tf.data.Data
         key = tf.stack([tf.constant(seed, tf.int64), epoch * places + place])
         return tf.random.experimental.stateless_shuffle(tf.range(size), key)
 
+    def to_skip(epoch: tf.Tensor) -> tf.Tensor:
+        return done * tf.cast(tf.equal(epoch, first_epoch), tf.int64)
+
+    def shuffled(epoch: tf.Tensor, shard: tf.Tensor, count: tf.Tensor, skip: tf.Tensor) -> Tensors:
+        return take(shards.load(shard), permutation(count, epoch, shard + 1)[skip:])
+
+    def only_shard(epoch: tf.Tensor) -> Tensors:
+        shard, count = (tf.constant(one, tf.int64) for one in (0, shards.examples))
+        return shuffled(epoch, shard, count, to_skip(epoch))
+
     def one_epoch(epoch: tf.Tensor) -> tf.data.Dataset:
         counts = shards.counts_tensor()
         order = permutation(tf.size(counts, tf.int64), epoch, 0)
         counts = tf.gather(counts, order)
-        to_skip = done * tf.cast(tf.equal(epoch, first_epoch), tf.int64)
-        skips = tf.maximum(to_skip - tf.cumsum(counts, exclusive=True), 0)
-
-        def shuffled(shard: tf.Tensor, count: tf.Tensor, skip: tf.Tensor) -> Tensors:
-            return take(shards.load(shard), permutation(count, epoch, shard + 1)[skip:])
-
+        skips = tf.maximum(to_skip(epoch) - tf.cumsum(counts, exclusive=True), 0)
         plan = tuple(tf.boolean_mask(part, skips < counts) for part in (order, counts, skips))
-        return tf.data.Dataset.from_tensor_slices(plan).map(shuffled)
+        return tf.data.Dataset.from_tensor_slices(plan).map(lambda *one: shuffled(epoch, *one))
 
-    return tf.data.Dataset.range(first_epoch, ENDLESS).flat_map(one_epoch)
+    # An epoch of small data takes less time than starting a dataset for it does.
+    epochs = tf.data.Dataset.range(first_epoch, ENDLESS)
+    return epochs.flat_map(one_epoch) if shards.counts[1:] else epochs.map(only_shard)
