@@ -50,6 +50,7 @@ class Run:
         self.config = self.folder.read_config()
         self.checkpoints = Checkpoints(self.folder.root)
         self.best_checkpoints = Checkpoints(self.folder.path(BEST))
+        self._lone_batches: dict[tuple[str, Checkpoint], Mapping[str, np.ndarray]] = {}
 
     @functools.cached_property
     def model(self) -> models.Model:
@@ -226,7 +227,19 @@ class Run:
     def predict(
         self, data: Evaluation, checkpoint: Checkpoint, names: Sequence[str]
     ) -> Iterator[Mapping[str, np.ndarray]]:
-        """Batches of these outputs, in order."""
+        """Batches of these outputs, in order. A lone batch is kept, to save building a graph."""
+        kept = self._lone_batches.get((data.shards.directory, checkpoint), {})
+        if kept.keys() >= set(names):
+            yield {name: kept[name] for name in names}
+            return
+        for index, batch in enumerate(self._predict(data, checkpoint, names)):
+            kept = {} if index else batch
+            yield batch
+        self._lone_batches = {(data.shards.directory, checkpoint): kept}
+
+    def _predict(
+        self, data: Evaluation, checkpoint: Checkpoint, names: Sequence[str]
+    ) -> Iterator[Mapping[str, np.ndarray]]:
         with scratch.folder() as private:
             yield from self.estimator(
                 private, calibration=self.calibration(checkpoint.step)

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,23 +16,35 @@ from zoo.heads.head import Head, Json
 from zoo.run.cpu_settings import release_freed_memory
 from zoo.run.run import Run
 
+_BRIEF_SECONDS = 0.02
+
 
 class Scorer:
     """It calibrates on the validation data and scores that. The figures also go to eval/."""
 
     def __init__(self, run: Run, data: Evaluation) -> None:
         self._run, self._data = run, data
+        self._seconds = math.inf  # of the last evaluation
 
     def score(self, prefix: str) -> dict[str, Any]:
         run = self._run
         if run.model.is_users_own:  # it may have hooks or a scaffold, which are Estimator's to run
             return run.evaluate(self._data, prefix, record=True)
-        release_freed_memory()
-        results = self._graph.evaluate(prefix)
-        release_freed_memory()
+        results = self._evaluate(prefix)
         metrics = summarised(run, results, self._data, run.head.calibrate(results, run.hparams))
         write_summary(run, self._graph.session.graph, metrics)
         return metrics
+
+    def _evaluate(self, prefix: str) -> dict[str, Any]:
+        """One that is brief needs less memory than is worth the time to release."""
+        if self._seconds > _BRIEF_SECONDS:
+            release_freed_memory()
+        began = time.monotonic()
+        results = self._graph.evaluate(prefix)
+        self._seconds = time.monotonic() - began
+        if self._seconds > _BRIEF_SECONDS:
+            release_freed_memory()
+        return results
 
     def close(self) -> None:
         if "_graph" in vars(self):
