@@ -4,6 +4,7 @@ import importlib
 import sys
 import types
 from collections.abc import Sequence
+from typing import NoReturn
 
 import zoo
 from zoo.base import runtime, shadowing
@@ -54,5 +55,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def main_and_exit() -> NoReturn:
+    status = main()
+    if sys.argv[1:2] in (["train"], ["evaluate"], ["predict"]):
+        from zoo.cli import command
+
+        command.leave(status)
+    sys.exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    main_and_exit()

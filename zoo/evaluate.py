@@ -1,7 +1,6 @@
 """Scores a run on labelled data, or an agent on fresh episodes."""
 
 import json
-import sys
 from collections.abc import Sequence
 
 from absl import flags
@@ -30,4 +29,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    command.leave(main())

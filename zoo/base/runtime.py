@@ -1,6 +1,11 @@
-"""Imports TensorFlow the way that the commands want it: with oneDNN, and without its noise."""
+"""Imports TensorFlow the way that the commands want it: with oneDNN, and without its noise.
 
+It also spares a command's process the work that Python would waste on so large a library.
+"""
+
+import atexit
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -8,6 +13,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 
 def import_tensorflow(verbose: bool = False) -> None:
@@ -31,6 +37,48 @@ def import_tensorflow(verbose: bool = False) -> None:
 
     tf.get_logger().setLevel(logging.CRITICAL)
     absl_logging.set_verbosity(absl_logging.FATAL)
+
+
+def import_arrow_without_pandas() -> None:
+    """Arrow imports pandas if it can, to see whether its first array comes from there."""
+    import pyarrow as pa
+
+    class NoPandas:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    finder: Any = NoPandas()
+    sys.meta_path.insert(0, finder)
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(finder)
+
+
+@contextlib.contextmanager
+def kept_for_good() -> Iterator[None]:
+    """The garbage collector never searches what is loaded meanwhile, and runs less often after."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000, 2, 2)  # a module or a graph is many objects, and no garbage
+        gc.enable()
+
+
+def skip_teardown() -> None:
+    """At exit, threads end and handlers run as usual, but objects are not freed one by one."""
+
+    def exit_now() -> None:
+        atexit.unregister(exit_now)
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+    atexit.register(exit_now)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """Runs a command: parses its flags, imports TensorFlow, and turns a user's mistake into a line."""
 
 import dataclasses
-import gc
 import io
 import os
 import shlex
@@ -9,7 +8,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from absl import flags
 
@@ -64,7 +63,7 @@ def run(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        _import_tensorflow(values.verbose)
+        _import_libraries(values)
         with process.logging_to_stderr():
             import_user_module(values)
             status = action(values, arguments) or 0
@@ -100,11 +99,21 @@ def import_user_module(values: flags.FlagValues) -> None:
         user_module.import_user_module(values.user_module)
 
 
-def _import_tensorflow(verbose: bool) -> None:
-    is_first = "tensorflow" not in sys.modules
-    runtime.import_tensorflow(verbose)
-    if is_first:
-        gc.freeze()  # or every full collection, and the exit, would search all that it has loaded
+def leave(status: int) -> NoReturn:
+    """Ends the process. After an error, or a user's code, a file may be open still."""
+    if not status and not user_module.is_imported():
+        runtime.skip_teardown()
+    sys.exit(status)
+
+
+def _import_libraries(values: flags.FlagValues) -> None:
+    if "tensorflow" in sys.modules:  # the process is another program's
+        runtime.import_tensorflow(values.verbose)
+        return
+    with runtime.kept_for_good():
+        runtime.import_tensorflow(values.verbose)
+        if not values.user_module:
+            runtime.import_arrow_without_pandas()
 
 
 def _define_common(values: flags.FlagValues) -> None:

@@ -38,6 +38,10 @@ def import_user_module(path_or_name: str) -> None:
     importlib.import_module(name)
 
 
+def is_imported() -> bool:
+    return bool(_imported_files)
+
+
 def _run_file(path: str, name: str) -> None:
     # A name of our own, since the file may be called as a library is.
     name = f"zoo_user_module_{name}"
