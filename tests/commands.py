@@ -52,7 +52,7 @@ def train_without_export(**flags):
         patch.setattr("zoo.run.run.Run.mistakes", lambda *_: None)
         patch.setattr("zoo.run.run.Run.export", lambda *_: "")
         patch.setattr("zoo.run.assessment.assess", lambda *_: [])
-        patch.setattr("zoo.reporting.write_report", lambda _: "")
+        patch.setattr("zoo.reporting.write_report", lambda *_: "")
         return zoo("train", **flags)
 
 

@@ -10,16 +10,30 @@ from typing import TYPE_CHECKING, Any, cast
 from absl import flags
 
 from zoo import api
+from zoo.base import standby
 from zoo.cli import command, train_flags
+from zoo.display import plots
 from zoo.distribution.placement import Placement
+from zoo.heads import linear_models
 from zoo.run.request import TrainRequest
 
 if TYPE_CHECKING:
     from zoo.api.fitted import FittedModel
 
+_SMALL_FILE_BYTES = 1 << 20
+
 
 def _check(values: flags.FlagValues, has_rows: bool = False) -> None:
     train_flags.check(values, [values.model], os.environ.get("TF_CONFIG"), has_rows)
+
+
+def _before_import(values: flags.FlagValues) -> None:
+    """For a small file, importing what the report needs would take as long as the training."""
+    _check(values)
+    path = os.path.expanduser(values.data or "")
+    is_small = os.path.isfile(path) and os.path.getsize(path) < _SMALL_FILE_BYTES
+    if is_small and "tensorflow" not in sys.modules and "TF_CONFIG" not in os.environ:
+        standby.start(linear_models.warm_up, plots.warm_up)
 
 
 def _devices(values: flags.FlagValues) -> Placement | None:
@@ -78,8 +92,9 @@ def fit_with(keywords: Mapping[str, Any], *, quiet: bool) -> "FittedModel":
 
 def main(arguments: Sequence[str] | None = None) -> int:
     action = functools.partial(_train, time.monotonic())
-    return command.run("train", __doc__, train_flags.define(), arguments, action, (), _check)
+    values = train_flags.define()
+    return command.run("train", __doc__, values, arguments, action, (), _before_import)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    command.leave(main())

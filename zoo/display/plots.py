@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from zoo.base import standby
 from zoo.display.markup import Markup, render
 
 if TYPE_CHECKING:
@@ -55,10 +56,16 @@ class Chart:
     legend: Sequence[tuple[str, str]] = ()  # names and their colours
 
 
+def warm_up() -> None:
+    """Loads matplotlib and its font."""
+    curve_chart("", [], [])
+
+
 def section(title: str, note: str, charts: Sequence[Chart | None]) -> Markup:
     return render("charts.html", title=title, note=note, charts=charts)
 
 
+@standby.delegated
 def line_chart(
     title: str, lines: Sequence[Line], *, log: bool = False, percent: bool = False
 ) -> Chart | None:
@@ -86,6 +93,7 @@ def line_chart(
     return Chart(title, _svg(draw, log=bool(log), percent=percent), legend)
 
 
+@standby.delegated
 def fan_chart(
     title: str, steps: Sequence[int], quantiles: np.ndarray, limits: tuple[float, float]
 ) -> Chart:
@@ -101,6 +109,7 @@ def fan_chart(
     return Chart(title, _svg(draw, log=True))
 
 
+@standby.delegated
 def scatter_chart(
     title: str, x: np.ndarray, y: np.ndarray, outside: np.ndarray, *, diagonal: bool = False
 ) -> Chart:
@@ -119,6 +128,7 @@ def scatter_chart(
     return Chart(title, _svg(draw, log=bool(log), by_step=False), legend)
 
 
+@standby.delegated
 def curve_chart(
     title: str,
     x: Sequence[float],
@@ -139,6 +149,7 @@ def curve_chart(
     return Chart(title, _svg(draw, log=False, percent=True, by_step=False))
 
 
+@standby.delegated
 def effect_chart(
     title: str, lines: Sequence[Line], limits: tuple[float, float], *, percent: bool
 ) -> Chart:
@@ -151,6 +162,7 @@ def effect_chart(
     return Chart(title, _svg(draw, log=False, percent=percent, by_step=False), legend)
 
 
+@standby.delegated
 def trial_chart(title: str, lines: Sequence[Line], *, choices: int = 0) -> Chart:
     """Scores as dots, and a line without dots as steps. With `choices`, x counts those from 1."""
     scores = np.concatenate([_drawable(line.values) for line in lines])
@@ -175,6 +187,7 @@ def colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
 
+@standby.delegated
 def histogram(title: str, values: np.ndarray) -> Chart:
     def draw(axes: "Axes") -> None:
         axes.hist(values, int(np.clip(np.sqrt(len(values)) * 1.5, 5, 40)), color=BLUE, rwidth=0.9)
@@ -182,6 +195,7 @@ def histogram(title: str, values: np.ndarray) -> Chart:
     return Chart(title, _svg(draw, log=False, by_step=False))
 
 
+@standby.delegated
 def heat_map(fractions: np.ndarray) -> str:
     """A data URL, with one pixel for each cell."""
     from matplotlib.image import imsave

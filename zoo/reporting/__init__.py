@@ -1,5 +1,5 @@
 """One self-contained HTML page about a run."""
 
-from zoo.reporting.page import write_report
+from zoo.reporting.page import draw_training, write_report
 
-__all__ = ["write_report"]
+__all__ = ["draw_training", "write_report"]

@@ -1,8 +1,10 @@
 """Puts the report together, and writes it."""
 
+import dataclasses
 import json
 import os
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from hooks.files import write_text
@@ -11,8 +13,10 @@ from zoo.display.terminal import number
 from zoo.heads.head import Head
 from zoo.reporting import study
 from zoo.reporting.curves import curves, layers, returns
-from zoo.reporting.records import Records, read_records
-from zoo.storage.folder import RunFolder
+from zoo.reporting.records import Records, read_journals, read_records
+from zoo.storage.folder import METRICS, RunFolder
+
+Sections = Sequence[Markup | None]
 
 _PERCENTAGES = (
     *("accuracy", "f1", "precision", "recall", "coverage"),
@@ -25,19 +29,32 @@ _NAMES = {
 }  # fmt: skip
 
 
-def write_report(model_dir: str | os.PathLike[str]) -> str:
-    """Writes report.html from whatever the run has recorded so far, and returns its path."""
+def write_report(model_dir: str | os.PathLike[str], drawn: Sections = ()) -> str:
+    """Writes report.html from whatever the run has recorded so far, and returns its path.
+
+    `drawn` is what `draw_training` gave, if that has been called already.
+    """
     folder = RunFolder(os.fspath(model_dir))
-    return write_page(folder.root, read_records(folder))
+    return write_page(folder.root, read_records(folder), drawn)
 
 
-def write_page(folder: str, run: Records) -> str:
+def draw_training(folder: RunFolder) -> Sections:
+    """The sections that are final once the last step is taken."""
+    evaluations = folder.read_record(METRICS).get("evaluations") or []
+    return _training(dataclasses.replace(read_journals(folder.root, {}), evaluations=evaluations))
+
+
+def write_page(folder: str, run: Records, drawn: Sections = ()) -> str:
     path = os.path.join(folder, "report.html")
-    write_text(path, _page(run))
+    write_text(path, _page(run, drawn or _training(run)))
     return path
 
 
-def _page(run: Records) -> str:
+def _training(run: Records) -> Sections:
+    return [curves(run), layers(run)]
+
+
+def _page(run: Records, training: Sections) -> str:
     hparams = {**run.config["hparams"], "seed": run.config.get("seed")}
     return render(
         "page.html",
@@ -49,8 +66,7 @@ def _page(run: Records) -> str:
             _folds(run),
             returns(run),
             *run.trust,
-            curves(run),
-            layers(run),
+            *training,
             *run.answers,
         ],
         hparams=[(name, _plain(value)) for name, value in sorted(hparams.items())],

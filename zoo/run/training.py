@@ -1,5 +1,6 @@
 """One `zoo.train`, from the user's data to the export and the report."""
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import itertools
@@ -10,6 +11,7 @@ from typing import Any
 
 from input_fns.sources import LabelledData
 from zoo import reporting
+from zoo.base import standby
 from zoo.run import assessment, cross_validation, time_limit
 from zoo.run.assessment import Evidence
 from zoo.run.cached_feed import open_training_data
@@ -68,6 +70,19 @@ def finish(
 def _conclude(
     request: TrainRequest, data: LabelledData, run: Run, trained: Trained, evidence: Evidence | None
 ) -> Outcome:
+    folder = run.folder
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        # The thread only waits for the standby process, which draws on another core.
+        drawing = pool.submit(reporting.draw_training, folder) if standby.is_running() else None
+        export, baselines = _export_and_assess(request, run, trained, evidence)
+    report = reporting.write_report(folder.root, drawing.result() if drawing else ())
+    folds = folder.read_record(FOLDS)
+    return Outcome(folder.root, data.spec, trained.best, baselines, export, report, folds)
+
+
+def _export_and_assess(
+    request: TrainRequest, run: Run, trained: Trained, evidence: Evidence | None
+) -> tuple[str, dict[str, Any]]:
     folder, checkpoint, limit = run.folder, run.checkpoint("best"), request.time_limit
     export = run.find_export(checkpoint.step) or run.export(checkpoint)
     if evidence and limit and limit.left() < _SECONDS_TO_ASSESS + 2 * trained.evaluation_seconds:
@@ -76,10 +91,7 @@ def _conclude(
     if evidence and (found := evidence.mistakes()) is not None:
         folder.write_json(MISTAKES, found)
     targets = assessment.assess(folder, checkpoint.step, evidence, export)
-    baselines = {one["column"]: one["baselines"] for one in targets if one["baselines"]}
-    report = reporting.write_report(folder.root)
-    folds = folder.read_record(FOLDS)
-    return Outcome(folder.root, data.spec, trained.best, baselines, export, report, folds)
+    return export, {one["column"]: one["baselines"] for one in targets if one["baselines"]}
 
 
 @contextlib.contextmanager
