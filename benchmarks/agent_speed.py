@@ -65,7 +65,7 @@ def ours(task: Task) -> float:
     from zoo.base import runtime
     from zoo.run import cpu_settings
 
-    cpu_settings.before_import(task.model, ())
+    cpu_settings.before_import(task.model)
     runtime.import_tensorflow()
     from zoo import models
     from zoo.hparams import parsing

@@ -171,7 +171,7 @@ def main() -> int:
         None,
         _benchmark,
         required=(),
-        check=lambda _: cpu_settings.before_import(values.model, ()),
+        check=lambda _: cpu_settings.before_import(values.model),
     )
 
 

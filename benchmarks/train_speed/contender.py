@@ -65,7 +65,7 @@ def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
 
     workload = WORKLOADS[order.model]
     name = workload.model or order.model
-    cpu_settings.before_import(name, [order.precision])
+    cpu_settings.before_import(name)
     runtime.import_tensorflow()
     imported = _resident_megabytes()
     from benchmarks.train_speed import ours

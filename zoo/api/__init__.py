@@ -60,6 +60,9 @@ def search(request: "SearchRequest", placement: "Placement | None" = None) -> "O
     from zoo.run.optimisation import Trainer
     from zoo.studies import search
 
+    if placement:
+        for one in request.requests:
+            placement.check(one.model, one.hparams)
     scratch.sweep()
     with cache.in_use():
         return search.search(request, OneMachine(placement) if placement else Trainer())

@@ -119,7 +119,7 @@ def check(
     _placement(values, tf_config)
     options = shared_flags.reader_options(values)
     likely = [name or choice.likely_model(values.data, options, values.model_dir) for name in names]
-    cpu_settings.before_import(max(likely, key=models.has_convolutions), values.hparams or ())
+    cpu_settings.before_import(max(likely, key=models.has_convolutions))
 
 
 def _placement(

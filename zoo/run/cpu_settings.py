@@ -6,7 +6,6 @@ docs/benchmarks.md and docs/kernels.md have the reasons. The user's own environm
 import ctypes
 import os
 import platform
-from collections.abc import Sequence
 
 from zoo import models
 from zoo.kernels import build
@@ -19,8 +18,7 @@ _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 _MEBIBYTE = 1 << 20
 
 
-def before_import(model: str, hparams: Sequence[str]) -> None:
-    """`hparams` is their text, since parsing it takes the model, and so TensorFlow."""
+def before_import(model: str) -> None:
     build.start()  # the first time, compiling then takes the other core during the import
     # Such a model spends its steps in zoo.kernels, or in ops whose shapes keep changing.
     if not models.has_convolutions(model):

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests import damage
-from tests.commands import assert_identical, checkpoint, finish, start, zoo
+from tests.commands import assert_identical, checkpoint, finish, start, train_without_export, zoo
 from zoo.kernels import build, library
 
 FLAGS = {
@@ -102,3 +102,14 @@ def test_a_graph_that_allows_them_uses_them_for_float32_only(kernels):
     with tf.Graph().as_default():
         library.allow()
         assert library.suit(tf.zeros([])) and not library.suit(tf.zeros([], tf.bfloat16))
+
+
+def test_where_bfloat16_is_no_faster_a_run_says_so_and_is_one_of_float32(tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "gain_from_bfloat16", lambda: False)
+    for precision in ("float32", "bfloat16"):
+        flags = {"hparams": f"precision={precision}", "model_dir": tmp_path / precision}
+        printed = train_without_export(
+            model="dnn_classifier", data="sample:wine", train_steps=3, **flags
+        ).err
+        assert ("trains in float32" in printed) == (precision == "bfloat16")
+    assert_identical(*(checkpoint(tmp_path / one, 3) for one in ("float32", "bfloat16")))

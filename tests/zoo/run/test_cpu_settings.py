@@ -12,19 +12,19 @@ def build_has_seen_the_real_environment():
 
 
 @pytest.mark.parametrize(
-    ("model", "hparams", "users_own", "expected"),
+    ("model", "users_own", "expected"),
     [
-        ("tagger", ["dropout=0"], None, "0"),
-        ("tagger", [], "1", "1"),
-        ("mnist_cnn", [], None, None),
-        ("a_users_model", [], None, None),
+        ("tagger", None, "0"),
+        ("tagger", "1", "1"),
+        ("mnist_cnn", None, None),
+        ("a_users_model", None, None),
     ],
 )
 def test_onednn_is_switched_off_only_where_it_is_known_to_lose(
-    model, hparams, users_own, expected, monkeypatch
+    model, users_own, expected, monkeypatch
 ):
     monkeypatch.setattr(os, "environ", {"TF_ENABLE_ONEDNN_OPTS": users_own} if users_own else {})
-    cpu_settings.before_import(model, hparams)
+    cpu_settings.before_import(model)
     assert os.environ.get("TF_ENABLE_ONEDNN_OPTS") == expected
 
 
@@ -43,5 +43,5 @@ def test_tensorflows_threads_give_way_only_where_the_kernels_do_the_work(
 ):
     monkeypatch.setattr(os, "environ", {users_own: "3"} if users_own else {})
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)), raising=False)
-    cpu_settings.before_import(model, [])
+    cpu_settings.before_import(model)
     assert [name[:5] for name in cpu_settings.threads_beside_kernels(model)] == expected

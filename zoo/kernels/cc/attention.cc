@@ -39,10 +39,12 @@ struct Attention {
     for (long i = 0; i < keys.size; ++i) {
       REQUIRE(queries[i] >= 0 && keys[i] >= 0);
       query_rows += queries[i], key_rows += keys[i], pairs += heads * queries[i] * keys[i];
+      most_pairs = std::max(most_pairs, long{queries[i]} * keys[i]);
     }
     REQUIRE(query_rows == query.rows && key_rows == key.rows);
   }
 
+  // Calls task(head, scratch) with memory for one head's weights, which stays in the cache.
   template <typename Task>
   void for_heads(const Task& task) const {
     const Buffer<Head> all(keys.size * heads);
@@ -55,12 +57,19 @@ struct Attention {
       }
       next.first_query += queries[i], next.first_key += keys[i];
     }
-    for_each(next.number, [&](long number) { task(all.values[number]); });
+    const long parts = std::min(next.number, 8 * Pool::shared().threads());
+    const Scratch scratch(parts, most_pairs);
+    for_each(parts, [&](long part) {
+      for (long i = part * next.number / parts; i < (part + 1) * next.number / parts; ++i) {
+        task(all.values[i], Matrix{scratch[part], all.values[i].queries, all.values[i].keys});
+      }
+    });
   }
 
   Matrix query, key, value;
   List<int> queries, keys;
-  long heads, pairs = 0;  // of a query and a key
+  long heads;
+  long pairs = 0, most_pairs = 0;  // of a query and a key: in all, and in the largest head
 };
 
 // Scores are multiplied by `factor`. `padded` is a head's queries and keys with their padding,
@@ -78,7 +87,7 @@ DEFINE_OP(ZooAttention,
   const Matrix all_weights = call.output(1, {in.pairs});
   const Matrix dropped = call.output(2, {mask.keeps_all() ? 0 : in.pairs});
   const Matrix all_kept = mask.keeps_all() ? all_weights : dropped;
-  in.for_heads([&](const Head& head) {
+  in.for_heads([&](const Head& head, const Matrix&) {
     const Matrix weights = head.of_weights(all_weights), kept = head.of_weights(all_kept);
     multiply(head.of_queries(in.query), head.of_keys(in.key).transposed(), weights);
     for (long row = 0; row < head.queries; ++row) {
@@ -107,9 +116,8 @@ DEFINE_OP(ZooAttentionGradient,
   const Matrix d_query = call.output(0, {in.query.rows, in.query.columns});
   const Matrix d_key = call.output(1, {in.key.rows, in.key.columns});
   const Matrix d_value = call.output(2, {in.value.rows, in.value.columns});
-  const Scratch all_slopes(1, in.pairs);
-  in.for_heads([&](const Head& head) {
-    const Matrix d_mixed = head.of_queries(upstream), slopes = head.of_weights(all_slopes);
+  in.for_heads([&](const Head& head, const Matrix& slopes) {
+    const Matrix d_mixed = head.of_queries(upstream);
     const Matrix weights = head.of_weights(all_weights), kept = head.of_weights(all_kept);
     multiply(kept.transposed(), d_mixed, head.of_keys(d_value));
     multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
