@@ -16,15 +16,16 @@ MEANINGS = {
 # many_steps on the first six, and going without onednn on all but mnist_cnn; sparse on those with a
 # table; packed on bert and tagger; and jit_compile, which cannot compile tagger or lm, since the
 # shapes of their spellings and sampled words depend on the data. Of the models without a Keras
-# peer, compile was tried on tabular, vision and seq2seq; sparse on tabular and parser; packed on
-# seq2seq and parser; and convolve on all but seq2seq. Sparse would change distilbert's optimizer.
+# peer, compile was tried on tabular, vision and seq2seq; sparse on tabular and parser; and packed
+# on seq2seq and parser. Sparse would change distilbert's optimizer. Convolve was tried on every
+# model but seq2seq.
 _FASTEST = {
-    "mnist_cnn": {"pytorch": "", "keras": "onednn"},
-    "dnn_classifier": {"pytorch": "", "keras": "onednn many_steps"},
-    "gru_classifier": {"pytorch": "packed", "keras": "onednn many_steps"},
+    "mnist_cnn": {"pytorch": "convolve", "keras": "onednn"},
+    "dnn_classifier": {"pytorch": "convolve", "keras": "onednn many_steps"},
+    "gru_classifier": {"pytorch": "packed convolve", "keras": "onednn many_steps"},
     "bert": {"pytorch": "packed sparse", "keras": "onednn many_steps packed"},
-    "tagger": {"pytorch": "sparse", "keras": "onednn many_steps"},
-    "lm": {"pytorch": "", "keras": "onednn unroll"},
+    "tagger": {"pytorch": "sparse convolve", "keras": "onednn many_steps"},
+    "lm": {"pytorch": "convolve", "keras": "onednn unroll"},
     "tabular": {"pytorch": "convolve"},
     "vision": {"pytorch": "convolve"},
     "distilbert": {"pytorch": "packed convolve"},

@@ -50,7 +50,9 @@ def advance(monkeypatch, steps, seconds_each):
     bar.on_start(steps[0] - 1)
     for step in steps:
         now[0] += seconds_each
-        bar.on_progress(step, types.SimpleNamespace(loss=0.25, examples_per_second=1234.0))
+        bar.on_progress(
+            step, types.SimpleNamespace(gauges={}, loss=0.25, examples_per_second=1234.0)
+        )
     return bar
 
 

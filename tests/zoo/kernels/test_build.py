@@ -27,7 +27,7 @@ def first_use(monkeypatch, tmp_path):
     """As on a machine that has not compiled the kernels yet."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "caches"))
     monkeypatch.delenv("ZOO_KERNELS", raising=False)
-    monkeypatch.setattr(build, "_processor", lambda: "flags: avx2 fma")
+    monkeypatch.setattr(build, "processor_flags", lambda: "flags: avx2 fma")
     monkeypatch.setattr(build, "start", build.start.__wrapped__)
     return library.ops.__wrapped__
 
