@@ -22,7 +22,6 @@ TASKS = {
     "dagger_cartpole": ("imitation", "CartPole-v1", 10_000),
     "dqn_cliff": ("dqn", "CliffWalking-v1", 100_000),
     "ppo_blackjack": ("ppo", "Blackjack-v1", 100_000),
-    "ppo_cliff": ("ppo", "CliffWalking-v1", 100_000),
     "ppo_mountain_car": ("ppo", "MountainCarContinuous-v0", 100_000),
 }
 EXPERTS = {"dagger_cartpole": "ppo_cartpole"}
