@@ -39,6 +39,10 @@ def import_tensorflow(verbose: bool = False) -> None:
     absl_logging.set_verbosity(absl_logging.FATAL)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def import_arrow_without_pandas() -> None:
     """Arrow imports pandas if it can, to see whether its first array comes from there."""
     import pyarrow as pa

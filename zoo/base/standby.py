@@ -31,8 +31,7 @@ _process: "subprocess.Popen[bytes] | None" = None
 def start(*warm_ups: Callable[[], None]) -> None:
     """It calls these functions at once, to load what the delegated ones will need."""
     global _process
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if _process or (cores or 1) < 2:
+    if _process or runtime.usable_cores() < 2:
         return
     with contextlib.suppress(OSError):
         _process = subprocess.Popen(

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import hashlib
-import logging
 import math
 import time
 from collections.abc import Sequence
@@ -34,8 +33,6 @@ from zoo.storage.checkpoints import Checkpoint
 
 _EVALUATIONS_IN_A_RUN = 20
 _COPIES_WHILE_SAVING = 3  # of the experience
-
-_log = logging.getLogger(__name__)
 
 
 def check_flags(request: TrainRequest) -> None:

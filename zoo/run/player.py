@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from hooks import signals
 from input_fns.errors import cause_of
 from input_fns.features.observation import Observation
 from input_fns.sources.environment import Environment
@@ -26,7 +27,7 @@ from zoo.run.scorer import write_summary
 from zoo.storage.checkpoints import Weights, Which
 from zoo.train_op.state import PREFIX
 
-STEPS_TAKEN = f"{PREFIX}environment/steps"  # the variable that counts those of training
+STEPS_TAKEN = PREFIX + signals.ENVIRONMENT_STEPS  # the variable that counts those of training
 
 _TEST_EPISODES, _AT_ONCE = 100, 32
 _MOST_FRAMES, _LONGEST_SIDE = 250, 360

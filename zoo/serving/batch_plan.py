@@ -12,6 +12,7 @@ from input_fns.features.graph import Graph
 from input_fns.features.photo import Photo
 from input_fns.schema import Schema
 from input_fns.sources.source import Rows
+from zoo.base.runtime import usable_cores
 from zoo.kernels import library
 from zoo.serving.overlap import THREADS
 
@@ -59,7 +60,7 @@ def config_for_bulk(schema: Schema) -> Any:
 
     A process's first session sizes the threads of all later ones, so this is for a command.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = usable_cores()
     is_free = not any(name.startswith("TF_NUM_") for name in os.environ)
     if not (cores == THREADS and is_free and _is_plain_table(schema) and library.has_only_cpus()):
         return None

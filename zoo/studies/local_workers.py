@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 
 import psutil
 
+from zoo.base.runtime import usable_cores
+
 _MARK = "ZOO_IS_LOCAL_WORKER"
 _MOST_PROCESSES = 4
 _BRIEF_SECONDS, _BUSY_CORES = 10.0, 1.4  # a trial under both leaves a core idle
@@ -22,7 +24,7 @@ def useful_count(trial_seconds: float, cpu_seconds: float, seconds_left: float) 
     leaves_cores = trial_seconds < _BRIEF_SECONDS and cpu_seconds < _BUSY_CORES * trial_seconds
     if not leaves_cores or seconds_left < _WORTH_STARTING_SECONDS:
         return 1
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = usable_cores()
     room = psutil.virtual_memory().available // (2 * psutil.Process().memory_info().rss)
     return int(min(cores, 1 + room, _MOST_PROCESSES))
 
