@@ -69,13 +69,14 @@ def attend(
     weights with their padding: [sequences, heads, *padded].
     """
     mask = [tf.stack(padded), *_mask_inputs(dropout_seed, dropout_rate)]
-    found = ops().zoo_attention(query, key, value, *rows, heads, factor, causal, *mask)
+    settings = (heads, factor, is_coarse(), causal)
+    found = ops().zoo_attention(query, key, value, *rows, *settings, *mask)
     return shaped(found.mixed, [query.shape[0], value.shape[1]])
 
 
 @tf.RegisterGradient("ZooAttention")
 def _of_attention(op: tf.Operation, upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor | None]:
-    common = op.inputs[:7]  # from the query to the factor
+    common = op.inputs[:8]  # from the query to is_coarse
     found = ops().zoo_attention_gradient(*common, upstream, *op.outputs[1:])
     return gradients_of_first(op, *found)
 
@@ -97,30 +98,18 @@ def _of_convolution(op: tf.Operation, upstream: tf.Tensor, _: None) -> list[tf.T
     return [None, shaped(found, kernel.shape), shaped(d_bias, bias.shape), None]
 
 
-def to_planes(images: tf.Tensor, down: np.ndarray, across: np.ndarray) -> tf.Tensor:
-    """[N, H, W, C] -> [P * Q, N, C], by the linear maps `down` [P, H] and `across` [Q, W]."""
-    planes = ops().zoo_to_planes(images, down, across)
-    return shaped(planes, [len(down) * len(across), images.shape[0], images.shape[3]])
+def convolve_lines(lines: tf.Tensor, kernels: tf.Tensor, maps: Sequence[np.ndarray]) -> tf.Tensor:
+    """[N, P, W, C] -> [N, P, W, F]: each of the P lines, by its own kernel of [P, taps, C, F].
+
+    The three `maps` transform a line [Q, W] and a kernel [Q, taps], and go back [W, Q].
+    """
+    y = ops().zoo_line_convolution(lines, kernels, *maps)
+    return shaped(y, [*lines.shape[:3], kernels.shape[3]])
 
 
-def from_planes(planes: tf.Tensor, down: np.ndarray, across: np.ndarray) -> tf.Tensor:
-    """[P * Q, N, C] -> [N, H, W, C], by `down` [H, P] and `across` [W, Q]."""
-    images = ops().zoo_from_planes(planes, down, across)
-    return shaped(images, [planes.shape[1], len(down), len(across), planes.shape[2]])
-
-
-@tf.RegisterGradient("ZooToPlanes")
-def _of_to_planes(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    return gradients_of_first(op, ops().zoo_from_planes(upstream, *_transposed_maps(op)))
-
-
-@tf.RegisterGradient("ZooFromPlanes")
-def _of_from_planes(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    return gradients_of_first(op, ops().zoo_to_planes(upstream, *_transposed_maps(op)))
-
-
-def _transposed_maps(op: tf.Operation) -> list[np.ndarray]:
-    return [tf.get_static_value(one).T for one in op.inputs[1:]]
+@tf.RegisterGradient("ZooLineConvolution")
+def _of_lines(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    return gradients_of_first(op, *ops().zoo_line_convolution_gradient(*op.inputs, upstream))
 
 
 def bins_product(

@@ -33,11 +33,11 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """`tf.nn.conv2d` with stride 1 and SAME padding, up to rounding."""
     (_, height, width, inputs), (*taps, _, filters) = x.shape, kernel.shape
     down, across = _maps(height, taps[0]), _maps(width, taps[1])
-    products = len(down.data) * len(across.data)
     if library.suit(x):
-        data = fused.to_planes(x, down.data, across.data)
-        weights = fused.to_planes(tf.transpose(kernel, [2, 0, 1, 3]), down.kernel, across.kernel)
-        return fused.from_planes(matmul(data, weights), down.back, across.back)
+        kernels = tf.squeeze(_mapped_down(tf.expand_dims(kernel, 0), down.kernel), 0)
+        lines = fused.convolve_lines(_mapped_down(x, down.data), kernels, across)
+        return _mapped_down(lines, down.back)
+    products = len(down.data) * len(across.data)
     data = _mapped(tf.transpose(x, [1, 2, 0, 3]), down.data, across.data)
     weights = _mapped(kernel, down.kernel, across.kernel)
     y = matmul(
@@ -45,6 +45,14 @@ def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     )
     y = tf.reshape(_mapped(y, down.back, across.back), [height, width, -1, filters])
     return tf.transpose(y, [2, 0, 1, 3])
+
+
+def _mapped_down(x: tf.Tensor, down: np.ndarray) -> tf.Tensor:
+    """[N, rows, ...] -> [N, len(down), ...]."""
+    _, rows, *rest = x.shape
+    maps = tf.broadcast_to(down, [tf.shape(x)[0], *down.shape])
+    y = matmul(maps, tf.reshape(x, [-1, rows, math.prod(rest)]))
+    return tf.reshape(y, [-1, len(down), *rest])
 
 
 def _mapped(x: tf.Tensor, down: np.ndarray, across: np.ndarray) -> tf.Tensor:

@@ -86,7 +86,7 @@ def test_a_convolution_by_fourier_transforms_agrees(shape, taps):
         )
         return convolve(x, kernel), [x, kernel]
 
-    assert_twins_agree(build, "ZooToPlanes")
+    assert_twins_agree(build, "ZooLineConvolution")
 
 
 def test_an_lstm_agrees_from_a_given_state():

@@ -21,10 +21,12 @@ struct Head {
   }
 };
 
-#define ATTENTION_INPUTS \
-  "query: float", "key: float", "value: float", "queries: int32", "keys: int32", "heads: int32"
+#define ATTENTION_INPUTS                                                                         \
+  "query: float", "key: float", "value: float", "queries: int32", "keys: int32", "heads: int32", \
+      "factor: float", "is_coarse: bool"
 
-// The ATTENTION_INPUTS. `queries` and `keys` count each sequence's rows.
+// The ATTENTION_INPUTS. `queries` and `keys` count each sequence's rows, and `factor` multiplies
+// the scores.
 struct Attention {
   explicit Attention(Call& call)
       : query(call.input(0)),
@@ -32,7 +34,9 @@ struct Attention {
         value(call.input(2)),
         queries(call.list<int>(3)),
         keys(call.list<int>(4)),
-        heads(call.scalar<int>(5)) {
+        heads(call.scalar<int>(5)),
+        factor(call.scalar(6)),
+        is_coarse(call.scalar<bool>(7)) {
     REQUIRE(heads > 0 && query.columns % heads == 0 && value.columns % heads == 0);
     REQUIRE(query.columns == key.columns && key.rows == value.rows && queries.size == keys.size);
     long query_rows = 0, key_rows = 0;
@@ -66,22 +70,27 @@ struct Attention {
     });
   }
 
+  void multiply(const Matrix& left, const Matrix& right, const Matrix& result) const {
+    ::multiply(left, right, result, {}, is_coarse);
+  }
+
   Matrix query, key, value;
   List<int> queries, keys;
   long heads;
+  float factor;
+  bool is_coarse;
   long pairs = 0, most_pairs = 0;  // of a query and a key: in all, and in the largest head
 };
 
-// Scores are multiplied by `factor`. `padded` is a head's queries and keys with their padding,
-// which places each weight in dropout's mask. Without dropout, `kept_weights` is empty.
-DEFINE_OP(ZooAttention,
-          {ATTENTION_INPUTS, "factor: float", "causal: bool", "padded: int32", MASK_INPUTS},
+// `padded` is a head's queries and keys with their padding, which places each weight in dropout's
+// mask. Without dropout, `kept_weights` is empty.
+DEFINE_OP(ZooAttention, {ATTENTION_INPUTS, "causal: bool", "padded: int32", MASK_INPUTS},
           {"mixed: float", "weights: float", "kept_weights: float"}) {
   const Attention in(call);
-  const float factor = call.scalar(6);
-  const bool is_causal = call.scalar<bool>(7);
-  const List<int> padded = call.list<int>(8);
-  const Mask mask(call, 9);
+  const float factor = in.factor;
+  const bool is_causal = call.scalar<bool>(8);
+  const List<int> padded = call.list<int>(9);
+  const Mask mask(call, 10);
   REQUIRE(padded.size == 2);
   const Matrix mixed = call.output(0, {in.query.rows, in.value.columns});
   const Matrix all_weights = call.output(1, {in.pairs});
@@ -89,7 +98,7 @@ DEFINE_OP(ZooAttention,
   const Matrix all_kept = mask.keeps_all() ? all_weights : dropped;
   in.for_heads([&](const Head& head, const Matrix&) {
     const Matrix weights = head.of_weights(all_weights), kept = head.of_weights(all_kept);
-    multiply(head.of_queries(in.query), head.of_keys(in.key).transposed(), weights);
+    in.multiply(head.of_queries(in.query), head.of_keys(in.key).transposed(), weights);
     for (long row = 0; row < head.queries; ++row) {
       float* scores = weights[row];
       const long visible = is_causal ? std::min(row + 1, head.keys) : head.keys;
@@ -99,18 +108,17 @@ DEFINE_OP(ZooAttention,
       std::fill(scores + visible, scores + head.keys, 0.f);
       mask.apply(scores, (head.number * padded[0] + row) * padded[1], head.keys, kept[row]);
     }
-    multiply(kept, head.of_keys(in.value), head.of_queries(mixed));
+    in.multiply(kept, head.of_keys(in.value), head.of_queries(mixed));
   });
 }
 
 DEFINE_OP(ZooAttentionGradient,
-          {ATTENTION_INPUTS, "factor: float", "upstream: float", "weights: float",
-           "kept_weights: float"},
+          {ATTENTION_INPUTS, "upstream: float", "weights: float", "kept_weights: float"},
           {"d_query: float", "d_key: float", "d_value: float"}) {
   const Attention in(call);
-  const float factor = call.scalar(6);
-  const Matrix upstream = call.input(7), all_weights = call.input(8);
-  const Matrix all_kept = call.input(9).size() ? call.input(9) : all_weights;
+  const float factor = in.factor;
+  const Matrix upstream = call.input(8), all_weights = call.input(9);
+  const Matrix all_kept = call.input(10).size() ? call.input(10) : all_weights;
   REQUIRE(upstream.rows == in.query.rows && upstream.columns == in.value.columns);
   REQUIRE(all_weights.size() == in.pairs && all_kept.size() == in.pairs);
   const Matrix d_query = call.output(0, {in.query.rows, in.query.columns});
@@ -119,8 +127,8 @@ DEFINE_OP(ZooAttentionGradient,
   in.for_heads([&](const Head& head, const Matrix& slopes) {
     const Matrix d_mixed = head.of_queries(upstream);
     const Matrix weights = head.of_weights(all_weights), kept = head.of_weights(all_kept);
-    multiply(kept.transposed(), d_mixed, head.of_keys(d_value));
-    multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
+    in.multiply(kept.transposed(), d_mixed, head.of_keys(d_value));
+    in.multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
     for (long row = 0; row < head.queries; ++row) {
       const float *weight = weights[row], *kept_weight = kept[row];
       float *slope = slopes[row], sum = 0;
@@ -129,7 +137,7 @@ DEFINE_OP(ZooAttentionGradient,
       VECTORISED
       for (long i = 0; i < head.keys; ++i) slope[i] = (slope[i] - weight[i] * sum) * factor;
     }
-    multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
-    multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));
+    in.multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
+    in.multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));
   });
 }

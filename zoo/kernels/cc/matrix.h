@@ -32,6 +32,10 @@ inline void copy(const float* from, long count, float* to) {
   if (count && from != to) std::memcpy(to, from, count * sizeof(float));
 }
 
+inline void prefetch(const float* values, long count) {
+  for (long i = 0; i < count; i += 16) __builtin_prefetch(values + i);
+}
+
 // Uninitialised memory. Make it before any parallel work, where nothing may throw.
 template <typename T>
 struct Buffer {

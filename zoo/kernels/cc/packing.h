@@ -5,6 +5,9 @@
 
 #include "tile.h"
 
+// A copy asks for the rows that follow, since the processor cannot foresee the jumps to them.
+constexpr long kRowsAhead = 8;
+
 inline void transpose_eight(const float* from, long from_step, float* to, long to_step) {
   __m256 a[8], b[8];
 #pragma GCC unroll 4
@@ -27,32 +30,17 @@ inline void transpose_eight(const float* from, long from_step, float* to, long t
   }
 }
 
-// Copies up to kPanel columns into rows of kPanel values, of which any left over are zeros.
-inline void fill_panel(const Matrix& right, float* panel) {
-  const long depth = right.rows;
+// Copies up to kPanel columns of a transposed matrix into rows of kPanel values.
+inline void transpose_panel(const Matrix& right, float* panel) {
+  const long depth = right.rows, rows = depth / 8 * 8, columns = right.columns / 8 * 8;
   if (right.columns < kPanel) std::memset(panel, 0, depth * kPanel * sizeof(float));
-  long rows = depth, columns = right.columns / 8 * 8;  // copied eight values at a time
-  if (right.column_step == 1 && right.columns == kPanel) {
-    for (long k = 0; k < depth; ++k) {
-      for (long i = 0; i < kPanel; i += kLanes) {
-        __builtin_prefetch(right[k] + i + kPanel, 0, 2);
-        *reinterpret_cast<Vector*>(panel + k * kPanel + i) =
-            *reinterpret_cast<Vector*>(right[k] + i);
+  for (long i = 0; i < columns; i += 8) {
+    for (long k = 0; k < rows; k += 8) {
+      const float* from = right[k] + i * right.column_step;
+      for (long j = 0; j < 4; ++j) {  // of the next eight columns, half now and half next time
+        prefetch(from + (8 + k / 2 % 8 + j) * right.column_step, 1);
       }
-    }
-  } else if (right.column_step == 1) {
-    for (long k = 0; k < depth; ++k) {
-      for (long i = 0; i < columns; i += 8) {
-        *reinterpret_cast<Eight*>(panel + k * kPanel + i) = *reinterpret_cast<Eight*>(right[k] + i);
-      }
-    }
-  } else {
-    rows = depth / 8 * 8;
-    for (long i = 0; i < columns; i += 8) {
-      for (long k = 0; k < rows; k += 8) {
-        transpose_eight(right[k] + i * right.column_step, right.column_step, panel + k * kPanel + i,
-                        kPanel);
-      }
+      transpose_eight(from, right.column_step, panel + k * kPanel + i, kPanel);
     }
   }
   for (long k = columns < right.columns ? 0 : rows; k < depth; ++k) {
@@ -62,30 +50,21 @@ inline void fill_panel(const Matrix& right, float* panel) {
   }
 }
 
-// A transposed left factor, copied so that each tile's rows lie together.
-class Tiles {
- public:
-  void fill(const Matrix& left) {
-    for (long k = 0; k < left.columns; ++k) {
-      const float* column = left.data + k * left.column_step;
-      float* to = values_ + k * kWidth;
-      for (long row = 0, rows; row < left.rows; row += rows, to += kStep) {
-        rows = rows_of_tile(left.rows - row);
-        if (row + kWidth <= left.rows) {
-          *reinterpret_cast<Eight*>(to) = *reinterpret_cast<const Eight*>(column + row);
-        } else {
-          for (long i = 0; i < rows; ++i) to[i] = column[row + i];
-        }
-      }
+// Copies a right factor into panels that lie `step` apart. Zeros fill up the last.
+inline void fill_panels(const Matrix& right, float* panels, long step) {
+  if (right.column_step != 1) {
+    for (long i = 0; i < right.columns; i += kPanel, panels += step) {
+      transpose_panel(right.some_columns(i, std::min(kPanel, right.columns - i)), panels);
     }
+    return;
   }
-
-  Matrix tile(long index, long rows, const Matrix& left) {
-    return {values_ + index * kStep, rows, left.columns, 1, kWidth, left.holds_pairs};
+  for (long k = 0; k < right.rows; ++k) {
+    const float *from = right[k], *end = from + right.columns;
+    float* to = panels + k * kPanel;
+    for (; from + kPanel <= end; from += kPanel, to += step) {
+      prefetch(from + kRowsAhead * right.row_step, kPanel);
+      std::memcpy(to, from, kPanel * sizeof(float));
+    }
+    if (from < end) std::fill_n(to, kPanel, 0.f), copy(from, end - from, to);
   }
-
- private:
-  // The odd line between tiles keeps them out of each other's sets in the cache.
-  static constexpr long kWidth = 8, kStep = kWidth * kMostDepth + 16;
-  alignas(64) float values_[kMostRows / kTileRows * kStep];
-};
+}

@@ -23,59 +23,76 @@ inline void narrow(const Matrix& from, const Matrix& to) {
   for (long row = 0; row < from.rows; ++row) {
     for (long i = 0, left = from.columns; left > 0; i += kLanes, left -= 2 * kLanes) {
       const float* values = from[row] + 2 * i;
+      prefetch(values + kRowsAhead * from.row_step, 2 * kLanes);
       _mm512_store_si512(to[row] + i, rounded(values, left, values + kLanes, left - kLanes));
     }
   }
 }
 
-// Pairs each row with the next, and fills the columns of `to` that are left over with zeros.
-inline void interleave(const Matrix& from, const Matrix& to) {
+// Pairs each row with the next, in panels that lie `step` apart. Zeros fill up the last.
+inline void interleave(const Matrix& from, float* panels, long step, long row_step) {
   const __m512i order =
       _mm512_set_epi16(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8,  //
                        23, 7, 22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0);
   for (long row = 0; row < from.rows; row += 2) {
     const bool is_whole = row + 1 < from.rows;
     const float *first = from[row], *second = from[row + is_whole];
-    for (long i = 0, left = from.columns; i < to.columns; i += kLanes, left -= kLanes) {
-      __builtin_prefetch(first + i + kPanel, 0, 2), __builtin_prefetch(second + i + kPanel, 0, 2);
-      const __m512i both = rounded(first + i, left, second + i, is_whole * left);
-      _mm512_store_si512(to[row / 2] + i, _mm512_permutexvar_epi16(order, both));
+    float* to = panels + row / 2 * row_step;
+    for (long column = 0; column < from.columns; column += kPanel, to += step) {
+      prefetch(from[row + kRowsAhead] + column, kPanel);
+      prefetch(from[row + kRowsAhead + 1] + column, kPanel);
+      for (long i = 0; i < kPanel; i += kLanes) {
+        const long at = column + i, left = from.columns - at;
+        const __m512i both = rounded(first + at, left, second + at, is_whole * left);
+        _mm512_store_si512(to + i, _mm512_permutexvar_epi16(order, both));
+      }
     }
   }
 }
 #else
 inline void narrow(const Matrix&, const Matrix&) {}
-inline void interleave(const Matrix&, const Matrix&) {}
+inline void interleave(const Matrix&, float*, long, long) {}
 #endif
 
-// Room for so many rows of a left factor, with a depth of up to kMostDepth pairs.
-template <long kRows>
-class Pairs {
+// Room for part of a left factor, with a depth of up to kMostDepth values or pairs.
+class LeftCopy {
  public:
-  Matrix of(const Matrix& left) {
-    const long depth = ceiling(left.columns, 2);
+  static constexpr long kMostRows = 192;
+
+  // Without pairs, only a transposed factor needs it, whose columns would share the cache's sets.
+  Matrix of(const Matrix& left, bool in_pairs) {
+    const long depth = ceiling(left.columns, 1 + in_pairs);
     if (left.column_step == 1) {
-      const Matrix pairs{values_, left.rows, depth, kMostDepth + kLanes, 1, true};
+      const Matrix pairs{values_, left.rows, depth, kMostDepth + 16, 1, true};
       narrow(left, pairs);
       return pairs;
     }
-    const Matrix pairs{values_, depth, left.rows, kRows, 1, true};
-    interleave(left.transposed(), pairs);
-    return pairs.transposed();
+    const Matrix from = left.transposed(),
+                 to{values_, depth, left.rows, kMostRows + 16, 1, in_pairs};
+    if (in_pairs) interleave(from, to.data, kPanel, to.row_step);
+    for (long k = 0; k < depth && !in_pairs; ++k) {
+      prefetch(from[k + kRowsAhead], from.columns);
+      copy(from[k], from.columns, to[k]);
+    }
+    return to.transposed();
   }
 
  private:
-  static_assert(kRows % kLanes == 0);
-  alignas(64) float values_[kRows * (kMostDepth + kLanes)];
+  alignas(64) float values_[(kMostRows + 16) * (kMostDepth + 16)];
 };
 
-// As `fill_panel`, in half as many rows.
-inline void fill_panel_of_pairs(const Matrix& right, float* panel) {
-  if (right.column_step == 1) return interleave(right, {panel, ceiling(right.rows, 2), kPanel});
-  static thread_local Pairs<kPanel> columns;
-  for (long k = 0; k < right.rows; k += 2 * kMostDepth) {
-    const Matrix part = right.some_rows(k, std::min(2 * kMostDepth, right.rows - k));
-    fill_panel(columns.of(part.transposed()).transposed(), panel + k / 2 * kPanel);
+// As `fill_panels`, in half as many rows.
+inline void fill_panels_of_pairs(const Matrix& right, float* panels, long step) {
+  if (right.column_step == 1) return interleave(right, panels, step, kPanel);
+  alignas(64) float values[kPanel][kMostDepth + 16];
+  for (long i = 0; i < right.columns; i += kPanel, panels += step) {
+    const Matrix strip = right.some_columns(i, std::min(kPanel, right.columns - i));
+    for (long k = 0; k < right.rows; k += 2 * kMostDepth) {
+      const Matrix part = strip.some_rows(k, std::min(2 * kMostDepth, right.rows - k));
+      const Matrix pairs{values[0], part.columns, ceiling(part.rows, 2), kMostDepth + 16};
+      narrow(part.transposed(), pairs);
+      transpose_panel(pairs.transposed(), panels + k / 2 * kPanel);
+    }
   }
 }
 

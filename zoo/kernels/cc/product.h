@@ -1,7 +1,7 @@
 // Matrix products, blocked for the caches as in Goto and van de Geijn (2008).
 //
-// A tile of the result stays in registers while a panel of the right factor, copied so that it is
-// contiguous, stays in the first cache. The left factor is read in place unless it is transposed.
+// A tile of the result stays in registers, and a few rows of the left factor in the first cache.
+// Panels of the right factor, copied so that they are contiguous, stream by from the second.
 #pragma once
 
 #include "packing.h"
@@ -9,80 +9,111 @@
 #include "threads.h"
 #include "tile.h"
 
+constexpr long kMostColumns = 12 * kPanel;  // of the right factor, in the cache at once
+
 // Equal parts, none above `most`, each but the last a multiple of `unit`.
 inline long part_size(long total, long most, long unit = 1) {
-  return total ? ceiling(ceiling(total, ceiling(total, most)), unit) * unit : unit;
+  if (total <= most) return most;
+  return ceiling(ceiling(total, ceiling(total, most)), unit) * unit;
 }
 
-// result = start + left * right, in one thread, for at most kMostRows rows. `panel_of(k, depth,
-// column, width)` gives that part of the right factor as a panel, of pairs if `in_pairs`.
-template <typename PanelOf>
-void multiply_block(const Matrix& left, const PanelOf& panel_of, Start start, const Matrix& result,
-                    bool in_pairs) {
-  static thread_local Tiles tiles;
-  static thread_local Pairs<kMostRows> pairs;
-  const bool is_transposed = left.column_step != 1;
-  const long most = part_size(left.columns, kMostDepth << in_pairs, 8);
-  long k = 0;
-  do {
-    const Matrix given = left.some_columns(k, std::min(most, left.columns - k));
-    const Matrix part = in_pairs ? pairs.of(given) : given;
-    if (is_transposed) tiles.fill(part);
-    for (long column = 0; column < result.columns; column += kPanel) {
-      const Matrix strip = result.some_columns(column, std::min(kPanel, result.columns - column));
-      const float* panel = panel_of(k, given.columns, column, strip.columns);
-      for (long row = 0, index = 0, rows; row < result.rows; row += rows, ++index) {
-        rows = rows_of_tile(result.rows - row);
-        for (long i = 0; i < rows; ++i) __builtin_prefetch(strip[row + i], 1);
-        multiply_tile(is_transposed ? tiles.tile(index, rows, part) : part.some_rows(row, rows),
-                      panel, start.at(row, column), strip.some_rows(row, rows));
-      }
+// result = start + left * right, with the left factor read where it is.
+inline void multiply_in_place(const Matrix& left, PanelView right, Start start,
+                              const Matrix& result) {
+  for (long row = 0, rows; row < left.rows; row += rows) {
+    rows = rows_of_tile(left.rows - row);
+    multiply_tiles(left.some_rows(row, rows), right, start.at(row, 0), result.some_rows(row, rows));
+  }
+}
+
+// The same, for a depth of up to kMostDepth values or pairs, with the left copied if that pays.
+inline void multiply_rows(const Matrix& left, PanelView right, Start start, const Matrix& result,
+                          bool in_pairs) {
+  if (!in_pairs && left.column_step < kMostDepth)
+    return multiply_in_place(left, right, start, result);
+  static thread_local LeftCopy copied;
+  const long most = left.column_step == 1 ? kTileRows : LeftCopy::kMostRows;
+  for (long row = 0; row < left.rows; row += most) {
+    const Matrix part = left.some_rows(row, std::min(most, left.rows - row));
+    multiply_in_place(copied.of(part, in_pairs), right, start.at(row, 0),
+                      result.some_rows(row, part.rows));
+  }
+}
+
+// result = start + left * right, in one thread. `panels_of(k, depth, column, width)` gives that
+// part of the right factor, in pairs if `in_pairs`.
+template <typename PanelsOf>
+void multiply_block(const Matrix& left, const PanelsOf& panels_of, Start start,
+                    const Matrix& result, bool in_pairs) {
+  const long deepest = part_size(left.columns, kMostDepth << in_pairs, 8);
+  const long widest = part_size(result.columns, kMostColumns, kPanel);
+  for (long column = 0; column < result.columns; column += widest) {
+    const Matrix strip = result.some_columns(column, std::min(widest, result.columns - column));
+    for (long k = 0; !k || k < left.columns; k += deepest) {
+      const Matrix part = left.some_columns(k, std::min(deepest, left.columns - k));
+      multiply_rows(part, panels_of(k, part.columns, column, strip.columns),
+                    k ? own_values(strip) : start.at(0, column), strip, in_pairs);
     }
-    start = own_values(result);
-  } while ((k += most) < left.columns);
+  }
 }
 
-// The rows and columns of the blocks that threads take: a few for each, if they are worth it.
-inline std::pair<long, long> block_size(const Matrix& left, const Matrix& result) {
-  constexpr long kLeastWork = 1 << 19, kLeastSide = 96;
-  const long threads = Pool::shared().threads(), work = result.size() * left.columns;
-  const long wanted = threads > 1 ? std::min(4 * threads, work / kLeastWork) : 1;
-  const auto suffices = [&](long blocks) {
-    return blocks >= wanted && (blocks % threads == 0 || blocks >= 4 * wanted);
+// Copies a right factor into `memory`, which has room for `room_for_panels` values.
+inline PanelView as_panels(const Matrix& right, bool in_pairs, float* memory) {
+  // The odd line between panels keeps them out of each other's sets in the cache.
+  const long step = ceiling(right.rows, 1 + in_pairs) * kPanel + 16;
+  (in_pairs ? fill_panels_of_pairs : fill_panels)(right, memory, step);
+  return {memory, step};
+}
+
+constexpr long room_for_panels(long depth, long columns) {
+  return (depth + 1) * (columns + kPanel);
+}
+
+// result = start + left * right, in one thread.
+inline void multiply_alone(const Matrix& left, const Matrix& right, const Matrix& result,
+                           Start start, bool in_pairs) {
+  const bool has_whole_vectors = right.column_step == 1 && right.columns % kLanes == 0;
+  if (!in_pairs && has_whole_vectors && right.rows <= kShallow) {
+    return multiply_in_place(left, {right.data, kPanel, right.row_step}, start, result);
+  }
+  const auto panels_of = [&](long k, long depth, long column, long width) {
+    alignas(64) static thread_local float memory[room_for_panels(kMostDepth, kMostColumns)];
+    return as_panels(right.some_rows(k, depth).some_columns(column, width), in_pairs, memory);
   };
-  long downs = ceiling(result.rows, kMostRows), acrosses = ceiling(result.columns, 1024);
-  while (!suffices(downs * acrosses)) {
+  multiply_block(left, panels_of, start, result, in_pairs);
+}
+
+// The rows and columns of the blocks that so many threads take.
+inline std::pair<long, long> block_size(const Matrix& result, long threads) {
+  constexpr long kLeastSide = 96, kMostRows = 1024;
+  long downs = ceiling(result.rows, kMostRows), acrosses = ceiling(result.columns, kMostColumns);
+  while (downs * acrosses % threads && downs * acrosses < 8 * threads) {
     const long rows = result.rows / downs, columns = result.columns / acrosses;
     if (std::max(rows, columns) < kLeastSide) break;
-    // Each block copies its part of the right factor, and of a transposed left one.
-    const bool is_tall =
-        left.column_step != 1 ? rows > columns : columns < (rows < 160 ? kLeastSide : 256);
-    ++(is_tall ? downs : acrosses);
+    ++(rows > columns ? downs : acrosses);
   }
-  return {part_size(result.rows, ceiling(result.rows, downs), kTileRows),
-          part_size(result.columns, ceiling(result.columns, acrosses), kPanel)};
+  return {ceiling(result.rows, downs * kTileRows) * kTileRows,
+          ceiling(result.columns, acrosses * kPanel) * kPanel};
 }
 
 // result = start + left * right. Either factor may be transposed. If `is_coarse`, they may be
 // rounded to bfloat16.
 inline void multiply(const Matrix& left, const Matrix& right, const Matrix& result,
                      Start start = {}, bool is_coarse = false) {
-  if (!result.size()) return;
+  constexpr long kLeastWork = 1 << 19;  // for a thread
   const bool in_pairs = is_coarse && gains_from_pairs(result.rows, left.columns, result.columns);
-  const auto fill = in_pairs ? fill_panel_of_pairs : fill_panel;
-  const std::pair<long, long> size = block_size(left, result);
+  const long wanted = result.size() * left.columns / kLeastWork;
+  const long threads = wanted < 2 ? 1 : std::min(wanted, Pool::shared().threads());
+  if (threads < 2) return multiply_alone(left, right, result, start, in_pairs);
+  const std::pair<long, long> size = block_size(result, threads);
   const long rows = size.first, columns = size.second;
   const long downs = ceiling(result.rows, rows), acrosses = ceiling(result.columns, columns);
   for_each(downs * acrosses, [&](long block) {
     const long row = block / acrosses * rows, column = block % acrosses * columns;
     const Matrix part = result.some_rows(row, std::min(rows, result.rows - row))
                             .some_columns(column, std::min(columns, result.columns - column));
-    alignas(64) float panel[kMostDepth * kPanel];
-    const auto panel_of = [&](long k, long depth, long first, long width) {
-      fill(right.some_rows(k, depth).some_columns(column + first, width), panel);
-      return panel;
-    };
-    multiply_block(left.some_rows(row, part.rows), panel_of, start.at(row, column), part, in_pairs);
+    multiply_alone(left.some_rows(row, part.rows), right.some_columns(column, part.columns), part,
+                   start.at(row, column), in_pairs);
   });
 }
 
@@ -90,25 +121,20 @@ inline void multiply(const Matrix& left, const Matrix& right, const Matrix& resu
 class Panels {
  public:
   explicit Panels(const Matrix& right, bool is_coarse = false)
-      : in_pairs_(is_coarse && gains_from_pairs(kMostRows, right.rows, right.columns)),
+      : in_pairs_(is_coarse && gains_from_pairs(kMostDepth, right.rows, right.columns)),
         panels_(ceiling(right.columns, kPanel), ceiling(right.rows, 1 + in_pairs_) * kPanel) {
-    const auto fill = in_pairs_ ? fill_panel_of_pairs : fill_panel;
     for_rows(panels_, [&](long index) {
-      const long column = index * kPanel;
-      fill(right.some_columns(column, std::min(kPanel, right.columns - column)), panels_[index]);
+      const long column = index * kPanel, width = std::min(kPanel, right.columns - column);
+      as_panels(right.some_columns(column, width), in_pairs_, panels_[index]);
     });
   }
 
   // result = start + left * this, in one thread.
   void multiply(const Matrix& left, const Matrix& result, Start start = {}) const {
-    const auto panel_of = [&](long k, long, long column, long) {
-      return panels_[column / kPanel] + (k >> in_pairs_) * kPanel;
+    const auto panels_of = [&](long k, long, long column, long) {
+      return PanelView{panels_.data + (k >> in_pairs_) * kPanel, panels_.columns}.from(column);
     };
-    for (long row = 0; row < left.rows; row += kMostRows) {
-      const long rows = std::min(kMostRows, left.rows - row);
-      multiply_block(left.some_rows(row, rows), panel_of, start.at(row, 0),
-                     result.some_rows(row, rows), in_pairs_);
-    }
+    multiply_block(left, panels_of, start, result, in_pairs_);
   }
 
  private:

@@ -24,7 +24,18 @@
 constexpr long kLanes = ZOO_LANES;
 // AVX2 has registers for twelve sums, and AVX-512 gains nothing from more than sixteen.
 constexpr long kTileRows = kLanes == 16 ? 8 : 6, kPanel = 2 * kLanes;
-constexpr long kMostDepth = 256, kMostRows = 240;
+constexpr long kMostDepth = 256;
+constexpr long kShallow = 32;  // a depth too small to repay any copying or prefetching
+
+// Part of a right factor, as strips of kPanel columns.
+struct PanelView {
+  const float* data;
+  long panel_step, row_step = kPanel;
+
+  PanelView from(long column) const {
+    return {data + column / kPanel * panel_step, panel_step, row_step};
+  }
+};
 
 typedef float Vector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
 typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
@@ -42,13 +53,13 @@ inline void accumulate(Vector& sums, const float& left, const Vector& right) {
 
 // tile = start + left * panel. A start of null is zeros.
 template <int kRows, int kVectors, bool kPairs>
-void multiply_tile(const Matrix& left, const float* panel, const float* start, long start_step,
-                   float* tile, long tile_step) {
+void multiply_tile(const Matrix& left, const float* panel, long panel_step, const float* start,
+                   long start_step, float* tile, long tile_step) {
   Vector sums[kRows][kVectors] = {};
   const float* column = left.data;
   const long row_step = left.row_step, column_step = left.column_step;
 #pragma GCC unroll 2
-  for (const float* end = panel + left.columns * kPanel; panel < end; panel += kPanel) {
+  for (long k = left.columns; k; --k, panel += panel_step) {
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 2
@@ -82,26 +93,34 @@ struct Start {
 inline Start own_values(const Matrix& result) { return {result.data, result.row_step}; }
 
 template <int... kRows>
-auto tile_function(const Matrix& left, const Matrix& tile, std::integer_sequence<int, kRows...>) {
+auto tile_function(const Matrix& left, long columns, std::integer_sequence<int, kRows...>) {
   static constexpr decltype(&multiply_tile<1, 1, false>) kFunctions[2][2][kTileRows] = {
       {{multiply_tile<kRows + 1, 1, false>...}, {multiply_tile<kRows + 1, 2, false>...}},
       {{multiply_tile<kRows + 1, 1, ZOO_HAS_PAIRS>...},
        {multiply_tile<kRows + 1, 2, ZOO_HAS_PAIRS>...}}};
-  return kFunctions[left.holds_pairs][tile.columns > kLanes][tile.rows - 1];
+  return kFunctions[left.holds_pairs][columns > kLanes][left.rows - 1];
 }
 
-// For a result of one tile or less.
-inline void multiply_tile(const Matrix& left, const float* panel, Start start, const Matrix& tile) {
-  const auto multiply = tile_function(left, tile, std::make_integer_sequence<int, kTileRows>());
-  if (tile.columns % kLanes == 0) {
-    return multiply(left, panel, start.data, start.step, tile.data, tile.row_step);
-  }
-  alignas(64) float whole[kTileRows][kPanel];
-  multiply(left, panel, nullptr, 0, whole[0], kPanel);
-  for (long row = 0; row < tile.rows; ++row) {
-    for (long i = 0; i < tile.columns; ++i) {
-      tile[row][i] = start.data ? whole[row][i] + start.data[row * start.step + i] : whole[row][i];
+// For a result of kTileRows rows or fewer.
+inline void multiply_tiles(const Matrix& left, PanelView right, Start start, const Matrix& result) {
+  constexpr auto kCounts = std::make_integer_sequence<int, kTileRows>();
+  const auto multiply = tile_function(left, kPanel, kCounts);
+  long column = 0;
+  for (; column + kPanel <= result.columns; column += kPanel) {
+    for (long row = 0; row < left.rows && left.columns > kShallow; ++row) {
+      prefetch(result[row] + column, kPanel);
     }
+    multiply(left, right.from(column).data, right.row_step, start.at(0, column).data, start.step,
+             result.data + column, result.row_step);
+  }
+  const long rest = result.columns - column;
+  if (!rest) return;
+  alignas(64) float whole[kTileRows][kPanel];
+  tile_function(left, rest, kCounts)(left, right.from(column).data, right.row_step, nullptr, 0,
+                                     whole[0], kPanel);
+  for (long row = 0; row < left.rows; ++row) {
+    if (start.data) add_scaled(1.f, start.at(row, column).data, rest, whole[row]);
+    copy(whole[row], rest, result[row] + column);
   }
 }
 
