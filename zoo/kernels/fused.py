@@ -31,13 +31,12 @@ def _of_dropout(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]
 
 
 def gelu(x: tf.Tensor) -> tf.Tensor:
-    return shaped(ops().zoo_gelu(x).y, x.shape)
+    return shaped(ops().zoo_gelu(x), x.shape)
 
 
 @tf.RegisterGradient("ZooGelu")
-def _of_gelu(op: tf.Operation, upstream: tf.Tensor, _: tf.Tensor) -> list[tf.Tensor | None]:
-    slope = tf.raw_ops.PreventGradient(input=op.outputs[1])  # a second derivative would be wrong
-    return gradients_of_first(op, upstream * slope)
+def _of_gelu(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    return gradients_of_first(op, ops().zoo_gelu_gradient(upstream, *op.inputs))
 
 
 def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
@@ -94,7 +93,7 @@ def convolve_and_pool(
 def _of_convolution(op: tf.Operation, upstream: tf.Tensor, _: None) -> list[tf.Tensor | None]:
     images, kernel, bias, pool = op.inputs
     found = ops().zoo_first_convolution_gradient(images, kernel, pool, op.outputs[1], upstream)
-    d_bias = tf.raw_ops.BiasAddGrad(out_backprop=upstream)
+    d_bias = ops().zoo_sum_all_rows(upstream)
     return [None, shaped(found, kernel.shape), shaped(d_bias, bias.shape), None]
 
 
@@ -176,7 +175,7 @@ def _of_gru(op: tf.Operation, upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Ten
     from_input, from_state = ops().zoo_gru_gradient(
         upstream, kernel, sizes, *op.outputs[1:], coarse
     )
-    d_bias = tf.raw_ops.BiasAddGrad(out_backprop=from_state)[2 * kernel.shape[0] :]
+    d_bias = ops().zoo_sum_all_rows(from_state)[2 * kernel.shape[0] :]
     return gradients_of_first(op, from_input, _of_kernel(op.outputs[3], from_state), d_bias)
 
 

@@ -49,5 +49,5 @@ def _gradients(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
         d_right = _product(upstream, left, None, True, of_left, is_coarse)
     else:
         d_right = _product(left, upstream, None, not of_left, False, is_coarse)
-    d_bias = [] if bias.shape == [0] else [tf.raw_ops.BiasAddGrad(out_backprop=upstream)]
+    d_bias = [] if bias.shape == [0] else [library.ops().zoo_sum_all_rows(upstream)]
     return library.gradients_of_first(op, d_left, d_right, *d_bias)

@@ -1,22 +1,37 @@
-// The exact GELU and its slope. The normal distribution is by formula 26.2.17 of
-// Abramowitz and Stegun.
+// The exact GELU and its gradient.
 #include "functions.h"
 #include "op.h"
 
-DEFINE_OP(ZooGelu, {"x: float"}, {"y: float", "slope: float"}) {
-  float *const y = call.output_over(0, 0).data, *const slope = call.output_over(1, 0).data;
-  const Matrix input = call.input(0);
-  for_ranges(input.size(), 1, [=](long begin, long end) {
+INLINED float normal_density(float x) { return 0.39894228f * functions::exp(-0.5f * x * x); }
+
+// By formula 26.2.17 of Abramowitz and Stegun.
+INLINED float normal_cumulative(float x) {
+  const float t = 1 / (1 + 0.2316419f * __builtin_fabsf(x));
+  const float series =
+      0.31938153f +
+      t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
+  const float tail = normal_density(x) * t * series;
+  return x < 0 ? tail : 1 - tail;
+}
+
+DEFINE_OP(ZooGelu, {"x: float"}, {"y: float"}) {
+  float* const y = call.output_over(0, 0).data;
+  const Matrix x = call.input(0);
+  for_ranges(x.size(), 1, [=](long begin, long end) {
+    VECTORISED
+    for (long i = begin; i < end; ++i) y[i] = x.data[i] * normal_cumulative(x.data[i]);
+  });
+}
+
+DEFINE_OP(ZooGeluGradient, {"upstream: float", "x: float"}, {"d_x: float"}) {
+  float* const d_x = call.output_over(0, 0).data;
+  const Matrix upstream = call.input(0), x = call.input(1);
+  REQUIRE(same_shape(upstream, x));
+  for_ranges(x.size(), 1, [=](long begin, long end) {
     VECTORISED
     for (long i = begin; i < end; ++i) {
-      const float x = input.data[i], t = 1 / (1 + 0.2316419f * __builtin_fabsf(x));
-      const float density = 0.39894228f * functions::exp(-0.5f * x * x);
-      const float series =
-          0.31938153f +
-          t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
-      const float tail = density * t * series, share = x < 0 ? tail : 1 - tail;
-      y[i] = x * share;
-      slope[i] = x * density + share;
+      const float at = x.data[i];
+      d_x[i] = upstream.data[i] * (at * normal_density(at) + normal_cumulative(at));
     }
   });
 }

@@ -19,11 +19,11 @@ inline __m512i rounded(const float* low, long lows, const float* high, long high
 }
 
 // Pairs the neighbours within each row.
-inline void narrow(const Matrix& from, const Matrix& to) {
+inline void narrow(const Matrix& from, const Matrix& to, long rows_ahead) {
   for (long row = 0; row < from.rows; ++row) {
     for (long i = 0, left = from.columns; left > 0; i += kLanes, left -= 2 * kLanes) {
       const float* values = from[row] + 2 * i;
-      prefetch(values + kRowsAhead * from.row_step, 2 * kLanes);
+      if (rows_ahead) prefetch(values + rows_ahead * from.row_step, 2 * kLanes);
       _mm512_store_si512(to[row] + i, rounded(values, left, values + kLanes, left - kLanes));
     }
   }
@@ -50,7 +50,7 @@ inline void interleave(const Matrix& from, float* panels, long step, long row_st
   }
 }
 #else
-inline void narrow(const Matrix&, const Matrix&) {}
+inline void narrow(const Matrix&, const Matrix&, long) {}
 inline void interleave(const Matrix&, float*, long, long) {}
 #endif
 
@@ -59,14 +59,16 @@ class LeftCopy {
  public:
   static constexpr long kMostRows = 192;
 
-  // Without pairs, only a transposed factor needs it, whose columns would share the cache's sets.
-  Matrix of(const Matrix& left, bool in_pairs) {
+  // In pairs.
+  Matrix of_rows(const Matrix& left) {
+    const Matrix pairs{values_, left.rows, ceiling(left.columns, 2), kMostDepth + 16, 1, true};
+    narrow(left, pairs, 0);
+    return pairs;
+  }
+
+  // Of a transposed factor, whose columns could otherwise share the same few sets in the cache.
+  Matrix of_columns(const Matrix& left, bool in_pairs) {
     const long depth = ceiling(left.columns, 1 + in_pairs);
-    if (left.column_step == 1) {
-      const Matrix pairs{values_, left.rows, depth, kMostDepth + 16, 1, true};
-      narrow(left, pairs);
-      return pairs;
-    }
     const Matrix from = left.transposed(),
                  to{values_, depth, left.rows, kMostRows + 16, 1, in_pairs};
     if (in_pairs) interleave(from, to.data, kPanel, to.row_step);
@@ -90,7 +92,7 @@ inline void fill_panels_of_pairs(const Matrix& right, float* panels, long step) 
     for (long k = 0; k < right.rows; k += 2 * kMostDepth) {
       const Matrix part = strip.some_rows(k, std::min(2 * kMostDepth, right.rows - k));
       const Matrix pairs{values[0], part.columns, ceiling(part.rows, 2), kMostDepth + 16};
-      narrow(part.transposed(), pairs);
+      narrow(part.transposed(), pairs, kRowsAhead);
       transpose_panel(pairs.transposed(), panels + k / 2 * kPanel);
     }
   }

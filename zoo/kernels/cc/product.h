@@ -17,26 +17,25 @@ inline long part_size(long total, long most, long unit = 1) {
   return ceiling(ceiling(total, ceiling(total, most)), unit) * unit;
 }
 
-// result = start + left * right, with the left factor read where it is.
-inline void multiply_in_place(const Matrix& left, PanelView right, Start start,
-                              const Matrix& result) {
-  for (long row = 0, rows; row < left.rows; row += rows) {
-    rows = rows_of_tile(left.rows - row);
-    multiply_tiles(left.some_rows(row, rows), right, start.at(row, 0), result.some_rows(row, rows));
-  }
-}
-
-// The same, for a depth of up to kMostDepth values or pairs, with the left copied if that pays.
+// result = start + left * right, for a depth of up to kMostDepth values or pairs.
 inline void multiply_rows(const Matrix& left, PanelView right, Start start, const Matrix& result,
                           bool in_pairs) {
-  if (!in_pairs && left.column_step < kMostDepth)
-    return multiply_in_place(left, right, start, result);
   static thread_local LeftCopy copied;
-  const long most = left.column_step == 1 ? kTileRows : LeftCopy::kMostRows;
-  for (long row = 0; row < left.rows; row += most) {
-    const Matrix part = left.some_rows(row, std::min(most, left.rows - row));
-    multiply_in_place(copied.of(part, in_pairs), right, start.at(row, 0),
-                      result.some_rows(row, part.rows));
+  const bool is_transposed = left.column_step != 1;
+  const long most = is_transposed ? LeftCopy::kMostRows : left.rows;
+  for (long first = 0; first < left.rows; first += most) {
+    Matrix part = left.some_rows(first, std::min(most, left.rows - first));
+    if (is_transposed && (in_pairs || left.column_step >= kMostDepth)) {
+      part = copied.of_columns(part, in_pairs);
+    }
+    for (long row = 0, rows; row < part.rows; row += rows) {
+      rows = rows_of_tile(part.rows - row);
+      const Matrix some = part.some_rows(row, rows);
+      const long later = is_transposed || left.columns <= kShallow ? 0 : part.rows - row - rows;
+      multiply_tiles(in_pairs && !is_transposed ? copied.of_rows(some) : some, right,
+                     start.at(first + row, 0), result.some_rows(first + row, rows),
+                     part.some_rows(row + rows, std::min(later, kTileRows)));
+    }
   }
 }
 
@@ -74,7 +73,7 @@ inline void multiply_alone(const Matrix& left, const Matrix& right, const Matrix
                            Start start, bool in_pairs) {
   const bool has_whole_vectors = right.column_step == 1 && right.columns % kLanes == 0;
   if (!in_pairs && has_whole_vectors && right.rows <= kShallow) {
-    return multiply_in_place(left, {right.data, kPanel, right.row_step}, start, result);
+    return multiply_rows(left, {right.data, kPanel, right.row_step}, start, result, false);
   }
   const auto panels_of = [&](long k, long depth, long column, long width) {
     alignas(64) static thread_local float memory[room_for_panels(kMostDepth, kMostColumns)];
@@ -104,6 +103,7 @@ inline void multiply(const Matrix& left, const Matrix& right, const Matrix& resu
   const bool in_pairs = is_coarse && gains_from_pairs(result.rows, left.columns, result.columns);
   const long wanted = result.size() * left.columns / kLeastWork;
   const long threads = wanted < 2 ? 1 : std::min(wanted, Pool::shared().threads());
+  if (!result.size()) return;
   if (threads < 2) return multiply_alone(left, right, result, start, in_pairs);
   const std::pair<long, long> size = block_size(result, threads);
   const long rows = size.first, columns = size.second;

@@ -101,12 +101,17 @@ auto tile_function(const Matrix& left, long columns, std::integer_sequence<int, 
   return kFunctions[left.holds_pairs][columns > kLanes][left.rows - 1];
 }
 
-// For a result of kTileRows rows or fewer.
-inline void multiply_tiles(const Matrix& left, PanelView right, Start start, const Matrix& result) {
+// For a result of kTileRows rows or fewer. Meanwhile it asks for `ahead`, a little at a time.
+inline void multiply_tiles(const Matrix& left, PanelView right, Start start, const Matrix& result,
+                           const Matrix& ahead) {
   constexpr auto kCounts = std::make_integer_sequence<int, kTileRows>();
   const auto multiply = tile_function(left, kPanel, kCounts);
+  const long portion = ahead.rows ? ceiling(ahead.columns, ceiling(result.columns, kPanel) * 16) * 16 : 0;
   long column = 0;
-  for (; column + kPanel <= result.columns; column += kPanel) {
+  for (long asked = 0; column + kPanel <= result.columns; column += kPanel, asked += portion) {
+    for (long row = 0; row < ahead.rows && asked < ahead.columns; ++row) {
+      prefetch(ahead[row] + asked, portion);
+    }
     for (long row = 0; row < left.rows && left.columns > kShallow; ++row) {
       prefetch(result[row] + column, kPanel);
     }
