@@ -66,8 +66,10 @@ def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
     workload = WORKLOADS[order.model]
     name = workload.model or order.model
     cpu_settings.before_import(name)
-    runtime.import_tensorflow()
-    imported = _resident_megabytes()
+    with runtime.kept_for_good():  # as in a command
+        runtime.import_tensorflow()
+        imported = _resident_megabytes()
+        runtime.import_arrow_without_pandas()
     from benchmarks.train_speed import ours
     from input_fns.sources.source import ReaderOptions
     from zoo import models

@@ -1,4 +1,4 @@
-"""Ways round the Python in `Session.run`, which costs more than a small network does."""
+"""Ways round what `Session.run` costs: more time than a small network, and memory that it keeps."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,6 +17,19 @@ def prepared_run(
     """It takes an array of the right type for each feed, and checks none of them."""
     names = {"feed": [one.name for one in feeds], "fetch": [one.name for one in fetches]}
     return session._make_callable_from_options(config_pb2.CallableOptions(**names))
+
+
+class ReleasingScaffold(tf.compat.v1.train.Scaffold):
+    """Frees the graph that initialised the variables.
+
+    `Session.run` would keep it, and with it a second copy of each first value, as a constant.
+    """
+
+    init_op = None
+
+    def init_fn(self, session: tf.compat.v1.Session) -> None:
+        options = config_pb2.CallableOptions(target=[self._init_op.name])
+        session._make_callable_from_options(options)()
 
 
 class RememberedSteps(tf.compat.v1.train.SessionRunHook):

@@ -33,7 +33,8 @@ def take_steps(
     """The job began at `step`, and this trainer has since had `taken` batches."""
     run, worker = prepared.run, Worker(cluster.position, len(cluster.trainers), taken)
     estimator = run.estimator(run.folder.root, fused_kernels=True, tf_config=cluster.tf_config())
-    optimisation.fit(estimator, prepared.cached.input_fn(run, step, worker), hooks)
+    batches = prepared.cached.input_fn(run, step, worker)
+    estimator.train(batches, [*hooks, optimisation.MallocHook()])
 
 
 class AsynchronousLoop(ChiefLoop):

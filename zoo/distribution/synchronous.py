@@ -47,7 +47,7 @@ def take_steps(
     with tf.Graph().as_default():  # eagerly, the strategy would start a second server
         estimator = _multi_worker_estimator(prepared.run, placement, target)
         batches = prepared.cached.input_fn(prepared.run, step)
-        optimisation.fit(estimator, batches, [*hooks, _EveryBroadcast()])
+        estimator.train(batches, [*hooks, _EveryBroadcast(), optimisation.MallocHook()])
 
 
 def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Estimator:

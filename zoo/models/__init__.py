@@ -57,6 +57,7 @@ class Model:
     is_specialist: bool = False  # if so, advice on which models take some data leaves it out
     not_portable: str | None = None  # why it cannot be exported to ONNX or LiteRT
     convolutions: bool = False  # whether it gains from oneDNN; a literal too
+    parallel_ops: bool = False  # whether it gains from running several ops at once; likewise
     # Whether it soon learns small data by heart. If so it is evaluated more often, and the loss
     # chooses its checkpoint: accuracy does not show overconfidence.
     overfits_quickly: bool = False
@@ -202,6 +203,10 @@ def _models_for(kind: str, columns: int = 1, labelled: bool = True) -> str:
 def has_convolutions(name: str) -> bool:
     """A user's own model may have any op."""
     return name not in _built_in() or bool(_stated(name, "convolutions"))
+
+
+def has_parallel_ops(name: str) -> bool:
+    return name not in _built_in() or bool(_stated(name, "parallel_ops"))
 
 
 def default_for(form: Form) -> str:

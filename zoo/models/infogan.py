@@ -148,5 +148,6 @@ MODEL = Model(
     offline_data="sample:digits",
     is_specialist=True,
     convolutions=True,
+    parallel_ops=True,
     signatures=(DRAW,),
 )  # fmt: skip

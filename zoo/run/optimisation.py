@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import hooks
-from input_fns.batches import InputFn
 from zoo.base.errors import ZooError
-from zoo.bridge.estimator import Estimator
 from zoo.bridge.session import RememberedSteps
 from zoo.kernels import library
 from zoo.run import cpu_settings, gpus
@@ -97,13 +95,21 @@ def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placem
     if not placement and library.is_usable():
         placement = {"session_config": run.session_beside_kernels()}
     estimator = run.estimator(run.folder.root, fused_kernels=True, **placement)
-    cpu_settings.keep_freed_memory()
-    prepared.feed.fit(estimator, run, step, [*run_hooks, RememberedSteps()])
+    prepared.feed.fit(estimator, run, step, [*run_hooks, RememberedSteps(), MallocHook()])
 
 
-def fit(estimator: Estimator, input_fn: InputFn, run_hooks: Sequence[Hook]) -> None:
-    cpu_settings.keep_freed_memory()
-    estimator.train(input_fn, list(run_hooks))
+class MallocHook(Hook):
+    """Hands back what starting has freed, and has malloc keep what the steps free."""
+
+    _has_stepped = False
+
+    def begin(self) -> None:
+        cpu_settings.keep_freed_memory()
+
+    def after_run(self, run_context: Any, run_values: Any) -> None:
+        if not self._has_stepped:
+            cpu_settings.release_freed_memory()
+        self._has_stepped = True
 
 
 def optimise(

@@ -20,6 +20,7 @@ from input_fns.store import overlap
 from zoo import models
 from zoo.base.errors import ZooError
 from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig, run_config
+from zoo.bridge.session import ReleasingScaffold
 from zoo.exports import saved_model
 from zoo.heads.head import Head
 from zoo.hparams import HParams, parsing
@@ -205,7 +206,10 @@ class Run:
 
         def fused(features: Any, labels: Any, mode: str, config: RunConfig) -> EstimatorSpec:
             library.allow(self.hparams.precision)
-            return stock.model_fn(features, labels, mode, config)
+            spec = stock.model_fn(features, labels, mode, config)
+            if config.cluster_spec or config.train_distribute or self.model.is_users_own:
+                return spec
+            return spec._replace(scaffold=ReleasingScaffold())
 
         return Estimator(fused, config=config) if fused_kernels else stock
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from zoo.bridge.session import RememberedSteps
+from zoo.bridge.session import ReleasingScaffold, RememberedSteps
 
 v1 = tf.compat.v1
 
@@ -29,3 +29,16 @@ def test_remembered_steps_give_each_hook_what_it_asked_for_whatever_it_feeds():
                     request = fetches, {x: fed}
                     assert session.run(twice) == 2 * value
                     assert hook.results == expected
+
+
+@pytest.mark.both_versions
+def test_a_releasing_scaffold_initialises_variables_and_leaves_restored_ones_alone(tmp_path):
+    found = []
+    for _ in range(2):
+        with tf.Graph().as_default():
+            v1.train.create_global_step()
+            count = v1.Variable(5, use_resource=True)
+            step, scaffold = count.assign_add(1), ReleasingScaffold()
+            with v1.train.MonitoredTrainingSession("", True, str(tmp_path), scaffold) as session:
+                found.append(session.run(step))
+    assert found == [6, 7]

@@ -77,7 +77,10 @@ def test_in_bfloat16_they_round_more_coarsely_only_where_that_is_faster(layer, o
     assert np.array_equal(exact, asked) != library.gain_from_bfloat16()
 
 
-@pytest.mark.parametrize(("shape", "taps"), [((5, 14, 14, 32), 5), ((1, 7, 10, 3), 4)])
+@pytest.mark.parametrize(
+    ("shape", "taps"),
+    [((5, 14, 14, 32), 5), ((1, 7, 10, 3), 4), ((70, 4, 5, 16), 3), ((0, 5, 5, 2), 3)],
+)
 def test_a_convolution_by_fourier_transforms_agrees(shape, taps):
     def build():
         x, kernel = (

@@ -35,6 +35,8 @@ def test_onednn_is_switched_off_only_where_it_is_known_to_lose(
         ("lm", 16, None, ["inter"]),
         ("lm", 2, "TF_NUM_INTRAOP_THREADS", ["inter"]),
         ("lm", 2, "TF_NUM_INTEROP_THREADS", []),
+        ("mnist_cnn", 2, None, ["inter"]),
+        ("infogan", 2, None, []),
         ("a_users_model", 2, None, []),
     ],
 )

@@ -72,7 +72,8 @@ constexpr long room_for_panels(long depth, long columns) {
 inline void multiply_alone(const Matrix& left, const Matrix& right, const Matrix& result,
                            Start start, bool in_pairs) {
   const bool has_whole_vectors = right.column_step == 1 && right.columns % kLanes == 0;
-  if (!in_pairs && has_whole_vectors && right.rows <= kShallow && (left.rows <= kShallow || right.row_step <= 2 * kPanel)) {
+  if (!in_pairs && has_whole_vectors && right.rows <= kShallow &&
+      (left.rows <= kShallow || right.row_step <= 2 * kPanel)) {
     return multiply_rows(left, {right.data, kPanel, right.row_step}, start, result, false);
   }
   const auto panels_of = [&](long k, long depth, long column, long width) {

@@ -7,7 +7,8 @@ DEFINE_OP(ZooSumAllRows, {"rows: float"}, {"sum: float"}) {
   const long height = std::max(64L, ceiling(1 << 16, std::max(1L, rows.columns)));
   const Scratch parts(ceiling(rows.rows, height), rows.columns);
   for_each(parts.rows, [&](long part) {
-    add_rows(rows.some_rows(part * height, std::min(height, rows.rows - part * height)), parts[part]);
+    add_rows(rows.some_rows(part * height, std::min(height, rows.rows - part * height)),
+             parts[part]);
   });
   add_rows(parts, call.output(0, {rows.columns}).data);
 }

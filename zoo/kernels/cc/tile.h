@@ -106,7 +106,8 @@ inline void multiply_tiles(const Matrix& left, PanelView right, Start start, con
                            const Matrix& ahead) {
   constexpr auto kCounts = std::make_integer_sequence<int, kTileRows>();
   const auto multiply = tile_function(left, kPanel, kCounts);
-  const long portion = ahead.rows ? ceiling(ahead.columns, ceiling(result.columns, kPanel) * 16) * 16 : 0;
+  const long portion =
+      ahead.rows ? ceiling(ahead.columns, ceiling(result.columns, kPanel) * 16) * 16 : 0;
   long column = 0;
   for (long asked = 0; column + kPanel <= result.columns; column += kPanel, asked += portion) {
     for (long row = 0; row < ahead.rows && asked < ahead.columns; ++row) {
