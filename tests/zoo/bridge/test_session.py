@@ -36,9 +36,7 @@ def test_a_releasing_scaffold_initialises_variables_and_leaves_restored_ones_alo
     found = []
     for _ in range(2):
         with tf.Graph().as_default():
-            v1.train.create_global_step()
-            count = v1.Variable(5, use_resource=True)
-            step, scaffold = count.assign_add(1), ReleasingScaffold()
+            step, scaffold = v1.train.create_global_step().assign_add(1), ReleasingScaffold()
             with v1.train.MonitoredTrainingSession("", True, str(tmp_path), scaffold) as session:
                 found.append(session.run(step))
-    assert found == [6, 7]
+    assert found == [1, 2]
