@@ -135,7 +135,8 @@ def _encoded(batches: tf.data.Dataset, schema: Schema, shards: Shards) -> tf.dat
     # Autotuning would prefetch whole shards until half of the machine's memory is used.
     options.autotune.enabled = False
     options.experimental_optimization.inject_prefetch = False
-    options.experimental_optimization.map_parallelization = False
+    # The usual rewrites find nothing to improve here, and delay the start.
+    options.experimental_optimization.apply_default_optimizations = False
     return batches.map(encode).prefetch(_PREFETCHED_BATCHES).with_options(options)
 
 

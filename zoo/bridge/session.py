@@ -25,7 +25,12 @@ class ReleasingScaffold(tf.compat.v1.train.Scaffold):
     `Session.run` would keep it, and with it a second copy of each first value, as a constant.
     """
 
-    init_op = None
+    init_op = ready_op = ready_for_local_init_op = None
+
+    def __init__(self) -> None:
+        # That one graph initialises them all, so nothing needs to list those that are not ready.
+        unready = tf.constant([], tf.string)
+        super().__init__(ready_op=unready, ready_for_local_init_op=unready)
 
     def init_fn(self, session: tf.compat.v1.Session) -> None:
         options = config_pb2.CallableOptions(target=[self._init_op.name])

@@ -160,7 +160,9 @@ class Run:
         sees_images = spaces and spaces.observation.is_image  # and so has stock convolutions
         threads = {} if sees_images else cpu_settings.threads_beside_kernels(self.config["model"])
         config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
-        config.graph_options.rewrite_options.meta_optimizer_iterations = 1  # as in Estimator's own
+        rewrites = config.graph_options.rewrite_options
+        rewrites.meta_optimizer_iterations = 1  # as in Estimator's own
+        rewrites.disable_tfg_optimizer = True  # it only adds to the time of each first run
         return config
 
     def calibration(self, step: int, weights: Weights = "averaged") -> dict[str, Any] | None:
@@ -199,6 +201,8 @@ class Run:
 
         With `fused_kernels` it may only train: their ops are not for an export.
         """
+        if not (placement or fused_kernels or self.model.is_users_own) and library.has_only_cpus():
+            placement = {"session_config": _session_without_grappler()}
         config, model_fn = self.estimator_config(model_dir, **placement), self.model.model_fn
         takes_params = "params" in inspect.signature(model_fn).parameters
         params = self.params(weights, calibration) if takes_params else None
@@ -280,3 +284,10 @@ class Run:
         estimator_in = functools.partial(self.estimator, weights=weights, calibration=calibration)
         base = base or self.folder.path(EXPORTS)
         return saved_model.export(base, estimator_in, checkpoint.prefix, self.schema, origin)
+
+
+def _session_without_grappler() -> tf.compat.v1.ConfigProto:
+    """On a CPU, rewriting a graph that only evaluates takes more time than it saves."""
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return config
