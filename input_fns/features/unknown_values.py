@@ -6,7 +6,7 @@ import functools
 import itertools
 import logging
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,7 @@ class UnknownValues:
 
     def check(self, spec: str, samples: Mapping[str, "Sample"]) -> None:
         for lookup in self._lookups:
-            cells = samples[lookup.column].cells()
+            cells = samples[lookup.column].cells
             if len(cells) >= _FEWEST:
                 self._check_column(spec, lookup, list(map(_as_text, cells)))
 
@@ -96,27 +96,23 @@ class Sample:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._cells: list[Any] = []
+        self.cells: list[Any] = []
         self._draws = np.zeros(0)
 
     @functools.cached_property
     def _random(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
-    def add(self, cells: Iterable[Any]) -> None:
-        self._cells.extend(cells)
-        if len(self._cells) > 2 * self._size:
-            self._thin()
-
-    def cells(self) -> list[Any]:
-        if len(self._cells) > self._size:
-            self._thin()
-        return self._cells
-
-    def _thin(self) -> None:
-        draws = np.append(self._draws, self._random.random(len(self._cells) - len(self._draws)))
-        kept = np.argpartition(draws, self._size)[: self._size]
-        self._cells, self._draws = [self._cells[index] for index in kept.tolist()], draws[kept]
+    def add(self, cells: Sequence[Any] | np.ndarray) -> None:
+        draws = self._random.random(len(cells))
+        limit = self._draws.max() if len(self.cells) == self._size else 1
+        low = np.flatnonzero(draws < limit)
+        self.cells += [cells[index] for index in low.tolist()]
+        self._draws = np.append(self._draws, draws[low])
+        if len(self.cells) > self._size:
+            kept = np.argpartition(self._draws, self._size)[: self._size]
+            self.cells = [self.cells[index] for index in kept.tolist()]
+            self._draws = self._draws[kept]
 
 
 def _as_text(cell: str | bytes | list[str]) -> str:

@@ -104,8 +104,11 @@ class Servable:
 
 
 def _fits(values: Any, spec: tf.TensorSpec) -> bool:
-    has_type = isinstance(values, np.ndarray) and values.dtype == spec.dtype.as_numpy_dtype
-    return has_type and bool(spec.shape.is_compatible_with(values.shape))
+    """`TensorShape.is_compatible_with` would take longer than a small network does."""
+    if not (isinstance(values, np.ndarray) and values.dtype == spec.dtype.as_numpy_dtype):
+        return False
+    sizes = zip(spec.shape, values.shape, strict=True)
+    return spec.shape.rank == values.ndim and all(size in (None, given) for size, given in sizes)
 
 
 def _size(signature: Any) -> int | None:

@@ -36,6 +36,11 @@ class Block:
         )
 
 
+def _line_feeds(data: bytes) -> int:
+    """Many times as fast as `bytes.count`."""
+    return np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+
+
 def read_start(path: str, name: str) -> bytes:
     return next(_decompressed(path, name, limits.START_BYTES), b"")
 
@@ -116,7 +121,7 @@ def _whole_characters(request: ReadRequest, size: int) -> Iterator[tuple[int, by
         end = end or len(data) * (len(data) > limits.LINE_BYTES)
         if end:
             yield line, data[:end]
-        line, rest = line + data.count(b"\n"), data[end:]
+        line, rest = line + _line_feeds(data), data[end:]
     if rest:
         yield line, rest
 
@@ -162,7 +167,7 @@ def blocks(request: ReadRequest, size: int | None = None) -> Iterator[Block]:
         data, rest = data[:end], data[end:]
         if data:
             yield Block(data, line)
-            line += data.count(b"\n")
+            line += _line_feeds(data)
     if rest and line > skip:
         yield Block(rest + b"\n", line)
 

@@ -56,5 +56,5 @@ def test_a_sample_is_bounded_and_even_over_all_the_blocks():
     sample = Sample(1000)
     for start in range(0, 50_000, 700):
         sample.add(range(start, start + 700))
-    assert len(set(sample.cells())) == 1000
-    assert np.histogram(sample.cells(), 4)[0] == pytest.approx([250] * 4, abs=45)
+    assert len(set(sample.cells)) == 1000
+    assert np.histogram(sample.cells, 4)[0] == pytest.approx([250] * 4, abs=45)
