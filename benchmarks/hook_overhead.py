@@ -85,7 +85,7 @@ def _run(race: Race, side: Side, request: Any, prepared: Any, with_hooks: bool) 
 
     class Stopwatch(tf.compat.v1.train.SessionRunHook):
         def begin(self) -> None:
-            (update,) = signals.updates()
+            update = signals.updates()[0]
             fetches = (update.step, update.closes_step, update.skipped)  # as the run loop's
             self._fetches = tf.compat.v1.train.SessionRunArgs(fetches)
 
