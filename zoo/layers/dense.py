@@ -60,13 +60,19 @@ def dense(
     initializer: Initializer = glorot,
     first_bias: Initializer = _ZEROS,
     lora_rank: int = 0,
+    scale: tf.Tensor | None = None,
 ) -> tf.Tensor:
-    """[B, inputs] -> [B, units]."""
-    y = matmul(x, *dense_weights(x.shape[-1], units, x.dtype, name, bias, initializer, first_bias))
+    """[B, inputs] -> [B, units]. `scale` [units] multiplies the result, by way of the weights."""
+
+    def scaled(weights: tf.Tensor | None) -> tf.Tensor | None:
+        return weights if scale is None or weights is None else weights * scale
+
+    weights = dense_weights(x.shape[-1], units, x.dtype, name, bias, initializer, first_bias)
+    y = matmul(x, *map(scaled, weights))
     if not lora_rank:
         return y
     down, up = adapter_weights(x, units, lora_rank, name)
-    return y + matmul(matmul(x, down), up)
+    return y + matmul(matmul(x, down), scaled(up))
 
 
 def dense_weights(

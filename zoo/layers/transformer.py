@@ -103,8 +103,11 @@ class Transformer:
             wide = self._dense(self._normed_first(x), size, "intermediate", training)
             return self._add_residual(x, ACTIVATIONS[self.activation](wide), training)
 
-    def _dense(self, x: tf.Tensor, units: int, name: str, training: bool) -> tf.Tensor:
-        return dense(x, units, name, initializer=SMALL, lora_rank=self.lora_rank * training)
+    def _dense(
+        self, x: tf.Tensor, units: int, name: str, training: bool, scale: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        rank = self.lora_rank * training
+        return dense(x, units, name, initializer=SMALL, lora_rank=rank, scale=scale)
 
     def _normed_first(self, x: tf.Tensor) -> tf.Tensor:
         return layer_norm(x, self.epsilon, "norm") if self.pre_norm else x
@@ -112,8 +115,12 @@ class Transformer:
     def _add_residual(
         self, x: tf.Tensor, y: tf.Tensor, training: bool, drops: bool = True
     ) -> tf.Tensor:
-        y = self._dense(y, x.shape[-1], "output", training)
+        units, scale = x.shape[-1], None
         if self.layer_scale:
-            y *= tf.cast(variable("scale", y.shape[-1:], constant(1.0)), y.dtype)
+            scale = tf.cast(variable("scale", [units], constant(1.0)), y.dtype)
+        if training or scale is None:  # a batch to learn from has more rows than the kernel has
+            y = self._dense(y, units, "output", training, scale)
+        else:
+            y = self._dense(y, units, "output", training) * scale
         x += dropout(y, self.dropout, training and drops, "output")
         return x if self.pre_norm else layer_norm(x, self.epsilon, "norm")

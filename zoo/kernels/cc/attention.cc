@@ -87,7 +87,6 @@ struct Attention {
 DEFINE_OP(ZooAttention, {ATTENTION_INPUTS, "causal: bool", "padded: int32", MASK_INPUTS},
           {"mixed: float", "weights: float", "kept_weights: float"}) {
   const Attention in(call);
-  const float factor = in.factor;
   const bool is_causal = call.scalar<bool>(8);
   const List<int> padded = call.list<int>(9);
   const Mask mask(call, 10);
@@ -102,9 +101,7 @@ DEFINE_OP(ZooAttention, {ATTENTION_INPUTS, "causal: bool", "padded: int32", MASK
     for (long row = 0; row < head.queries; ++row) {
       float* scores = weights[row];
       const long visible = is_causal ? std::min(row + 1, head.keys) : head.keys;
-      VECTORISED
-      for (long i = 0; i < visible; ++i) scores[i] *= factor;
-      functions::softmax(scores, visible, scores);
+      functions::softmax(scores, visible, scores, in.factor);
       std::fill(scores + visible, scores + head.keys, 0.f);
       mask.apply(scores, (head.number * padded[0] + row) * padded[1], head.keys, kept[row]);
     }
@@ -131,11 +128,11 @@ DEFINE_OP(ZooAttentionGradient,
     in.multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
     for (long row = 0; row < head.queries; ++row) {
       const float *weight = weights[row], *kept_weight = kept[row];
-      float *slope = slopes[row], sum = 0;
-#pragma omp simd reduction(+ : sum)
-      for (long i = 0; i < head.keys; ++i) sum += slope[i] *= kept_weight[i];
-      VECTORISED
-      for (long i = 0; i < head.keys; ++i) slope[i] = (slope[i] - weight[i] * sum) * factor;
+      float* slope = slopes[row];
+      const float sum =
+          functions::sum(head.keys, [=](long i) { return slope[i] *= kept_weight[i]; });
+      functions::by_lanes(head.keys,
+                          [=](long i, int) { slope[i] = (slope[i] - weight[i] * sum) * factor; });
     }
     in.multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
     in.multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));

@@ -49,17 +49,53 @@ inline void tanhs(float* values, long count) {
   for (long i = 0; i < count; ++i) values[i] = tanh(values[i]);
 }
 
-// Turns scores into their softmax, and returns the log of the sum of their exponentials.
-inline float softmax(const float* scores, long count, float* probabilities) {
-  float top = -__builtin_inff(), total = 0;
-#pragma omp simd reduction(max : top)
-  for (long i = 0; i < count; ++i) top = scores[i] > top ? scores[i] : top;
-#pragma omp simd reduction(+ : total)
-  for (long i = 0; i < count; ++i) total += probabilities[i] = exp(scores[i] - top);
-  const float scale = 1 / total;
+// Calls task(i, lane) for each i below `count`, sixteen lanes at a time. Left to itself, the
+// compiler would take the last few one by one, and in a short row those would take most of the
+// time.
+template <typename Task>
+INLINED void by_lanes(long count, const Task& task) {
+  long first = 0;
+  for (; first + 16 <= count; first += 16) {
+    VECTORISED
+    for (int lane = 0; lane < 16; ++lane) task(first + lane, lane);
+  }
+  const int rest = count - first;
   VECTORISED
-  for (long i = 0; i < count; ++i) probabilities[i] *= scale;
-  return top + __builtin_logf(total);
+  for (int lane = 0; lane < 16; ++lane) {
+    if (lane < rest) task(first + lane, lane);
+  }
+}
+
+template <typename Combine>
+INLINED float reduce_lanes(float (&lanes)[16], const Combine& combine) {
+#pragma GCC unroll 4
+  for (int half = 8; half; half /= 2) {
+    VECTORISED
+    for (int i = 0; i < half; ++i) lanes[i] = combine(lanes[i], lanes[i + half]);
+  }
+  return lanes[0];
+}
+
+// Of term(i), for each i below `count`.
+template <typename Term>
+INLINED float sum(long count, const Term& term) {
+  float sums[16] = {};
+  by_lanes(count, [&](long i, int lane) { sums[lane] += term(i); });
+  return reduce_lanes(sums, [](float a, float b) { return a + b; });
+}
+
+// Gives the softmax of the scores times a positive factor, and returns the log of its denominator.
+INLINED float softmax(const float* scores, long count, float* probabilities, float factor = 1) {
+  const auto larger = [](float a, float b) { return b > a ? b : a; };
+  float tops[16];
+  std::fill_n(tops, 16, -__builtin_inff());
+  by_lanes(count, [&](long i, int lane) { tops[lane] = larger(tops[lane], scores[i]); });
+  const float top = reduce_lanes(tops, larger);
+  const float total =
+      sum(count, [=](long i) { return probabilities[i] = exp((scores[i] - top) * factor); });
+  const float scale = 1 / total;
+  by_lanes(count, [=](long i, int) { probabilities[i] *= scale; });
+  return top * factor + __builtin_logf(total);
 }
 
 }  // namespace functions
