@@ -17,8 +17,8 @@ from zoo.kernels import library
 from zoo.serving.overlap import THREADS
 
 MOST_ROWS = 256
-_TABLE_ROWS, _TABLE_CELLS = 1024, 1 << 15  # of a batch
-_TABLE_GROUP = 8192
+_TABLE_ROWS, _TABLE_CELLS = 2048, 1 << 15  # of a batch
+_TABLE_GROUP = 1 << 15
 _MOST_OUTPUTS = 1 << 18  # of a table's group
 _MOST_PIXELS = 1 << 18  # with more, a layer's values no longer fit into a CPU's cache
 _USUAL_SIDE = 224  # of a checkpoint's photos, which an export's schema does not state
