@@ -17,7 +17,8 @@ from zoo.kernels import library
 from zoo.serving.overlap import THREADS
 
 MOST_ROWS = 256
-_TABLE_ROWS, _TABLE_CELLS = 2048, 1 << 15  # of a batch
+# Of a batch. With a power of two, its transposed numbers would evict each other from the cache.
+_TABLE_ROWS, _TABLE_CELLS = 2000, 30_000
 _TABLE_GROUP = 1 << 15
 _MOST_OUTPUTS = 1 << 18  # of a table's group
 _MOST_PIXELS = 1 << 18  # with more, a layer's values no longer fit into a CPU's cache
