@@ -16,6 +16,9 @@ Hook: TypeAlias = tf.compat.v1.train.SessionRunHook
 class CheckpointScorer(Protocol):
     def score(self, prefix: str) -> dict[str, Any]: ...
 
+    def prepare(self) -> None:
+        """Training has begun, so it may get ready in the background."""
+
     def close(self) -> None: ...
 
 

@@ -101,6 +101,8 @@ class Loop(StepHook):
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
         super().after_create_session(session, coord)
         self._saved_at = time.monotonic()
+        if not session.sess_str:  # in a cluster, another task may be the one that evaluates
+            self.scorer.prepare()
 
     def after_step(self, session: tf.compat.v1.Session, step: int, skipped: bool) -> None:
         self._step_before, self.step = self.step, step

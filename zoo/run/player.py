@@ -161,6 +161,9 @@ class Player:
         gif = base64.b64encode(file.getvalue()).decode()
         return {"gif": gif, "total": episode.total, "steps": len(episode.actions), "stride": stride}
 
+    def prepare(self) -> None:
+        pass
+
     def close(self) -> None:
         self._session.close()
 

@@ -1,10 +1,10 @@
 """Evaluates one checkpoint after another, without building the graph again for each."""
 
 import contextlib
-import functools
 import math
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,14 @@ class Scorer:
     def __init__(self, run: Run, data: Evaluation) -> None:
         self._run, self._data = run, data
         self._seconds = math.inf  # of the last evaluation
+        self._graph: Future[EvaluationGraph] | None = None
+
+    def prepare(self) -> None:
+        """Builds its graph in another thread, while the first steps leave Python idle."""
+        if not (self._graph or self._run.model.is_users_own):
+            pool = ThreadPoolExecutor(1)
+            self._graph = pool.submit(EvaluationGraph, self._run, self._data)
+            pool.shutdown(wait=False)
 
     def score(self, prefix: str) -> dict[str, Any]:
         run = self._run
@@ -32,7 +40,7 @@ class Scorer:
             return run.evaluate(self._data, prefix, record=True)
         results = self._evaluate(prefix)
         metrics = summarised(run, results, self._data, run.head.calibrate(results, run.hparams))
-        write_summary(run, self._graph.session.graph, metrics)
+        write_summary(run, self._ready_graph().session.graph, metrics)
         return metrics
 
     def _evaluate(self, prefix: str) -> dict[str, Any]:
@@ -40,19 +48,21 @@ class Scorer:
         if self._seconds > _BRIEF_SECONDS:
             release_freed_memory()
         began = time.monotonic()
-        results = self._graph.evaluate(prefix)
+        results = self._ready_graph().evaluate(prefix)
         self._seconds = time.monotonic() - began
         if self._seconds > _BRIEF_SECONDS:
             release_freed_memory()
         return results
 
     def close(self) -> None:
-        if "_graph" in vars(self):
-            vars(self).pop("_graph").close()
+        graph, self._graph = self._graph, None
+        if graph and not graph.exception():
+            graph.result().close()
 
-    @functools.cached_property
-    def _graph(self) -> "EvaluationGraph":
-        return EvaluationGraph(self._run, self._data)
+    def _ready_graph(self) -> "EvaluationGraph":
+        self.prepare()
+        assert self._graph
+        return self._graph.result()
 
 
 class KnownScores:
@@ -63,6 +73,9 @@ class KnownScores:
 
     def score(self, prefix: str) -> dict[str, Any]:
         return self._scores | {"step": int(tf.train.load_variable(prefix, "global_step"))}
+
+    def prepare(self) -> None:
+        pass
 
     def close(self) -> None:
         pass

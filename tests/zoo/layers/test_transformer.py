@@ -84,3 +84,16 @@ def test_a_sequence_that_is_extended_in_parts_equals_the_whole():
 
     ours, weights = run(build)
     np.testing.assert_allclose(ours, by_numpy(x, weights, True, True), atol=1e-4)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_a_layer_scale_multiplies_its_branch_with_any_adapter(training):
+    x = np.random.default_rng(1).normal(size=(5, 8)).astype(np.float32)
+    stack = Transformer(layers=2, heads=2, intermediate_size=6, layer_scale=True, lora_rank=2)
+    ours, weights = run(lambda: stack(tf.constant(x), Packing(1, 5), training))
+    for layer in [name.removesuffix("lora_up") for name in weights if name.endswith("lora_up")]:
+        weights[f"{layer}kernel"] += 2 * weights[f"{layer}lora_down"] @ weights[f"{layer}lora_up"]
+    for branch in [name.removesuffix("output/bias") for name in weights if "output/bias" in name]:
+        for name in ("kernel", "bias"):
+            weights[f"{branch}output/{name}"] *= weights[f"{branch}scale"]
+    np.testing.assert_allclose(ours, by_numpy(x, weights, False, False), atol=1e-4)
