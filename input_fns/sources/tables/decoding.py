@@ -38,7 +38,7 @@ class Block:
 
 def _line_feeds(data: bytes) -> int:
     """Many times as fast as `bytes.count`."""
-    return np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def read_start(path: str, name: str) -> bytes:

@@ -5,8 +5,10 @@ import tensorflow as tf
 from input_fns.features.number import Bins, piecewise_linear
 from tests.zoo.kernels.twins import assert_twins_agree, normal, outcome
 from zoo.kernels import library
+from zoo.kernels.fused import attend
 from zoo.layers import crf
 from zoo.layers.activation import gelu
+from zoo.layers.attention import self_attention
 from zoo.layers.columns import Columns
 from zoo.layers.convolution import pooled_convolution
 from zoo.layers.dropout import dropout
@@ -112,6 +114,22 @@ def test_a_transformer_agrees_with_the_same_dropout_of_attention(kind, rate):
         return stack(packing.pack(x), packing, True, first_only=kind == "first_only")
 
     assert_twins_agree(of_one(through, 4, 21, 18), "ZooAttention")
+
+
+def test_attention_rounds_more_coarsely_in_bfloat16_only_where_that_is_faster():
+    def build():
+        x = normal(2 * 67, 100, scale=10)
+        return self_attention(x, Packing(2, 67), 2, 0.0, True), [x]
+
+    def alone(precision):
+        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+            library.allow(precision)
+            x, rows = normal(67, 50), tf.constant([67])
+            settings = {"heads": 1, "factor": 0.02, "dropout_seed": None, "dropout_rate": 0.0}
+            return session.run(attend(x, x, x, rows=(rows, rows), padded=(67, 67), **settings))
+
+    assert_twins_agree(build, "ZooAttention", 5e-2, "bfloat16")
+    assert np.array_equal(alone("float32"), alone("bfloat16")) != library.gain_from_bfloat16()
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

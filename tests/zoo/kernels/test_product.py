@@ -11,7 +11,7 @@ from zoo.kernels.product import matmul
 pytestmark = [pytest.mark.both_versions, pytest.mark.usefixtures("kernels")]
 TRANSPOSES = list(itertools.product([False, True], repeat=2))
 # Around each size of a tile, a panel and a block.
-SIZES = [0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 15, 16, 17, 24, 33, 129, 240, 241, 257, 530, 1100]
+SIZES = [0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 15, 16, 17, 24, 32, 33, 129, 193, 257, 385, 530, 1100]
 
 
 @pytest.mark.parametrize("transposed", TRANSPOSES)
@@ -61,3 +61,10 @@ def test_its_gradients_are_those_of_matmul(transposed, stack):
 def test_factors_that_do_not_fit_are_an_error_and_no_crash():
     with pytest.raises(tf.errors.InvalidArgumentError, match="a zoo kernel needs"):
         library.ops().zoo_product(tf.ones([2, 3]), tf.ones([4, 5]), [], [False] * 3)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (1000, 130), (70_000, 2), (3, 4, 5)])
+def test_the_sum_for_a_bias_is_exact_on_whole_numbers(shape):
+    rows = np.random.default_rng(0).integers(-3, 4, shape).astype(np.float32)
+    found = library.ops().zoo_sum_all_rows(rows)
+    assert np.array_equal(found, rows.reshape(-1, shape[-1]).sum(axis=0))
