@@ -39,7 +39,8 @@ class Pool:
         if run.model.is_users_own:
             self._results.append(run.evaluate(data, prefix))
             return
-        with contextlib.closing(EvaluationGraph(run, data)) as graph:
+        estimator = run.estimator(run.folder.root)
+        with contextlib.closing(EvaluationGraph(run, estimator, data)) as graph:
             self._results.append(alone := graph.evaluate(prefix))
             self._together = graph.evaluate(prefix, self._totals) if self._totals else alone
             self._totals = graph.totals()

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from input_fns.prepare import Evaluation
-from zoo.bridge.estimator import ModeKeys
+from zoo.bridge.estimator import Estimator, ModeKeys
 from zoo.heads.head import Head, Json
 from zoo.run.cpu_settings import release_freed_memory
 from zoo.run.run import Run
@@ -30,8 +30,9 @@ class Scorer:
     def prepare(self) -> None:
         """Builds its graph in another thread, while the first steps leave Python idle."""
         if not (self._graph or self._run.model.is_users_own):
-            pool = ThreadPoolExecutor(1)
-            self._graph = pool.submit(EvaluationGraph, self._run, self._data)
+            # Making this changes the environment for a moment, which no second thread may do.
+            estimator, pool = self._run.estimator(self._run.folder.root), ThreadPoolExecutor(1)
+            self._graph = pool.submit(EvaluationGraph, self._run, estimator, self._data)
             pool.shutdown(wait=False)
 
     def score(self, prefix: str) -> dict[str, Any]:
@@ -101,9 +102,8 @@ def summarised(run: Run, results: Json, data: Evaluation, calibration: Json) -> 
 
 
 class EvaluationGraph:
-    def __init__(self, run: Run, data: Evaluation) -> None:
-        v1, estimator = tf.compat.v1, run.estimator(run.folder.root)
-        config = estimator.config
+    def __init__(self, run: Run, estimator: Estimator, data: Evaluation) -> None:
+        v1, config = tf.compat.v1, estimator.config
         with tf.Graph().as_default():
             v1.random.set_random_seed(config.tf_random_seed)
             step = v1.train.create_global_step()

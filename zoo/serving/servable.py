@@ -105,10 +105,10 @@ class Servable:
 
 def _fits(values: Any, spec: tf.TensorSpec) -> bool:
     """`TensorShape.is_compatible_with` would take longer than a small network does."""
-    if not (isinstance(values, np.ndarray) and values.dtype == spec.dtype.as_numpy_dtype):
+    has_type = isinstance(values, np.ndarray) and values.dtype == spec.dtype.as_numpy_dtype
+    if not has_type or spec.shape.rank != values.ndim:
         return False
-    sizes = zip(spec.shape, values.shape, strict=True)
-    return spec.shape.rank == values.ndim and all(size in (None, given) for size, given in sizes)
+    return all(size in (None, given) for size, given in zip(spec.shape, values.shape, strict=True))
 
 
 def _size(signature: Any) -> int | None:

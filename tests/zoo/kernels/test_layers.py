@@ -118,7 +118,7 @@ def test_a_transformer_agrees_with_the_same_dropout_of_attention(kind, rate):
 
 def test_attention_rounds_more_coarsely_in_bfloat16_only_where_that_is_faster():
     def build():
-        x = normal(2 * 67, 100, scale=10)
+        x = normal(2 * 67, 100)
         return self_attention(x, Packing(2, 67), 2, 0.0, True), [x]
 
     def alone(precision):
@@ -128,7 +128,7 @@ def test_attention_rounds_more_coarsely_in_bfloat16_only_where_that_is_faster():
             settings = {"heads": 1, "factor": 0.02, "dropout_seed": None, "dropout_rate": 0.0}
             return session.run(attend(x, x, x, rows=(rows, rows), padded=(67, 67), **settings))
 
-    assert_twins_agree(build, "ZooAttention", 5e-2, "bfloat16")
+    assert_twins_agree(build, "ZooAttention", 2e-2, "bfloat16")
     assert np.array_equal(alone("float32"), alone("bfloat16")) != library.gain_from_bfloat16()
 
 
