@@ -53,7 +53,7 @@ def keep_freed_memory() -> None:
         return
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_MMAP_THRESHOLD, 32 * _MEBIBYTE)
-    mallopt(_TRIM_THRESHOLD, 256 * _MEBIBYTE)
+    mallopt(_TRIM_THRESHOLD, 2047 * _MEBIBYTE)  # the most that it takes
     mallopt(_TOP_PAD, 64 * _MEBIBYTE)
 
 
