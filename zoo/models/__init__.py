@@ -201,12 +201,16 @@ def _models_for(kind: str, columns: int = 1, labelled: bool = True) -> str:
 
 
 def has_convolutions(name: str) -> bool:
-    """A user's own model may have any op."""
-    return name not in _built_in() or bool(_stated(name, "convolutions"))
+    return _may_have(name, "convolutions")
 
 
 def has_parallel_ops(name: str) -> bool:
-    return name not in _built_in() or bool(_stated(name, "parallel_ops"))
+    return _may_have(name, "parallel_ops")
+
+
+def _may_have(name: str, trait: str) -> bool:
+    """A user's own model may have any op."""
+    return name not in _built_in() or bool(_stated(name, trait))
 
 
 def default_for(form: Form) -> str:

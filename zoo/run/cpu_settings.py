@@ -8,6 +8,7 @@ import os
 import platform
 
 from zoo import models
+from zoo.base.runtime import usable_cores
 from zoo.kernels import build
 
 _OWN_POOLS = "TF_OVERRIDE_GLOBAL_THREADPOOL"  # or a process's first session sizes every other's
@@ -31,18 +32,12 @@ def threads_beside_kernels(model: str) -> dict[str, int]:
 
     They share their work among the cores themselves, so TensorFlow's threads would only compete.
     """
-    threads = {}
-    if not models.has_parallel_ops(model) and "TF_NUM_INTEROP_THREADS" not in os.environ:
-        threads["inter_op_parallelism_threads"] = -1  # ops run in the caller's thread
-        is_free = (
-            os.environ.get(_OWN_POOLS) == "true" and "TF_NUM_INTRAOP_THREADS" not in os.environ
-        )
-        if (
-            is_free
-            and not models.has_convolutions(model)
-            and len(os.sched_getaffinity(0)) <= _FEW_CORES
-        ):
-            threads["intra_op_parallelism_threads"] = 1
+    if models.has_parallel_ops(model) or "TF_NUM_INTEROP_THREADS" in os.environ:
+        return {}
+    threads = {"inter_op_parallelism_threads": -1}  # ops run in the caller's thread
+    is_free = os.environ.get(_OWN_POOLS) == "true" and "TF_NUM_INTRAOP_THREADS" not in os.environ
+    if is_free and not models.has_convolutions(model) and usable_cores() <= _FEW_CORES:
+        threads["intra_op_parallelism_threads"] = 1
     return threads
 
 

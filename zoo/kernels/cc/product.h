@@ -56,16 +56,12 @@ void multiply_block(const Matrix& left, const PanelsOf& panels_of, Start start,
   }
 }
 
-// Copies a right factor into `memory`, which has room for `room_for_panels` values.
+// Copies a right factor into `memory`.
 inline PanelView as_panels(const Matrix& right, bool in_pairs, float* memory) {
   // The odd line between panels keeps them out of each other's sets in the cache.
   const long step = ceiling(right.rows, 1 + in_pairs) * kPanel + 16;
   (in_pairs ? fill_panels_of_pairs : fill_panels)(right, memory, step);
   return {memory, step};
-}
-
-constexpr long room_for_panels(long depth, long columns) {
-  return (depth + 1) * (columns + kPanel);
 }
 
 // result = start + left * right, in one thread.
@@ -77,7 +73,7 @@ inline void multiply_alone(const Matrix& left, const Matrix& right, const Matrix
     return multiply_rows(left, {right.data, kPanel, right.row_step}, start, result, false);
   }
   const auto panels_of = [&](long k, long depth, long column, long width) {
-    alignas(64) static thread_local float memory[room_for_panels(kMostDepth, kMostColumns)];
+    alignas(64) static thread_local float memory[(kMostDepth + 1) * (kMostColumns + kPanel)];
     return as_panels(right.some_rows(k, depth).some_columns(column, width), in_pairs, memory);
   };
   multiply_block(left, panels_of, start, result, in_pairs);

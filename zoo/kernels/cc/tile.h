@@ -53,13 +53,13 @@ inline void accumulate(Vector& sums, const float& left, const Vector& right) {
 
 // tile = start + left * panel. A start of null is zeros.
 template <int kRows, int kVectors, bool kPairs>
-void multiply_tile(const Matrix& left, const float* panel, long panel_step, const float* start,
+void multiply_tile(const Matrix& left, const float* panel, long panel_row_step, const float* start,
                    long start_step, float* tile, long tile_step) {
   Vector sums[kRows][kVectors] = {};
   const float* column = left.data;
   const long row_step = left.row_step, column_step = left.column_step;
 #pragma GCC unroll 2
-  for (long k = left.columns; k; --k, panel += panel_step) {
+  for (long k = left.columns; k; --k, panel += panel_row_step) {
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 2
