@@ -2,12 +2,13 @@
 
 Two copies of a run, with the hooks and without, take turns of a fraction of a second, so that a
 machine whose speed drifts slows both alike. Evaluation and checkpoints are left out of both.
-It exits with 1 if any model loses more than 3%.
+It exits with 1 if any model loses more than 3%, in the median of its runs.
 """
 
 import contextlib
 import dataclasses
 import io
+import statistics
 import sys
 import tempfile
 import threading
@@ -104,11 +105,30 @@ def _run(race: Race, side: Side, request: Any, prepared: Any, with_hooks: bool) 
         race.leave(side)
 
 
+def _race(request: Any, data: Any, values: flags.FlagValues) -> tuple[Side, Side]:
+    """The side with hooks, and the one without."""
+    from zoo.run.preparation import set_up
+    from zoo.storage.folder import RunFolder
+
+    race = Race(values.train_steps, values.seconds)
+    watched, bare = race.first, race.second  # The first also pays for TensorFlow's first use.
+    with (
+        tempfile.TemporaryDirectory() as one,
+        tempfile.TemporaryDirectory() as other,
+        ThreadPoolExecutor(2) as threads,
+    ):
+        runs = [set_up(request, data, RunFolder(folder)) for folder in (one, other)]
+        for job in [
+            threads.submit(_run, race, bare, request, runs[0], False),
+            threads.submit(_run, race, watched, request, runs[1], not values.control),
+        ]:
+            job.result()
+    return watched, bare
+
+
 def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
     from zoo.run.cached_feed import open_training_data
-    from zoo.run.preparation import set_up
     from zoo.run.request import TrainRequest
-    from zoo.storage.folder import RunFolder
 
     model = models.get(name)
     request = TrainRequest(
@@ -118,33 +138,20 @@ def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
         options=shared_flags.reader_options(values),
         train_steps=values.train_steps,
     )
-    race = Race(values.train_steps, values.seconds)
-    watched, bare = race.first, race.second  # The first also pays for TensorFlow's first use.
-    with (
-        tempfile.TemporaryDirectory() as one,
-        tempfile.TemporaryDirectory() as other,
-        contextlib.redirect_stderr(io.StringIO()),
-        ThreadPoolExecutor(2) as threads,
-    ):
+    with contextlib.redirect_stderr(io.StringIO()):
         data = open_training_data(request)
-        runs = [set_up(request, data, RunFolder(folder)) for folder in (one, other)]
-        for job in [
-            threads.submit(_run, race, bare, request, runs[0], False),
-            threads.submit(_run, race, watched, request, runs[1], not values.control),
-        ]:
-            job.result()
-    steps = bare.step - _START_STEPS
-    without, within = (steps * request.hparams.batch_size / s.seconds for s in (bare, watched))
-    cost = 1 - within / without
-    start = watched.start_seconds - bare.start_seconds
-    cells = f"{bare.step:,} | {without:,.0f} | {within:,.0f} | {cost:.1%} | {start:.1f} s"
+        races = [_race(request, data, values) for _ in range(values.runs)]
+    costs = [1 - bare.seconds / watched.seconds for watched, bare in races]
+    steps = statistics.median_low(bare.step for _, bare in races)
+    step = statistics.median(bare.seconds / (bare.step - _START_STEPS) for _, bare in races)
+    start = statistics.median(one.start_seconds - bare.start_seconds for one, bare in races)
+    cost, spread = statistics.median(costs), f"{min(costs):.1%} to {max(costs):.1%}"
+    cells = f"{steps:,} | {1000 * step:.2f} ms | {cost:.1%} | {spread} | {start:.1f} s"
     return f"| `{name}` | {data.source.name} | {cells} |", cost
 
 
 def _benchmark(values: flags.FlagValues, _: list[str]) -> int:
-    print(
-        "| model | data | steps | examples/s, no hooks | with hooks | cost | added to the start |"
-    )
+    print("| model | data | steps | a step, no hooks | cost | range | added to the start |")
     print("|---|---|--:|--:|--:|--:|--:|")
     costs = []
     experiences = {name: models.get(name).experience for name in models.names()}
@@ -162,6 +169,7 @@ def main() -> int:
     flags.DEFINE_string("data", None, "Default: the model's offline sample.", values)
     flags.DEFINE_integer("train_steps", 5000, "The length of each run.", 10, None, values)
     flags.DEFINE_float("seconds", 60, "Stops a run sooner, after this long.", flag_values=values)
+    flags.DEFINE_integer("runs", 1, "How often each model races.", 1, None, values)
     flags.DEFINE_bool("control", False, "Give neither run hooks, to see the noise.", values)
     shared_flags.define_reader(values)
     return command.run(

@@ -2,16 +2,18 @@
 
 import collections
 import statistics
+from collections.abc import Sequence
 
 import tensorflow as tf
 
-# A trace costs about 10 microseconds an op, so this keeps tracing to 0.5% of the time.
-_SECONDS_BETWEEN_TRACES_PER_OP = 0.002
+# A trace costs about 4 microseconds an op, so this keeps tracing to 0.1% of the time.
+_SECONDS_BETWEEN_TRACES_PER_OP = 0.004
 _TRACES_FOR_MEDIAN = 5  # One late batch must not speak for the runs around it.
+_WAIT_TO_CONFIRM = 0.1  # of a run
 
 
 class InputWaitTimer:
-    """Give a run `trace_options` if `needs_trace`, and then pass it to `measure`."""
+    """Give a run `trace_options` if `needs_trace`, and then pass it alone to `measure`."""
 
     def __init__(self, input_ops: list[tf.Operation], is_remote: bool) -> None:
         # A server answers only a full trace, which also starts the profiler of any accelerator.
@@ -22,15 +24,17 @@ class InputWaitTimer:
         self._run_seconds: collections.deque[float] = collections.deque(maxlen=100)
         self.needs_trace = True
 
-    def measure(self, seconds: float, metadata: tf.compat.v1.RunMetadata) -> float:
-        """The wait of a run that took `seconds`. With no trace, it is the usual fraction."""
+    def measure(self, runs: Sequence[float], metadata: tf.compat.v1.RunMetadata) -> float:
+        """The wait of runs that took so many seconds. With no trace, it is the usual fraction."""
+        seconds = sum(runs)
         wait = self._read_trace(seconds, metadata) if self.needs_trace else self._fraction * seconds
-        self._run_seconds.append(seconds)
+        self._run_seconds.extend(runs)
         self._until_trace -= seconds
         # Occasional traces miss rare long stalls, and are late to see that an input has caught up.
         has_stalls = sum(self._run_seconds) > 1.5 * self._usual_seconds * len(self._run_seconds)
-        is_due = self._until_trace <= 0 or len(self._traced) < _TRACES_FOR_MEDIAN
-        self.needs_trace = is_due or has_stalls or seconds < 0.8 * self._usual_wait
+        has_caught_up = min(runs) < 0.8 * self._usual_wait
+        is_doubtful = len(self._traced) < _TRACES_FOR_MEDIAN and self._fraction > _WAIT_TO_CONFIRM
+        self.needs_trace = self._until_trace <= 0 or is_doubtful or has_stalls or has_caught_up
         return wait
 
     def _read_trace(self, seconds: float, metadata: tf.compat.v1.RunMetadata) -> float:
@@ -39,8 +43,8 @@ class InputWaitTimer:
         wait = max(micros, default=0) / 1e6
         self._traced.append((wait, seconds))
         latest = list(self._traced)[-_TRACES_FOR_MEDIAN:]
-        self._fraction = statistics.median(waited / total for waited, total in latest)
-        self._usual_wait = statistics.median(waited for waited, _ in latest)
+        self._fraction = statistics.median_low(waited / total for waited, total in latest)
+        self._usual_wait = statistics.median_low(waited for waited, _ in latest)
         computing = statistics.fmean(total - waited for waited, total in self._traced)
         self._usual_seconds = self._usual_wait + computing
         self._until_trace = len(nodes) * _SECONDS_BETWEEN_TRACES_PER_OP

@@ -14,7 +14,7 @@ from hooks.training_graph import TrainingGraph, name_of
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 # Weights and activations beyond this many values are sampled evenly. Gradients never are.
-_SAMPLE = 1 << 17
+_SAMPLE = 1 << 15
 # A unit is dead if it did not fire in any of this many inspected batches.
 _BATCHES_FOR_DEATH = 3
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from hooks.doctor import Doctor
 from hooks.json_lines import JsonLines
-from hooks.parameters import ParameterTableHook
+from hooks.parameters import ParameterTable
 from hooks.profiler import ProfilerHook
 from hooks.progress import ProgressBar
 from hooks.summaries import TensorBoardWriter
@@ -37,6 +37,7 @@ class Monitors:
     ) -> None:
         folder = os.fspath(model_dir)
         callbacks = [
+            ParameterTable(folder),
             ProgressBar(total_steps),
             TensorBoardWriter(folder, scalars=True, histograms=True, hparams=hparams),
             JsonLines(folder),
@@ -50,7 +51,7 @@ class Monitors:
             histogram_every=histogram_every,
             loss=loss,
         )
-        hooks = [ParameterTableHook(folder), self._monitor]
+        hooks = [self._monitor]
         if profile_steps is not None:
             hooks.append(ProfilerHook(folder, *profile_steps))
         self.hooks: list[tf.compat.v1.train.SessionRunHook] = hooks if is_chief else []

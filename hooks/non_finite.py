@@ -1,5 +1,9 @@
 """Locates the first NaN or infinity of a step, in the step itself: its batch may not come again."""
 
+import collections
+from collections.abc import Callable
+
+import numpy as np
 import tensorflow as tf
 
 from hooks.training_graph import TrainingGraph, layer_of, name_of
@@ -15,17 +19,42 @@ class NonFiniteLocator:
         self._places = [each[:2] for each in candidates] + [(None, "the gradient norm")]
         inputs = [t for op in graph.input_ops for t in op.outputs if t.dtype.is_floating]
 
-        def search() -> tf.Tensor:
-            finite = tf.stack([*(_all_finite(tensor) for *_, tensor in candidates), False])
-            place = tf.cast(tf.where(~finite)[0, 0] + 1, tf.float32)
-            finite_inputs = tf.reduce_all([True, *(_all_finite(tensor) for tensor in inputs)])
-            return tf.where(finite_inputs, place, -place)
-
-        self.code = tf.cond(is_finite, lambda: tf.constant(0.0), search)
+        # An op runs only if all its inputs come. tf.cond would add a Switch for each candidate.
+        if_not_finite, if_finite = tf.raw_ops.Switch(data=0.0, pred=is_finite)
+        search = _search([tensor for *_, tensor in candidates], inputs, if_not_finite)
+        self.code = tf.raw_ops.Merge(inputs=[search, if_finite]).output
 
     def explain(self, code: float) -> tuple[str | None, str, bool]:
         """The layer, the tensor, and whether the batch itself held a non-finite value."""
         return *self._places[int(abs(code)) - 1], code < 0
+
+
+def _search(candidates: list[tf.Tensor], inputs: list[tf.Tensor], gate: tf.Tensor) -> tf.Tensor:
+    """The place of the first that is not finite, from 1; negative if an input is not either."""
+    tensors = [*candidates, *inputs]
+    by_device = collections.defaultdict(list)  # so that no tensor has to travel
+    for place, tensor in enumerate(tensors):
+        by_device[tensor.device].append(place)
+
+    def are_finite(device: str, places: list[int]) -> tf.Tensor:
+        with tf.device(device):
+            return _as_one_op(lambda: tf.stack([_all_finite(tensors[i]) for i in places]), gate)
+
+    parts = [are_finite(*item) for item in by_device.items()]
+
+    def code() -> tf.Tensor:
+        finite = tf.gather(tf.concat(parts, 0), np.argsort(np.concatenate([*by_device.values()])))
+        bad = tf.where(tf.concat([~finite[: len(candidates)], [True]], 0))
+        place = tf.cast(bad[0, 0] + 1, tf.float32)
+        return tf.where(tf.reduce_all(finite[len(candidates) :]), place, -place)
+
+    return _as_one_op(code, gate)
+
+
+def _as_one_op(build: Callable[[], tf.Tensor], gate: tf.Tensor) -> tf.Tensor:
+    """The executor visits every op of a branch at every step, even if it is not taken."""
+    attributes = {"_noinline": True}
+    return tf.function(lambda _: build(), autograph=False, experimental_attributes=attributes)(gate)
 
 
 def _forward_candidates(graph: TrainingGraph) -> list[_Candidate]:

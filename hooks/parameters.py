@@ -9,23 +9,20 @@ import tensorflow as tf
 from hooks import journal, signals
 from hooks.progress import write_line
 from hooks.training_graph import TrainingGraph, name_of
+from hooks.training_monitor import Callback
 
 _MOST_ROWS_PRINTED = 40
 
 
-class ParameterTableHook(tf.compat.v1.train.SessionRunHook):
-    """Prints each variable's name, shape, count and whether it is frozen, as a new run starts."""
+class ParameterTable(Callback):
+    def __init__(self, model_dir: str | None) -> None:
+        self._model_dir = model_dir
 
-    def __init__(self, model_dir: str | os.PathLike[str] | None = None) -> None:
-        self._model_dir = None if model_dir is None else os.fspath(model_dir)
-
-    def begin(self) -> None:
-        graph = TrainingGraph()
+    def on_graph(self, graph: TrainingGraph) -> None:
         fixed = tf.compat.v1.get_collection(signals.FIXED_WEIGHTS)
         frozen = {variable.name: variable for variable in [*graph.frozen, *fixed]}
         order = {v.name: index for index, v in enumerate(tf.compat.v1.global_variables())}
         variables = sorted([*graph.trained, *frozen.values()], key=lambda v: order.get(v.name, 0))
-        self._global_step = graph.global_step
         self._rows = [
             {
                 "name": name_of(variable),
@@ -36,11 +33,25 @@ class ParameterTableHook(tf.compat.v1.train.SessionRunHook):
             for variable in variables
         ]
 
-    def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
+    def on_start(self, step: int) -> None:
         if self._model_dir is not None:
             journal.write(self._model_dir, journal.PARAMETERS, self._rows)
-        if session.run(self._global_step) == 0:
+        if step == 0:
             write_line(_table(self._rows))
+
+
+class ParameterTableHook(tf.compat.v1.train.SessionRunHook):
+    """Prints each variable's name, shape, count and whether it is frozen, as a new run starts."""
+
+    def __init__(self, model_dir: str | os.PathLike[str] | None = None) -> None:
+        self._table = ParameterTable(None if model_dir is None else os.fspath(model_dir))
+
+    def begin(self) -> None:
+        self._table.on_graph(graph := TrainingGraph())
+        self._global_step = graph.global_step
+
+    def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
+        self._table.on_start(int(session.run(self._global_step)))
 
 
 def _table(rows: list[journal.Record]) -> str:

@@ -1,11 +1,14 @@
 """The few numbers that are read on every run, and their summary over a window of steps."""
 
+import itertools
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import tensorflow as tf
 
+from hooks.signals import Gauge
 from hooks.training_graph import TrainingGraph
 
 _SMOOTHING = 0.95  # per run
@@ -22,7 +25,8 @@ def scalar_tensors(graph: TrainingGraph) -> dict[str, tf.Tensor]:
     for name in _FROM_UPDATE:
         if (tensor := getattr(graph.update, name, None)) is not None:
             tensors[name] = _mean(tensor)
-    return tensors | {_GAUGE + name: _mean(tensor) for name, tensor in graph.gauges.items()}
+    gauges = graph.gauges.items()
+    return tensors | {_GAUGE + name: _mean(one) for name, one in gauges if not callable(one)}
 
 
 def _mean(*tensors: tf.Tensor) -> tf.Tensor:
@@ -33,16 +37,18 @@ def _mean(*tensors: tf.Tensor) -> tf.Tensor:
 class ScalarWindow:
     """The runs since the last summary."""
 
-    def __init__(self, names: Iterable[str], batch_size: int | None) -> None:
-        self._batch_size = batch_size
+    def __init__(
+        self, names: Sequence[str], gauges: Mapping[str, Gauge], batch_size: int | None
+    ) -> None:
+        self._names, self._gauges, self._batch_size = names, gauges, batch_size
         self._loss_sums = {name: 0.0 for name in names if name.startswith("loss/")}  # decaying
         self._loss_weight = 0.0
         self.examples_per_second: float | None = None
-        self._latest: Scalars = {}
+        self.latest: Scalars = dict.fromkeys(names, math.nan)
         self._clear()
 
     def _clear(self) -> None:
-        self._runs: list[Scalars] = []
+        self._runs: dict[str, list[float]] = {name: [] for name in self._names}
         self.step_ends: list[int] = []  # for each step, how many runs there had been by its end
         self._timed_runs, self._seconds = 0, 0.0
         self._input_wait: float | None = None
@@ -50,28 +56,36 @@ class ScalarWindow:
     @property
     def loss(self) -> float:
         """Smoothed, unless the latest is not finite."""
-        if self._runs and not math.isfinite(self._runs[-1]["loss/total"]):
-            return self._runs[-1]["loss/total"]
+        if self._runs["loss/total"] and not math.isfinite(self.latest["loss/total"]):
+            return self.latest["loss/total"]
         return self._loss_sums["loss/total"] / (self._loss_weight or math.nan)
 
     @property
     def gauges(self) -> Scalars:
-        found = (item for item in self._latest.items() if item[0].startswith(_GAUGE))
-        return {name.removeprefix(_GAUGE): value for name, value in found if math.isfinite(value)}
+        found = {
+            name: float(one()) if callable(one) else self.latest[_GAUGE + name]
+            for name, one in self._gauges.items()
+        }
+        return {name: value for name, value in found.items() if math.isfinite(value)}
 
-    def add(self, run: Scalars, closes_step: bool) -> None:
-        self._latest = run
-        self._runs.append(run)
-        if closes_step:
-            self.step_ends.append(len(self._runs))
-        if math.isfinite(run["loss/total"]):
-            self._loss_weight = self._loss_weight * _SMOOTHING + 1
-            for name, total in self._loss_sums.items():
-                self._loss_sums[name] = total * _SMOOTHING + run[name]
+    def add(self, runs: Sequence[np.ndarray]) -> int:
+        """Takes a vector for each run, in the order of `names`. Returns how many closed a step."""
+        columns = dict(zip(self._names, np.array(runs).T.tolist(), strict=True))
+        counts = range(first := len(self._runs["loss/total"]) + 1, first + len(runs))
+        ends = list(itertools.compress(counts, columns.get("closes_step", counts)))
+        self.step_ends += ends
+        for name, column in columns.items():
+            self._runs[name] += column
+            self.latest[name] = column[-1]
+        finite = list(map(math.isfinite, columns["loss/total"]))
+        self._loss_weight = _decayed(self._loss_weight, [1.0] * sum(finite))
+        for name, total in self._loss_sums.items():
+            self._loss_sums[name] = _decayed(total, itertools.compress(columns[name], finite))
+        return len(ends)
 
-    def add_time(self, seconds: float, input_wait: float | None) -> None:
-        self._timed_runs += 1
-        self._seconds += seconds
+    def add_times(self, seconds: Sequence[float], input_wait: float | None) -> None:
+        self._timed_runs += len(seconds)
+        self._seconds += sum(seconds)
         if input_wait is not None:
             self._input_wait = (self._input_wait or 0.0) + input_wait
         if self._batch_size and self._seconds:
@@ -83,32 +97,35 @@ class ScalarWindow:
         return summary
 
     def _losses(self) -> Scalars:
-        last_step = self._runs[[0, *self.step_ends][-2] : self.step_ends[-1]]
+        start, end = [0, *self.step_ends][-2:]
         summary = {}
         for name, total in self._loss_sums.items():
-            summary[name] = sum(run[name] for run in last_step) / len(last_step)
+            summary[name] = sum(self._runs[name][start:end]) / (end - start)
             if self._loss_weight:
                 summary[f"{name}_smoothed"] = total / self._loss_weight
         summary["window/steps"] = len(self.step_ends)
-        summary["window/median_loss"] = _median(run["loss/total"] for run in self._runs)
+        summary["window/median_loss"] = _median(self._runs["loss/total"])
         return summary
 
     def _updates(self) -> Scalars:
-        steps = [self._runs[end - 1] for end in self.step_ends]
-        columns = {name: [step[name] for step in steps] for name in steps[0]}
         summary = {}
-        if rates := columns.get("learning_rate"):
+        if rates := self._by_step("learning_rate"):
             summary["learning_rate"] = rates[-1]
         for when in ("before_clipping", "after_clipping"):
-            if norms := columns.get(f"norm_{when}"):
+            if norms := self._by_step(f"norm_{when}"):
                 summary[f"gradient_norm/{when}"] = norms[-1]
                 summary[f"window/median_norm_{when}"] = _median(norms)
-        if norms := columns.get("norm_before_clipping"):
+        if norms := self._by_step("norm_before_clipping"):
             summary["window/largest_norm"] = max(filter(math.isfinite, norms), default=math.nan)
         for event in ("clipped", "skipped"):
-            if event in columns:
-                summary[f"steps/{event}_share"] = sum(columns[event]) / len(steps)
+            if happened := self._by_step(event):
+                summary[f"steps/{event}_share"] = sum(happened) / len(happened)
         return summary
+
+    def _by_step(self, name: str) -> list[float]:
+        """Of the runs that closed a step; empty if nothing recorded it."""
+        column = self._runs.get(name, [])
+        return list(itertools.compress(column, self._runs.get("closes_step", itertools.repeat(1))))
 
     def _speed(self) -> Scalars:
         if not self._seconds:
@@ -119,6 +136,12 @@ class ScalarWindow:
         if self._input_wait is not None:
             summary["speed/input_wait_share"] = min(self._input_wait / self._seconds, 1.0)
         return summary
+
+
+def _decayed(total: float, values: Iterable[float]) -> float:
+    for value in values:
+        total = total * _SMOOTHING + value
+    return total
 
 
 def _median(values: Iterable[float]) -> float:

@@ -1,7 +1,7 @@
 """How a model_fn tells the hooks what there is to watch. Recording adds no work to a step."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import tensorflow as tf
@@ -21,6 +21,7 @@ RANDOMNESS = "agent/randomness"  # of its policy: 1 at the start, and 0 with no 
 Q_VALUE = "agent/q_value"  # the mean over a batch
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
+Gauge: TypeAlias = tf.Tensor | Callable[[], float]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +53,7 @@ def record_loss(name: str, value: tf.Tensor) -> None:
     tf.compat.v1.add_to_collection(_LOSSES, (name, value))
 
 
-def record_gauge(name: str, value: tf.Tensor) -> None:
+def record_gauge(name: str, value: Gauge) -> None:
     """Records any other number. Each summary has its latest value, if that is finite."""
     tf.compat.v1.add_to_collection(_GAUGES, (name, value))
 
@@ -69,7 +70,7 @@ def losses() -> list[tuple[str, tf.Tensor]]:
     return list(tf.compat.v1.get_collection(_LOSSES))
 
 
-def gauges() -> dict[str, tf.Tensor]:
+def gauges() -> dict[str, Gauge]:
     return dict(tf.compat.v1.get_collection(_GAUGES))
 
 

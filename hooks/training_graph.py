@@ -33,7 +33,8 @@ class TrainingGraph:
         self._updates = signals.updates()
         self.update = next(iter(self._updates), None)
         self.losses = self._find_losses(loss)
-        self.gauges = {name: one for name, one in signals.gauges().items() if self._reachable(one)}
+        gauges = signals.gauges().items()
+        self.gauges = {name: one for name, one in gauges if callable(one) or self._reachable(one)}
 
     def _find_losses(self, loss: tf.Tensor | str | None) -> dict[str, list[tf.Tensor]]:
         """By name, "total" first. Under replication a name has a tensor for each replica."""

@@ -1,10 +1,12 @@
 """The hook that measures training, once, for any number of callbacks."""
 
 import collections
+import sys
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 import tensorflow as tf
 
 from hooks import schedule
@@ -14,7 +16,10 @@ from hooks.non_finite import NonFiniteLocator
 from hooks.scalars import Scalars, ScalarWindow, scalar_tensors
 from hooks.training_graph import TrainingGraph
 
+SessionRunArgs: TypeAlias = tf.compat.v1.train.SessionRunArgs
+
 _SECONDS_BETWEEN_PROGRESS = 0.2
+_NEVER = sys.maxsize
 
 
 class Callback:
@@ -42,7 +47,7 @@ class Callback:
     def on_end(self, step: int) -> None: ...
 
 
-class _TimedFetches(collections.namedtuple("_TimedFetches", ["scalars", "layers"])):
+class _Timed(collections.namedtuple("_Timed", ["fetches"])):
     """Session.run rebuilds this around its results, and so it learns when the run ended.
 
     By the time of after_run, an earlier hook may have saved a checkpoint or evaluated.
@@ -50,14 +55,16 @@ class _TimedFetches(collections.namedtuple("_TimedFetches", ["scalars", "layers"
 
     created: float
 
-    def __new__(cls, scalars: Any, layers: Any) -> "_TimedFetches":
-        self = super().__new__(cls, scalars, layers)
+    def __init__(self, fetches: Any) -> None:
         self.created = time.perf_counter()
-        return self
 
 
 class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
-    """Uses two sets of fetches, the ordinary and the inspecting: each costs an executor."""
+    """Uses two sets of fetches, the ordinary and the inspecting: each costs an executor.
+
+    A step may take a third of a millisecond. So most runs only leave their scalars and their time
+    in a list, which is read when a record or the progress bar is due, or a value is not finite.
+    """
 
     def __init__(
         self,
@@ -93,90 +100,112 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
             if any(callback.needs_non_finite for callback in self._callbacks):
                 watched = scalars["loss/total"] + scalars.get("norm_before_clipping", 0.0)
                 self._locator = NonFiniteLocator(graph, tf.math.is_finite(watched))
-                scalars["non_finite"] = self._locator.code
+            scalars["non_finite"] = self._locator.code if self._locator else tf.constant(0.0)
             # They travel as one vector, since each fetch has a cost.
             self._names, self._vector = list(scalars), tf.stack(list(scalars.values()))
             if any(callback.needs_inspections for callback in self._callbacks):
                 self._inspector = Inspector(graph)
             for callback in self._callbacks:
                 callback.on_graph(graph)
-        self._input_ops = graph.input_ops
-        self._global_step = graph.global_step
+        self._graph = graph
+        self._ordinary = SessionRunArgs(_Timed(self._vector))
         self._is_shared = "/job:ps" in graph.global_step.device  # other workers advance it too
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
-        self._step = self._summarised = int(session.run(self._global_step))
-        self._window = ScalarWindow(self._names, self._batch_size)
+        graph, inspector = self._graph, self._inspector
+        self._step = self._summarised = int(session.run(graph.global_step))
+        self._read_step = session.make_callable(graph.global_step)
+        self._read_weights = session.make_callable(inspector.weights if inspector else ())
+        self._window = ScalarWindow(self._names, graph.gauges, self._batch_size)
         is_remote = bool(session.sess_str)
-        self._input_timer = InputWaitTimer(self._input_ops, is_remote) if self._input_ops else None
+        self._input_timer = InputWaitTimer(graph.input_ops, is_remote) if graph.input_ops else None
         self._next_summary = self._summaries.next_after(self._step)
-        self._next_inspection = self._inspections.next_after(self._step)
+        self._next_inspection = self._inspections.next_after(self._step) if inspector else _NEVER
         self._weights_before: dict[str, Any] | None = None
+        self._unread: list[np.ndarray] = []
+        self._seconds: list[float] = []
         self._warm = self._met_non_finite = False
         self._next_progress = 0.0
         for callback in self._callbacks:
             callback.on_start(self._step)
+        self._plan()
 
-    def before_run(self, run_context: Any) -> tf.compat.v1.train.SessionRunArgs:
-        layers: Any = ()
-        options = None
-        if self._inspector and self._step + 1 >= self._next_inspection:
-            if self._weights_before is None:
-                self._weights_before = run_context.session.run(self._inspector.weights)
-            layers = self._inspector.fetches
-        elif self._warm and self._input_timer and self._input_timer.needs_trace:
-            options = self._input_timer.trace_options
-        fetches = _TimedFetches(self._vector, layers)
+    def before_run(self, run_context: Any) -> SessionRunArgs:
+        if self._is_inspecting and self._weights_before is None:
+            self._weights_before = self._read_weights()
         self._started = time.perf_counter()
-        return tf.compat.v1.train.SessionRunArgs(fetches, options=options)
+        return self._request
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
-        session, results = run_context.session, run_values.results
-        run = dict(zip(self._names, results.scalars.tolist(), strict=True))
-        closes_step = run.get("closes_step", 1) > 0
-        self._window.add(run, closes_step)
-        # The first ordinary run builds its executor, and an inspecting one does extra work.
-        if self._warm and not results.layers:
-            seconds, timer = results.created - self._started, self._input_timer
-            wait = timer.measure(seconds, run_values.run_metadata) if timer else None
-            self._window.add_time(seconds, wait)
-        self._warm = self._warm or not results.layers
-        first_non_finite = bool(run.get("non_finite")) and not self._met_non_finite
-        if closes_step:
-            self._step = self._step_after(session)
-            if results.created >= self._next_progress:
-                self._next_progress = results.created + _SECONDS_BETWEEN_PROGRESS
+        ended = run_values.results.created
+        scalars, layers = run_values.results.fetches, ()
+        if self._is_inspecting:
+            scalars, layers = scalars
+        elif self._warm:  # The first ordinary run builds its executor.
+            self._seconds.append(ended - self._started)
+        self._unread.append(scalars)
+        if len(self._unread) >= self._most_unread or ended >= self._next_progress or scalars[-1]:
+            self._attend(ended, layers, run_values.run_metadata)
+            self._plan()
+
+    def end(self, session: tf.compat.v1.Session) -> None:
+        self._read_runs(None)
+        if self._window.step_ends:
+            self._step = int(self._read_step())
+        for callback in self._callbacks:
+            callback.on_progress(self._step, self._window)
+        self._record((), summarise=True)
+        for callback in self._callbacks:
+            callback.on_end(self._step)
+
+    def _plan(self) -> None:
+        """What the next runs fetch, and how many of them can go by unread."""
+        self._request, self._most_unread, self._is_inspecting = self._ordinary, 1, False
+        before_inspection = self._next_inspection - 1 - self._step
+        if self._inspector and before_inspection <= 0:
+            self._request = SessionRunArgs(_Timed((self._vector, self._inspector.fetches)))
+            self._is_inspecting = True
+        elif self._warm and self._input_timer and self._input_timer.needs_trace:
+            self._request = self._ordinary._replace(options=self._input_timer.trace_options)
+        elif self._warm and not self._is_shared:
+            self._most_unread = min(self._next_summary - self._step, before_inspection)
+
+    def _read_runs(self, metadata: tf.compat.v1.RunMetadata | None) -> None:
+        if self._unread:
+            self._step += self._window.add(self._unread)
+        if self._seconds:
+            timer = self._input_timer
+            wait = timer.measure(self._seconds, metadata) if timer else None
+            self._window.add_times(self._seconds, wait)
+        self._unread, self._seconds = [], []
+
+    def _attend(self, ended: float, layers: Any, metadata: tf.compat.v1.RunMetadata) -> None:
+        self._read_runs(metadata)
+        self._warm = self._warm or not layers
+        run = self._window.latest
+        first_non_finite = bool(run["non_finite"]) and not self._met_non_finite
+        if closes_step := run.get("closes_step", 1) > 0:
+            # Read beside the train op, the global step may be the old one or the new. So count,
+            # and check the count whenever something is about to be written under it.
+            if self._step >= self._next_summary or layers or self._is_shared:
+                self._step = int(self._read_step())
+            if ended >= self._next_progress:
+                self._next_progress = ended + _SECONDS_BETWEEN_PROGRESS
                 for callback in self._callbacks:
                     callback.on_progress(self._step, self._window)
             # At a NaN, Estimator's NanTensorHook may end the run without calling end().
-            summarise = first_non_finite or self._step >= self._next_summary
-            self._record(session, results.layers, summarise)
+            self._record(layers, summarise=first_non_finite or self._step >= self._next_summary)
         if self._locator and first_non_finite:
             self._met_non_finite = True
             step = self._step if closes_step else self._step + 1
             for callback in self._callbacks:
                 callback.on_non_finite(step, *self._locator.explain(run["non_finite"]))
 
-    def end(self, session: tf.compat.v1.Session) -> None:
-        if self._window.step_ends:
-            self._step = int(session.run(self._global_step))
-        for callback in self._callbacks:
-            callback.on_progress(self._step, self._window)
-        self._record(session, (), summarise=True)
-        for callback in self._callbacks:
-            callback.on_end(self._step)
-
-    def _step_after(self, session: tf.compat.v1.Session) -> int:
-        # Read beside the train op, the global step may be the old one or the new. So count, and
-        # check the count whenever something is about to be written under it.
-        is_due = self._step + 1 >= self._next_summary or self._weights_before is not None
-        return int(session.run(self._global_step)) if is_due or self._is_shared else self._step + 1
-
-    def _record(self, session: tf.compat.v1.Session, layers: Any, summarise: bool) -> None:
+    def _record(self, layers: Any, summarise: bool) -> None:
         step, summary, inspection = self._step, None, None
         if self._inspector and layers and self._weights_before is not None:
             if step >= self._next_inspection:
-                after = session.run(self._inspector.weights)
+                after = self._read_weights()
                 inspection = self._inspector.inspect(step, self._weights_before, layers, after)
                 self._next_inspection = self._inspections.next_after(step)
             self._weights_before = None

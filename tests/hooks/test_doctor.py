@@ -144,6 +144,25 @@ def test_a_nan_that_arises_going_backward_is_traced_to_its_layer(tmp_path, recor
     assert layers(tmp_path) == {"non_finite": "dense1"}
 
 
+@pytest.mark.both_versions
+@pytest.mark.parametrize("sick", ["dense1", "dense2", "dense3"])
+def test_a_non_finite_tensor_is_found_among_several_devices(tmp_path, sick):
+    def spread(name, values):
+        values += tf.where(tf.equal(v1.train.get_global_step(), 4) & (name == sick), np.inf, 0.0)
+        layer[0] = name
+        return values
+
+    def activation(values):
+        with tf.device(f"/cpu:{int(layer[0] == 'dense2')}"):
+            return tf.nn.relu(values)
+
+    layer, config = [""], v1.ConfigProto(device_count={"CPU": 2})
+    settings = {"meddle": spread, "activation": activation, "session_config": config}
+    with pytest.raises(v1.train.NanLossDuringTrainingError):
+        examine(tmp_path, 9, hidden=(8, 8, 8), **settings)
+    assert layers(tmp_path) == {"non_finite": sick}
+
+
 def test_a_nan_in_the_data_is_blamed_on_the_data(tmp_path):
     x, y = made_up(512)
     x[3 * BATCH + 1, 2] = np.nan

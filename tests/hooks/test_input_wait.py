@@ -99,7 +99,7 @@ def simulate(waits, computing=0.002, ops=400):
             traces += 1
             nodes = [{"node_name": "input", "op_end_rel_micros": round(wait * 1e6)}]
             metadata.step_stats.dev_stats.add(node_stats=nodes + [{}] * ops)
-        found.append(timer.measure(wait + computing, metadata))
+        found.append(timer.measure([wait + computing], metadata))
     return found, traces
 
 

@@ -160,6 +160,23 @@ def test_an_ordinary_step_computes_nothing_for_the_histograms(tmp_path):
     assert 0 < bare[0] == watched[0] < watched[1]
 
 
+@pytest.mark.both_versions
+def test_the_ops_that_the_hooks_add_to_a_step_do_not_grow_with_the_model(tmp_path):
+    class Counter(v1.train.SessionRunHook):
+        def before_run(self, run_context):
+            return v1.train.SessionRunArgs((), options=v1.RunOptions(output_partition_graphs=True))
+
+        def after_run(self, run_context, run_values):
+            graphs = run_values.run_metadata.partition_graphs
+            self.ops = sum(node.name.startswith("hooks") for g in graphs for node in g.node)
+
+    counters = {layers: Counter() for layers in (1, 12)}
+    for layers, counter in counters.items():
+        tiny = Tiny(tmp_path / str(layers), hidden=(4,) * layers, records=True)
+        tiny.train(3, [*tiny.monitors().hooks, counter])
+    assert 0 < counters[1].ops == counters[12].ops < 15
+
+
 def test_training_uses_two_sets_of_fetches(tmp_path, monkeypatch):
     seen, real = set(), v1.Session.run
 

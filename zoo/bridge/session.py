@@ -1,14 +1,16 @@
 """Ways round what `Session.run` costs: more time than a small network, and memory that it keeps."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import operator
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
-from tensorflow.python.client import session as sessions
 
 _MOST_REMEMBERED = 16
+_SEQUENCES = (list, tuple)
 
 
 def prepared_run(
@@ -42,7 +44,7 @@ class RememberedSteps(tf.compat.v1.train.SessionRunHook):
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
         self._session, self._usual = session, session.run
-        self._known: dict[tuple[int, ...], tuple[Any, ...]] = {}
+        self._known: dict[Hashable, _Step] = {}
         session.run = self._run
 
     def end(self, session: tf.compat.v1.Session) -> None:
@@ -51,27 +53,67 @@ class RememberedSteps(tf.compat.v1.train.SessionRunHook):
     def _run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
-        # A step's fetches are a dict by hook, whose keys have no order to flatten them in.
-        is_a_step = options is not None and isinstance(fetches, dict) and "caller" in fetches
-        if not is_a_step or options.ByteSize():
+        if options is None or options.ByteSize():  # a MonitoredSession gives each step empty ones
             return self._usual(fetches, feed_dict, options, run_metadata)
         feeds = feed_dict or {}
-        parts = [*fetches, *tf.nest.flatten(list(fetches.values())), *feeds]
-        key, values = tuple(map(id, parts)), list(feeds.values())
-        kinds = [one.dtype.char if type(one) is np.ndarray else "" for one in values]
-        if (known := self._known.get(key)) is None or known[1] != kinds:
-            results = self._usual(fetches, feed_dict, options, run_metadata)
-            self._remember(key, parts, fetches, feeds)
-            return results
-        _, _, handler, references = known
-        fed = dict(zip(references, values, strict=True))
-        found = self._session._do_run(None, handler.targets(), handler.fetches(), fed, None, None)
-        return handler.build_results(self._session, found)
+        key = _identity(fetches), *map(id, feeds)
+        if (step := self._known.get(key)) and step.takes(values := list(feeds.values())):
+            return step.run(self._session, values)
+        results = self._usual(fetches, feed_dict, options, run_metadata)
+        if not step and len(self._known) < _MOST_REMEMBERED:
+            with contextlib.suppress(TypeError):
+                self._known[key] = _Step(self._session.graph, fetches, list(feeds))
+        return results
 
-    def _remember(self, key: tuple[int, ...], parts: list[Any], fetches: Any, feeds: Any) -> None:
-        """It keeps the parts, so that nothing else can get their ids."""
-        are_plain = all(isinstance(one, tf.Tensor) and key.count(id(one)) == 1 for one in feeds)
-        if are_plain and len(self._known) < _MOST_REMEMBERED:
-            handler = sessions._FetchHandler(self._session.graph, fetches, {})
-            kinds = [np.dtype(one.dtype.as_numpy_dtype).char for one in feeds]
-            self._known[key] = parts, kinds, handler, [one.ref() for one in feeds]
+
+def _identity(fetch: Any) -> Hashable:
+    """The same for two structures only if they hold the same objects in the same places."""
+    if isinstance(fetch, dict):
+        return type(fetch), *fetch, *map(_identity, fetch.values())
+    return (type(fetch), *map(_identity, fetch)) if isinstance(fetch, _SEQUENCES) else id(fetch)
+
+
+class _Step:
+    """A run that has succeeded once. Anything but plain tensors and ops gives a TypeError."""
+
+    def __init__(self, graph: tf.Graph, fetches: Any, feeds: list[Any]) -> None:
+        if not all(isinstance(one, tf.Tensor) for one in feeds):
+            raise TypeError
+        self._graph, self._kept = graph, list(feeds)  # so that nothing else can get their ids
+        self._kinds = [np.dtype(one.dtype.as_numpy_dtype).char for one in feeds]
+        self._feeds = [one._as_tf_output() for one in feeds]
+        self._places: dict[str, int] = {}
+        self._fetches: list[Any] = []
+        self._targets: dict[str, Any] = {}
+        self._build = self._builder(fetches)
+        if any(one.name in self._places for one in feeds):
+            raise TypeError
+
+    def takes(self, values: list[Any]) -> bool:
+        return [type(one) is np.ndarray and one.dtype.char for one in values] == self._kinds
+
+    def run(self, session: tf.compat.v1.Session, values: list[np.ndarray]) -> Any:
+        feeds, targets = dict(zip(self._feeds, values, strict=True)), [*self._targets.values()]
+        call = session._call_tf_sessionrun
+        return self._build(session._do_call(call, None, feeds, self._fetches, targets, None))
+
+    def _builder(self, fetch: Any) -> Callable[[list[Any]], Any]:
+        """Makes the result for `fetch` from the values of all the tensors."""
+        kind: Any = type(fetch)
+        if kind is dict:
+            items = [(key, self._builder(one)) for key, one in fetch.items()]
+            return lambda found: {key: build(found) for key, build in items}
+        if kind in _SEQUENCES or hasattr(kind, "_fields"):
+            parts = [self._builder(one) for one in fetch]
+            if kind in _SEQUENCES:
+                return lambda found: kind([build(found) for build in parts])
+            return lambda found: kind(*[build(found) for build in parts])
+        self._kept.append(fetch)
+        element = self._graph.as_graph_element(fetch)
+        if isinstance(element, tf.Operation):
+            self._targets[element.name] = element._c_op
+            return lambda found: None
+        if element.name not in self._places:
+            self._places[element.name] = len(self._fetches)
+            self._fetches.append(element._as_tf_output())
+        return operator.itemgetter(self._places[element.name])

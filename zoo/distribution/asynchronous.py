@@ -20,6 +20,7 @@ from zoo.run import optimisation
 from zoo.run.preparation import Prepared
 from zoo.run.step_hook import StepHook
 from zoo.run.stopping import Left, StopRequest
+from zoo.run.training_session import training_estimator
 
 _HEAD_START_SECONDS = 60
 _UNFINISHED = "model.ckpt-unfinished"
@@ -32,9 +33,9 @@ def take_steps(
 ) -> None:
     """The job began at `step`, and this trainer has since had `taken` batches."""
     run, worker = prepared.run, Worker(cluster.position, len(cluster.trainers), taken)
-    estimator = run.estimator(run.folder.root, fused_kernels=True, tf_config=cluster.tf_config())
+    estimator = training_estimator(run, tf_config=cluster.tf_config())
     batches = prepared.cached.input_fn(run, step, worker)
-    estimator.train(batches, [*hooks, optimisation.MallocHook()])
+    estimator.train(batches, list(hooks))
 
 
 class AsynchronousLoop(ChiefLoop):

@@ -16,6 +16,7 @@ from zoo.run.preparation import Prepared
 from zoo.run.run import Run
 from zoo.run.step_hook import StepHook
 from zoo.run.stopping import SIGNALS, StopRequest
+from zoo.run.training_session import training_estimator
 
 _CHIEF_HAS_STOPPED = -1
 _REASONS = (_CHIEF_HAS_STOPPED, *map(int, SIGNALS))
@@ -47,7 +48,7 @@ def take_steps(
     with tf.Graph().as_default():  # eagerly, the strategy would start a second server
         estimator = _multi_worker_estimator(prepared.run, placement, target)
         batches = prepared.cached.input_fn(prepared.run, step)
-        estimator.train(batches, [*hooks, _EveryBroadcast(), optimisation.MallocHook()])
+        estimator.train(batches, [*hooks, _EveryBroadcast()])
 
 
 def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Estimator:
@@ -62,7 +63,7 @@ def _multi_worker_estimator(run: Run, placement: Placement, target: str) -> Esti
         rpc_layer="grpc",
     )
     # The model_fn is told its true place.
-    true = run.estimator(run.folder.root, fused_kernels=True, tf_config=place)
+    true = training_estimator(run, tf_config=place)
 
     def model_fn(features: Any, labels: Any, mode: str) -> EstimatorSpec:
         spec = true.model_fn(features, labels, mode, true.config)

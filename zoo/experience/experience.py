@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import tensorflow as tf
 
+from hooks.signals import Gauge
 from input_fns.sources.source import Layout
 from input_fns.sources.spaces import OBSERVATION, Spaces
 from zoo.base.errors import ZooError
@@ -114,7 +115,7 @@ class Experience(abc.ABC):
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
         """Those of the latest round."""
 
-    def gauges(self) -> dict[str, float]:
+    def gauges(self) -> dict[str, Gauge]:
         """For the hooks."""
         return {}
 

@@ -95,8 +95,8 @@ class Replay(Experience):
         discounts = has_future * discount ** (last - times + 1)
         return last, returns.astype(np.float32), discounts.astype(np.float32)
 
-    def gauges(self) -> dict[str, float]:
-        return {signals.LARGEST_RETURN: self._largest_reward / (1 - self.hparams.discount)}
+    def gauges(self) -> dict[str, signals.Gauge]:
+        return {signals.LARGEST_RETURN: lambda: self._largest_reward / (1 - self.hparams.discount)}
 
     def state(self) -> State:
         return self._memory.state() | {"largest_reward": np.array(self._largest_reward)}

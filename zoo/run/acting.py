@@ -17,6 +17,8 @@ from zoo.experience.episodes import ParallelEpisodes
 from zoo.experience.experience import MOMENT, NEXT_OBSERVATION, Batch, Experience
 from zoo.train_op import state
 
+STEPS_TAKEN = state.PREFIX + signals.ENVIRONMENT_STEPS  # the variable that counts those of training
+
 
 def features_and_labels(feature: Observation, batch: Tensors) -> tuple[Tensors, Tensors]:
     seen = [name for name in batch if name in (OBSERVATION, NEXT_OBSERVATION)]
@@ -47,32 +49,24 @@ class ActingHook(tf.compat.v1.train.SessionRunHook):
         features, labels = features_and_labels(self._feature, self._inputs)
         return features | {MOMENT: self._moment}, labels
 
-    def _gauges(self) -> dict[str, float]:
-        return {
-            signals.ENVIRONMENT_STEPS: self._episodes.steps,
-            signals.EPISODE_RETURN: self._episodes.recent_return,
-            **self._experience.gauges(),
-        }
-
     def begin(self) -> None:
         """It must come before the hooks that are to see its gauges."""
-        names = list(self._gauges())
-        self._readings = tf.compat.v1.placeholder(tf.float64, [len(names)])
-        writes = []
-        for name, value in zip(names, tf.unstack(self._readings), strict=True):
-            gauge = state.create(state.PREFIX + name, lambda: tf.zeros([], tf.float64))
-            signals.record_gauge(name, state.read(gauge))
-            writes.append(state.assign(gauge, value))
-        with tf.control_dependencies(writes):
-            self._noted = tf.constant(True)
+        episodes = self._episodes
+        signals.record_gauge(signals.ENVIRONMENT_STEPS, lambda: episodes.steps)
+        signals.record_gauge(signals.EPISODE_RETURN, lambda: episodes.recent_return)
+        for name, gauge in self._experience.gauges().items():
+            signals.record_gauge(name, gauge)
+        steps = state.create(STEPS_TAKEN, lambda: tf.zeros([], tf.float64))
         self._stored = state.create(f"{state.PREFIX}experience", lambda: tf.constant(""))
         self._file = tf.compat.v1.placeholder(tf.string, [])
-        self._store = state.assign(self._stored, self._file)
+        self._store = (
+            state.assign(self._stored, self._file),
+            state.assign(steps, tf.cast(self._moment, tf.float64)),
+        )
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
         feeds = [self._inputs[OBSERVATION], self._moment]
         self._act = prepared_run(session, list(self.outputs.values()), feeds)
-        self._note = prepared_run(session, [self._noted], [self._readings])
         if file := session.run(self._stored):
             self._restore(file)
 
@@ -88,7 +82,6 @@ class ActingHook(tf.compat.v1.train.SessionRunHook):
     def before_run(self, run_context: Any) -> tf.compat.v1.train.SessionRunArgs:
         if self._batches_taken % self._experience.batches_in_a_round == 0:
             self._experience.gather(self._episodes, self._actor)
-            self._note(np.array(list(self._gauges().values()), float))
             self._batches = self._rest_of_the_round()
         self._batches_taken += 1
         feeds = {self._inputs[name]: values for name, values in next(self._batches).items()}
@@ -99,7 +92,7 @@ class ActingHook(tf.compat.v1.train.SessionRunHook):
         arrays: Any = {f"{k}/{name}": x for k, part in parts.items() for name, x in part.items()}
         save = np.savez_compressed if self._feature.space.is_image else np.savez
         save(file := io.BytesIO(), batches_taken=self._batches_taken, **arrays)
-        session.run(self._store, {self._file: file.getvalue()})
+        session.run(self._store, {self._file: file.getvalue(), self._moment: self._episodes.steps})
 
     def _restore(self, file: bytes) -> None:
         with np.load(io.BytesIO(file), allow_pickle=False) as arrays:

@@ -24,6 +24,7 @@ from zoo.run.feed import Feed
 from zoo.run.footprint import Footprint
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
+from zoo.run.training_session import training_estimator
 
 _USUAL_BYTES = 256e6  # of a model with its defaults
 _USUAL_SIZE = 64  # for an hparam whose default is no number
@@ -70,7 +71,7 @@ def check_training(request: TrainRequest, run: Run, feed: Feed) -> None:
         trial.config["hparams"] |= {"batch_size": rows, "shuffle": False, **changes}
 
         def build(batch: Any) -> Any:
-            estimator = trial.estimator(trial.folder.root, fused_kernels=True)
+            estimator = training_estimator(trial)
             return estimator.model_fn(*batch, ModeKeys.TRAIN, estimator.config)
 
         footprint = Footprint(lambda: feed.trial_batches(trial), build, limit)

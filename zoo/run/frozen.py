@@ -21,6 +21,7 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.kernels import library
 from zoo.run import cpu_settings
 from zoo.run.run import Run
+from zoo.run.training_session import session_beside_kernels
 from zoo.train_op import adapters
 from zoo.train_op.averaging import saved_averages
 from zoo.train_op.state import name_of
@@ -68,7 +69,7 @@ class _FrozenGraph:
                 one for one in v1.global_variables() if one.dtype.is_floating and not one.trainable
             ]
             usual = v1.ConfigProto(allow_soft_placement=True)
-            config = run.session_beside_kernels() if library.is_usable() else usual
+            config = session_beside_kernels(run) if library.is_usable() else usual
             self._session = v1.Session(config=config)
         self._load()
 

@@ -10,13 +10,14 @@ import hooks
 from zoo.base.errors import ZooError
 from zoo.bridge.session import RememberedSteps
 from zoo.kernels import library
-from zoo.run import cpu_settings, gpus
+from zoo.run import gpus
 from zoo.run.feed import Hook as Hook
 from zoo.run.loop import Listener, Loop
 from zoo.run.preparation import Prepared
 from zoo.run.request import TrainRequest
 from zoo.run.run import Run
 from zoo.run.stopping import Stopped, StopRequest
+from zoo.run.training_session import session_beside_kernels, training_estimator
 from zoo.run.warm_start import WarmStartHook
 
 _SECONDS_TO_ASSESS_AND_REPORT = 5.0
@@ -93,23 +94,9 @@ def run_steps(prepared: Prepared, step: int, run_hooks: Sequence[Hook], **placem
     """Trains from `step`, where the folder's checkpoint stands, until a hook stops it."""
     run = prepared.run
     if not placement and library.is_usable():
-        placement = {"session_config": run.session_beside_kernels()}
-    estimator = run.estimator(run.folder.root, fused_kernels=True, **placement)
-    prepared.feed.fit(estimator, run, step, [*run_hooks, RememberedSteps(), MallocHook()])
-
-
-class MallocHook(Hook):
-    """Hands back what starting has freed, and has malloc keep what the steps free."""
-
-    _has_stepped = False
-
-    def begin(self) -> None:
-        cpu_settings.keep_freed_memory()
-
-    def after_run(self, run_context: Any, run_values: Any) -> None:
-        if not self._has_stepped:
-            cpu_settings.release_freed_memory()
-        self._has_stepped = True
+        placement = {"session_config": session_beside_kernels(run)}
+    estimator = training_estimator(run, **placement)
+    prepared.feed.fit(estimator, run, step, [*run_hooks, RememberedSteps()])
 
 
 def optimise(

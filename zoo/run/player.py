@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from hooks import signals
 from input_fns.errors import cause_of
 from input_fns.features.observation import Observation
 from input_fns.sources.environment import Environment
@@ -22,12 +21,11 @@ from zoo.bridge.estimator import ModeKeys
 from zoo.bridge.session import prepared_run
 from zoo.experience.episodes import Episode, Purpose, episode_seed, observations_of
 from zoo.heads.head import Json
+from zoo.run.acting import STEPS_TAKEN
 from zoo.run.run import Run
 from zoo.run.scorer import write_summary
+from zoo.run.training_session import session_beside_kernels
 from zoo.storage.checkpoints import Weights, Which
-from zoo.train_op.state import PREFIX
-
-STEPS_TAKEN = PREFIX + signals.ENVIRONMENT_STEPS  # the variable that counts those of training
 
 _TEST_EPISODES, _AT_ONCE = 100, 32
 _MOST_FRAMES, _LONGEST_SIDE = 250, 360
@@ -54,7 +52,7 @@ class Player:
             features = feature.encode({OBSERVATION: observations}, {})
             spec = estimator.model_fn(features, None, ModeKeys.PREDICT, estimator.config)
             self._saver = spec.scaffold.saver or tf.compat.v1.train.Saver()
-            self._session = tf.compat.v1.Session(config=run.session_beside_kernels())
+            self._session = tf.compat.v1.Session(config=session_beside_kernels(run))
         self._act = prepared_run(self._session, [spec.predictions[ACTION]], [observations])
 
     def restore(self, prefix: str) -> None:

@@ -19,13 +19,11 @@ from input_fns.schema import Schema
 from input_fns.store import overlap
 from zoo import models
 from zoo.base.errors import ZooError
-from zoo.bridge.estimator import Estimator, EstimatorSpec, RunConfig, run_config
-from zoo.bridge.session import ReleasingScaffold
+from zoo.bridge.estimator import Estimator, RunConfig, run_config
 from zoo.exports import saved_model
 from zoo.heads.head import Head
 from zoo.hparams import HParams, parsing
 from zoo.kernels import library
-from zoo.run import cpu_settings
 from zoo.run.history import History
 from zoo.storage import repair, versions
 from zoo.storage.checkpoints import Checkpoint, Checkpoints, Weights, Which
@@ -153,18 +151,6 @@ class Run:
             **placement,
         )
 
-    def session_beside_kernels(self) -> tf.compat.v1.ConfigProto:
-        # The first session sizes the pool that all later ones run their ops in, evaluations too.
-        tf.compat.v1.Session(graph=tf.Graph()).close()
-        spaces = self.unchecked_schema.layout.spaces
-        sees_images = spaces and spaces.observation.is_image  # and so has stock convolutions
-        threads = {} if sees_images else cpu_settings.threads_beside_kernels(self.config["model"])
-        config = tf.compat.v1.ConfigProto(allow_soft_placement=True, **threads)
-        rewrites = config.graph_options.rewrite_options
-        rewrites.meta_optimizer_iterations = 1  # as in Estimator's own
-        rewrites.disable_tfg_optimizer = True  # it only adds to the time of each first run
-        return config
-
     def calibration(self, step: int, weights: Weights = "averaged") -> dict[str, Any] | None:
         """It is fitted at each evaluation, with the averaged weights."""
         if (found := self.history().calibration(step)) is None:
@@ -177,8 +163,12 @@ class Run:
             )
         return found[1]
 
-    def params(self, weights: Weights = "averaged", calibration: Any = None) -> dict[str, Any]:
-        """For the model_fn. A user's own gets the public form of the schema."""
+    def params(
+        self, weights: Weights = "averaged", calibration: Any = None
+    ) -> dict[str, Any] | None:
+        """For the model_fn, if it takes any. A user's own gets the public form of the schema."""
+        if "params" not in inspect.signature(self.model.model_fn).parameters:
+            return None
         hparams = self.hparams
         if weights == "raw":
             hparams = dataclasses.replace(hparams, ema_decay=0.0)
@@ -189,33 +179,15 @@ class Run:
         return {"hparams": hparams, "schema": schema, "calibration": calibration}
 
     def estimator(
-        self,
-        model_dir: str,
-        weights: Weights = "averaged",
-        *,
-        calibration: Any = None,
-        fused_kernels: bool = False,
-        **placement: Any,
+        self, model_dir: str, weights: Weights = "averaged", *, calibration: Any = None
     ) -> Estimator:
-        """`placement` is for the `RunConfig`. Without it, the Estimator uses one local device.
-
-        With `fused_kernels` it may only train: their ops are not for an export.
-        """
-        if not (placement or fused_kernels or self.model.is_users_own) and library.has_only_cpus():
-            placement = {"session_config": _session_without_grappler()}
-        config, model_fn = self.estimator_config(model_dir, **placement), self.model.model_fn
-        takes_params = "params" in inspect.signature(model_fn).parameters
-        params = self.params(weights, calibration) if takes_params else None
-        stock = Estimator(model_fn, config=config, params=params)
-
-        def fused(features: Any, labels: Any, mode: str, config: RunConfig) -> EstimatorSpec:
-            library.allow(self.hparams.precision)
-            spec = stock.model_fn(features, labels, mode, config)
-            if config.cluster_spec or config.train_distribute or self.model.is_users_own:
-                return spec
-            return spec._replace(scaffold=ReleasingScaffold())
-
-        return Estimator(fused, config=config) if fused_kernels else stock
+        """To evaluate, predict and export with, on one local device."""
+        is_plain = library.has_only_cpus() and not self.model.is_users_own
+        session = {"session_config": _session_without_grappler()} if is_plain else {}
+        config = self.estimator_config(model_dir, **session)
+        return Estimator(
+            self.model.model_fn, config=config, params=self.params(weights, calibration)
+        )
 
     def evaluation_input_fn(self, data: Evaluation) -> batches.InputFn:
         batch_size = self.schema.evaluation_batch_size(self.hparams.batch_size)
