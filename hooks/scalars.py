@@ -5,7 +5,6 @@ import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
 import tensorflow as tf
 
 from hooks.signals import Gauge
@@ -68,9 +67,9 @@ class ScalarWindow:
         }
         return {name: value for name, value in found.items() if math.isfinite(value)}
 
-    def add(self, runs: Sequence[np.ndarray]) -> int:
+    def add(self, runs: Sequence[Sequence[float]]) -> int:
         """Takes a vector for each run, in the order of `names`. Returns how many closed a step."""
-        columns = dict(zip(self._names, np.array(runs).T.tolist(), strict=True))
+        columns = dict(zip(self._names, zip(*runs, strict=True), strict=True))
         counts = range(first := len(self._runs["loss/total"]) + 1, first + len(runs))
         ends = list(itertools.compress(counts, columns.get("closes_step", counts)))
         self.step_ends += ends

@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
 import tensorflow as tf
 
 from hooks import schedule
@@ -101,7 +100,7 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
                 watched = scalars["loss/total"] + scalars.get("norm_before_clipping", 0.0)
                 self._locator = NonFiniteLocator(graph, tf.math.is_finite(watched))
             scalars["non_finite"] = self._locator.code if self._locator else tf.constant(0.0)
-            # They travel as one vector, since each fetch has a cost.
+            # They travel as one vector, since each fetch has a cost. It ends with that code.
             self._names, self._vector = list(scalars), tf.stack(list(scalars.values()))
             if any(callback.needs_inspections for callback in self._callbacks):
                 self._inspector = Inspector(graph)
@@ -122,7 +121,7 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
         self._next_summary = self._summaries.next_after(self._step)
         self._next_inspection = self._inspections.next_after(self._step) if inspector else _NEVER
         self._weights_before: dict[str, Any] | None = None
-        self._unread: list[np.ndarray] = []
+        self._unread: list[list[float]] = []
         self._seconds: list[float] = []
         self._warm = self._met_non_finite = False
         self._next_progress = 0.0
@@ -143,8 +142,8 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
             scalars, layers = scalars
         elif self._warm:  # The first ordinary run builds its executor.
             self._seconds.append(ended - self._started)
-        self._unread.append(scalars)
-        if len(self._unread) >= self._most_unread or ended >= self._next_progress or scalars[-1]:
+        self._unread.append(run := scalars.tolist())
+        if len(self._unread) >= self._most_unread or ended >= self._next_progress or run[-1]:
             self._attend(ended, layers, run_values.run_metadata)
             self._plan()
 

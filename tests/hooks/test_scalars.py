@@ -13,7 +13,7 @@ def test_a_summary_matches_numpy_however_its_runs_were_handed_over(cuts):
     loss, norm = np.random.default_rng(0).random((2, 60))
     loss[7] = np.nan
     closes = np.arange(60) % 3 == 2
-    runs = list(np.stack([loss, closes, norm, norm > 0.5], 1))
+    runs = np.stack([loss, closes, norm, norm > 0.5], 1).tolist()
     window = ScalarWindow(NAMES, {"asked": lambda: 2**24 + 1, "unknown": lambda: np.nan}, None)
     assert sum(window.add(runs[a:b]) for a, b in itertools.pairwise(cuts)) == 20
     finite = np.delete(loss, 7)
