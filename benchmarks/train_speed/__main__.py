@@ -35,7 +35,7 @@ def _options() -> argparse.Namespace:
     add("--seconds", type=float, default=2.0, help="The length of a round.")
     add("--threads", type=int, help="Confine each contender to this many cores (Linux).")
     add("--cpu_time", action="store_true", help="For a busy machine, with --threads=1.")
-    add("--contenders", nargs="+", choices=list(LIBRARIES), default=list(LIBRARIES))
+    add("--contenders", nargs="+", choices=list(LIBRARIES), default=["zoo", "pytorch", "keras"])
     meanings = "; ".join(f"{name}: {meaning}" for name, meaning in choices.MEANINGS.items())
     add("--flip", nargs="+", choices=list(choices.MEANINGS), default=[], metavar="CHOICE",
         help=f"Reverse these choices of the peers. {meanings}.")  # fmt: skip

@@ -16,13 +16,14 @@ from benchmarks.peers.job import Job
 from benchmarks.train_speed.rounds import Rounds
 from benchmarks.train_speed.workloads import WORKLOADS
 
-LIBRARIES = {"zoo": "tensorflow", "pytorch": "torch", "keras": "keras"}
+OURS = ("zoo", "zoo_float32")  # the second pays no heed to the precision
+LIBRARIES = {**dict.fromkeys(OURS, "tensorflow"), "pytorch": "torch", "keras": "keras"}
 _PEERS = {"pytorch": "pytorch", "keras": "keras3"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Order:
-    # zoo; a peer; `prepare`, which fills our cache and writes the peers' batches; or `peak`
+    # ours; a peer; `prepare`, which fills our cache and writes the peers' batches; or `peak`
     name: str
     model: str
     data: str
@@ -78,9 +79,10 @@ def _run_ours(order: Order, channel: Channel) -> dict[str, Any]:
 
     model = models.get(name)
     values = {**model.hparams_set(workload.hparams_set), **workload.hparams}
+    precision = "float32" if order.name == "zoo_float32" else order.precision
     request = TrainRequest(
         model=name,
-        hparams=parsing.build(model.hparams, {**values, "precision": order.precision}),
+        hparams=parsing.build(model.hparams, {**values, "precision": precision}),
         given_hparams=frozenset(values),
         data=order.data,
         options=ReaderOptions(**workload.reader_flags),
@@ -129,8 +131,8 @@ def main() -> None:
         )
         os.environ["MKL_DYNAMIC"] = "false"
     channel = Channel(order)
-    run = {"zoo": _run_ours, "prepare": _run_ours, "peak": _run_peak}.get(order.name, _run_peer)
-    channel.send(run(order, channel))
+    runners = {**dict.fromkeys((*OURS, "prepare"), _run_ours), "peak": _run_peak}
+    channel.send(runners.get(order.name, _run_peer)(order, channel))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.peers import choices
-from benchmarks.train_speed.contender import Order
+from benchmarks.train_speed.contender import OURS, Order
 from benchmarks.train_speed.workloads import WORKLOADS
 
 _ROOT = Path(__file__).resolve().parents[2]
@@ -74,7 +74,7 @@ def matrix_peaks(options: argparse.Namespace) -> dict[str, float]:
 
 
 def entrants(model: str, names: list[str]) -> list[str]:
-    return [name for name in names if name == "zoo" or choices.has_peer(model, name)]
+    return [name for name in names if name in OURS or choices.has_peer(model, name)]
 
 
 def race(model: str, options: argparse.Namespace) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def race(model: str, options: argparse.Namespace) -> dict[str, Any]:
             batch_size = Contender(Order("prepare", *settings, []), preparing).first["batch_size"]
         contenders, details = {}, {}
         for name in entrants(model, options.contenders):
-            chosen = [] if name == "zoo" else sorted(choices.chosen(model, name, options.flip))
+            chosen = [] if name in OURS else sorted(choices.chosen(model, name, options.flip))
             contenders[name] = contender = Contender(Order(name, *settings, chosen), stack)
             contender.train(_WARM_UP_SECONDS)
             details[name] = {"first_step_seconds": contender.first_step_seconds, "choices": chosen}
