@@ -9,11 +9,12 @@ import tensorflow as tf
 # A trace costs about 4 microseconds an op, so this keeps tracing to 0.1% of the time.
 _SECONDS_BETWEEN_TRACES_PER_OP = 0.004
 _TRACES_FOR_MEDIAN = 5  # One late batch must not speak for the runs around it.
-_WAIT_TO_CONFIRM = 0.1  # of a run
+_WAIT_TO_CONFIRM = 0.1  # of a run; a smaller wait is taken on trust
+_RUNS_TO_DRAIN = 20  # The first trace may find batches that were fetched during the start.
 
 
 class InputWaitTimer:
-    """Give a run `trace_options` if `needs_trace`, and then pass it alone to `measure`."""
+    """If `needs_trace`, give the next run `trace_options`, and call `measure` just for that run."""
 
     def __init__(self, input_ops: list[tf.Operation], is_remote: bool) -> None:
         # A server answers only a full trace, which also starts the profiler of any accelerator.
@@ -25,7 +26,7 @@ class InputWaitTimer:
         self.needs_trace = True
 
     def measure(self, runs: Sequence[float], metadata: tf.compat.v1.RunMetadata) -> float:
-        """The wait of runs that took so many seconds. With no trace, it is the usual fraction."""
+        """The total wait, given the seconds of each run. Untraced runs get the usual fraction."""
         seconds = sum(runs)
         wait = self._read_trace(seconds, metadata) if self.needs_trace else self._fraction * seconds
         self._run_seconds.extend(runs)
@@ -33,8 +34,8 @@ class InputWaitTimer:
         # Occasional traces miss rare long stalls, and are late to see that an input has caught up.
         has_stalls = sum(self._run_seconds) > 1.5 * self._usual_seconds * len(self._run_seconds)
         has_caught_up = min(runs) < 0.8 * self._usual_wait
-        is_doubtful = len(self._traced) < _TRACES_FOR_MEDIAN and self._fraction > _WAIT_TO_CONFIRM
-        self.needs_trace = self._until_trace <= 0 or is_doubtful or has_stalls or has_caught_up
+        is_due = self._until_trace <= 0
+        self.needs_trace = is_due or self._is_unconfirmed or has_stalls or has_caught_up
         return wait
 
     def _read_trace(self, seconds: float, metadata: tf.compat.v1.RunMetadata) -> float:
@@ -48,4 +49,8 @@ class InputWaitTimer:
         computing = statistics.fmean(total - waited for waited, total in self._traced)
         self._usual_seconds = self._usual_wait + computing
         self._until_trace = len(nodes) * _SECONDS_BETWEEN_TRACES_PER_OP
+        if len(self._traced) == 1:
+            self._until_trace = min(self._until_trace, _RUNS_TO_DRAIN * seconds)
+        has_waited = any(waited > _WAIT_TO_CONFIRM * total for waited, total in latest)
+        self._is_unconfirmed = has_waited and len(latest) < _TRACES_FOR_MEDIAN
         return wait

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from hooks.training_graph import TrainingGraph, name_of
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 # Weights and activations beyond this many values are sampled evenly. Gradients never are.
-_SAMPLE = 1 << 15
+_HISTOGRAM_SAMPLE = 1 << 15
+_UPDATE_SAMPLE = 1 << 17  # more, since a step may change only a few rows of an embedding
 # A unit is dead if it did not fire in any of this many inspected batches.
 _BATCHES_FOR_DEATH = 3
 
@@ -48,7 +50,7 @@ class Inspector:
         variables, activations = {}, {}
         with np.errstate(all="ignore"):
             for name, shape in self._shapes.items():
-                histograms[f"weights/{name}"] = Histogram(after[name]["sample"])
+                histograms[f"weights/{name}"] = _sampled(after[name]["sample"], shape)
                 variables[name] = {"shape": shape, **_weight_stats(before[name], after[name])}
                 if (gradient := fetched["gradients"].get(name)) is not None:
                     histogram = Histogram(gradient, zeros=math.prod(shape) - gradient.size)
@@ -57,8 +59,7 @@ class Inspector:
                     variables[name]["gradient_magnitudes"] = histogram.magnitudes(QUANTILES)
             for name, values in fetched["activations"].items():
                 if np.size(values):
-                    flat = np.reshape(values, -1)[:: _stride(np.shape(values))]
-                    histograms[f"activations/{name}"] = Histogram(flat)
+                    histograms[f"activations/{name}"] = _sampled(values, np.shape(values))
                     activations[name] = self._activation_stats(name, np.atleast_1d(values))
         record = {"step": step, "parameter_norm": _joint_norm(variables, "weight_norm")}
         if fetched["gradients"]:
@@ -85,7 +86,8 @@ class Inspector:
 
 def _weights(variable: tf.Variable) -> dict[str, tf.Tensor]:
     value = tf.convert_to_tensor(variable)
-    stride = _stride(tuple(variable.shape.as_list()))
+    shape = variable.shape.as_list()
+    stride = _stride(shape, math.prod(shape) / _UPDATE_SAMPLE)
     if stride == 1:
         return {"sample": value}
     with tf.device(value.device):
@@ -93,10 +95,15 @@ def _weights(variable: tf.Variable) -> dict[str, tf.Tensor]:
         return {"sample": flat[::stride], "half_squares": tf.nn.l2_loss(flat)}
 
 
-def _stride(shape: tuple[int, ...]) -> int:
+def _sampled(values: np.ndarray, shape: Sequence[int]) -> Histogram:
+    """`values` may be a sample already, of a tensor of that shape."""
+    stride = _stride(shape, np.size(values) / _HISTOGRAM_SAMPLE)
+    return Histogram(np.reshape(values, -1)[::stride])
+
+
+def _stride(shape: Sequence[int], at_least: float) -> int:
     """Shares no factor with the size, or it would keep to a few columns."""
-    size = math.prod(shape)
-    stride = max(1, math.ceil(size / _SAMPLE))
+    size, stride = math.prod(shape), max(1, math.ceil(at_least))
     while math.gcd(stride, size) > 1:
         stride += 1
     return stride

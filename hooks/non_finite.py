@@ -30,7 +30,7 @@ class NonFiniteLocator:
 
 
 def _search(candidates: list[tf.Tensor], inputs: list[tf.Tensor], gate: tf.Tensor) -> tf.Tensor:
-    """The place of the first that is not finite, from 1; negative if an input is not either."""
+    """The number of the first bad candidate, counted from 1. It is negative if an input is bad."""
     tensors = [*candidates, *inputs]
     by_device = collections.defaultdict(list)  # so that no tensor has to travel
     for place, tensor in enumerate(tensors):
@@ -53,8 +53,10 @@ def _search(candidates: list[tf.Tensor], inputs: list[tf.Tensor], gate: tf.Tenso
 
 def _as_one_op(build: Callable[[], tf.Tensor], gate: tf.Tensor) -> tf.Tensor:
     """The executor visits every op of a branch at every step, even if it is not taken."""
-    attributes = {"_noinline": True}
-    return tf.function(lambda _: build(), autograph=False, experimental_attributes=attributes)(gate)
+    function = tf.function(
+        lambda _: build(), autograph=False, experimental_attributes={"_noinline": True}
+    )
+    return function.get_concrete_function(gate)(gate)  # also under run_functions_eagerly
 
 
 def _forward_candidates(graph: TrainingGraph) -> list[_Candidate]:

@@ -15,6 +15,8 @@ _MOST_ROWS_PRINTED = 40
 
 
 class ParameterTable(Callback):
+    """Writes parameters.jsonl if it has a folder, and prints the table of a new run."""
+
     def __init__(self, model_dir: str | None) -> None:
         self._model_dir = model_dir
 

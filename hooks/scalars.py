@@ -70,7 +70,8 @@ class ScalarWindow:
     def add(self, runs: Sequence[Sequence[float]]) -> int:
         """Takes a vector for each run, in the order of `names`. Returns how many closed a step."""
         columns = dict(zip(self._names, zip(*runs, strict=True), strict=True))
-        counts = range(first := len(self._runs["loss/total"]) + 1, first + len(runs))
+        earlier = len(self._runs["loss/total"])
+        counts = range(earlier + 1, earlier + len(runs) + 1)
         ends = list(itertools.compress(counts, columns.get("closes_step", counts)))
         self.step_ends += ends
         for name, column in columns.items():

@@ -54,7 +54,10 @@ def record_loss(name: str, value: tf.Tensor) -> None:
 
 
 def record_gauge(name: str, value: Gauge) -> None:
-    """Records any other number. Each summary has its latest value, if that is finite."""
+    """Records any other number. Each summary has its latest value, if that is finite.
+
+    A function costs the steps nothing: it is called only for a summary or for the progress bar.
+    """
     tf.compat.v1.add_to_collection(_GAUGES, (name, value))
 
 

@@ -46,7 +46,7 @@ class Callback:
     def on_end(self, step: int) -> None: ...
 
 
-class _Timed(collections.namedtuple("_Timed", ["fetches"])):
+class _TimedFetches(collections.namedtuple("_TimedFetches", ["fetches"])):
     """Session.run rebuilds this around its results, and so it learns when the run ended.
 
     By the time of after_run, an earlier hook may have saved a checkpoint or evaluated.
@@ -100,14 +100,14 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
                 watched = scalars["loss/total"] + scalars.get("norm_before_clipping", 0.0)
                 self._locator = NonFiniteLocator(graph, tf.math.is_finite(watched))
             scalars["non_finite"] = self._locator.code if self._locator else tf.constant(0.0)
-            # They travel as one vector, since each fetch has a cost. It ends with that code.
+            # They travel as one vector, since each fetch has a cost.
             self._names, self._vector = list(scalars), tf.stack(list(scalars.values()))
             if any(callback.needs_inspections for callback in self._callbacks):
                 self._inspector = Inspector(graph)
             for callback in self._callbacks:
                 callback.on_graph(graph)
         self._graph = graph
-        self._ordinary = SessionRunArgs(_Timed(self._vector))
+        self._ordinary = SessionRunArgs(_TimedFetches(self._vector))
         self._is_shared = "/job:ps" in graph.global_step.device  # other workers advance it too
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
@@ -127,7 +127,7 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
         self._next_progress = 0.0
         for callback in self._callbacks:
             callback.on_start(self._step)
-        self._plan()
+        self._choose_fetches()
 
     def before_run(self, run_context: Any) -> SessionRunArgs:
         if self._is_inspecting and self._weights_before is None:
@@ -143,9 +143,10 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
         elif self._warm:  # The first ordinary run builds its executor.
             self._seconds.append(ended - self._started)
         self._unread.append(run := scalars.tolist())
-        if len(self._unread) >= self._most_unread or ended >= self._next_progress or run[-1]:
-            self._attend(ended, layers, run_values.run_metadata)
-            self._plan()
+        non_finite = run[-1]
+        if non_finite or len(self._unread) >= self._most_unread or ended >= self._next_progress:
+            self._catch_up(ended, layers, run_values.run_metadata)
+            self._choose_fetches()
 
     def end(self, session: tf.compat.v1.Session) -> None:
         self._read_runs(None)
@@ -157,12 +158,12 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
         for callback in self._callbacks:
             callback.on_end(self._step)
 
-    def _plan(self) -> None:
+    def _choose_fetches(self) -> None:
         """What the next runs fetch, and how many of them can go by unread."""
         self._request, self._most_unread, self._is_inspecting = self._ordinary, 1, False
         before_inspection = self._next_inspection - 1 - self._step
         if self._inspector and before_inspection <= 0:
-            self._request = SessionRunArgs(_Timed((self._vector, self._inspector.fetches)))
+            self._request = SessionRunArgs(_TimedFetches((self._vector, self._inspector.fetches)))
             self._is_inspecting = True
         elif self._warm and self._input_timer and self._input_timer.needs_trace:
             self._request = self._ordinary._replace(options=self._input_timer.trace_options)
@@ -178,7 +179,7 @@ class TrainingMonitor(tf.compat.v1.train.SessionRunHook):
             self._window.add_times(self._seconds, wait)
         self._unread, self._seconds = [], []
 
-    def _attend(self, ended: float, layers: Any, metadata: tf.compat.v1.RunMetadata) -> None:
+    def _catch_up(self, ended: float, layers: Any, metadata: tf.compat.v1.RunMetadata) -> None:
         self._read_runs(metadata)
         self._warm = self._warm or not layers
         run = self._window.latest

@@ -2,12 +2,13 @@
 
 Each trains the same network on the same batches, in a process of its own, and they take turns.
 Ours runs the code of `zoo.train` with its default hooks, and encodes its input as it goes; the
-peers get those batches ready-made. Evaluation and checkpoints are left out of all three. A speed
+peers get those batches ready-made. Evaluation and checkpoints are left out of them all. A speed
 is the median of the rounds, and its spread is their range over that median. The time to the first
 step counts from the start of the process, with the data already cached. The share of the matrix
 peak is the FLOPS of the PyTorch peer's products, were it as fast as ours, over the best FLOPS of
 one large product. Memory above the import is the peak, less what was resident just after importing
-TensorFlow, PyTorch or Keras.
+TensorFlow, PyTorch or Keras. With --precision=bfloat16, the contender zoo_float32 shows what ours
+gains by it.
 """
 
 import argparse

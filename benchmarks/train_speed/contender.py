@@ -16,7 +16,7 @@ from benchmarks.peers.job import Job
 from benchmarks.train_speed.rounds import Rounds
 from benchmarks.train_speed.workloads import WORKLOADS
 
-OURS = ("zoo", "zoo_float32")  # the second pays no heed to the precision
+OURS = ("zoo", "zoo_float32")  # zoo_float32 trains in float32, whatever --precision says
 LIBRARIES = {**dict.fromkeys(OURS, "tensorflow"), "pytorch": "torch", "keras": "keras"}
 _PEERS = {"pytorch": "pytorch", "keras": "keras3"}
 

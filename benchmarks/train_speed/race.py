@@ -94,7 +94,7 @@ def race(model: str, options: argparse.Namespace) -> dict[str, Any]:
             for name, contender in contenders.items():
                 rounds[name].append(contender.train(options.seconds))
         # Ours ends last, so that nothing else is running while its export is timed.
-        for name in sorted(contenders, key=lambda name: name == "zoo"):
+        for name in sorted(contenders, key=lambda name: (name in OURS, name == "zoo")):
             details[name] |= contenders[name].train(0)
     return summarise(model, batch_size, rounds, details)
 

@@ -163,6 +163,12 @@ def test_a_non_finite_tensor_is_found_among_several_devices(tmp_path, sick):
     assert layers(tmp_path) == {"non_finite": sick}
 
 
+def test_a_healthy_run_has_no_finding_when_functions_run_eagerly(tmp_path, request):
+    tf.config.run_functions_eagerly(True)
+    request.addfinalizer(lambda: tf.config.run_functions_eagerly(False))
+    assert examine(tmp_path, 20, records=True) == {}
+
+
 def test_a_nan_in_the_data_is_blamed_on_the_data(tmp_path):
     x, y = made_up(512)
     x[3 * BATCH + 1, 2] = np.nan

@@ -115,6 +115,11 @@ def test_one_late_batch_does_not_speak_for_the_others():
     assert sum(found) == pytest.approx(0.05)
 
 
+def test_a_small_wait_is_found_once_the_prefetched_batches_are_gone():
+    found, _ = simulate([0.0] * 3 + [0.0005] * 50)
+    assert found[25:] == pytest.approx([0.0005] * 28)
+
+
 def test_an_input_that_has_caught_up_is_soon_cleared():
     found, _ = simulate([0.05] * 50 + [0.0] * 50)
     assert not any(found[55:])

@@ -1,6 +1,5 @@
 """Ways round what `Session.run` costs: more time than a small network, and memory that it keeps."""
 
-import contextlib
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -44,7 +43,7 @@ class RememberedSteps(tf.compat.v1.train.SessionRunHook):
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
         self._session, self._usual = session, session.run
-        self._known: dict[Hashable, _Step] = {}
+        self._known: dict[Hashable, _KnownRun | None] = {}
         session.run = self._run
 
     def end(self, session: tf.compat.v1.Session) -> None:
@@ -57,12 +56,14 @@ class RememberedSteps(tf.compat.v1.train.SessionRunHook):
             return self._usual(fetches, feed_dict, options, run_metadata)
         feeds = feed_dict or {}
         key = _identity(fetches), *map(id, feeds)
-        if (step := self._known.get(key)) and step.takes(values := list(feeds.values())):
-            return step.run(self._session, values)
+        if (known := self._known.get(key)) and known.takes(values := list(feeds.values())):
+            return known.repeat(self._session, values)
         results = self._usual(fetches, feed_dict, options, run_metadata)
-        if not step and len(self._known) < _MOST_REMEMBERED:
-            with contextlib.suppress(TypeError):
-                self._known[key] = _Step(self._session.graph, fetches, list(feeds))
+        if key not in self._known and len(self._known) < _MOST_REMEMBERED:
+            try:
+                self._known[key] = _KnownRun(self._session.graph, fetches, list(feeds))
+            except _NeedsSession:
+                self._known[key] = None
         return results
 
 
@@ -73,12 +74,16 @@ def _identity(fetch: Any) -> Hashable:
     return (type(fetch), *map(_identity, fetch)) if isinstance(fetch, _SEQUENCES) else id(fetch)
 
 
-class _Step:
-    """A run that has succeeded once. Anything but plain tensors and ops gives a TypeError."""
+class _NeedsSession(Exception):
+    """Only `Session.run` can make sense of such a fetch or feed: a sparse tensor, for example."""
+
+
+class _KnownRun:
+    """A run that has succeeded once."""
 
     def __init__(self, graph: tf.Graph, fetches: Any, feeds: list[Any]) -> None:
         if not all(isinstance(one, tf.Tensor) for one in feeds):
-            raise TypeError
+            raise _NeedsSession
         self._graph, self._kept = graph, list(feeds)  # so that nothing else can get their ids
         self._kinds = [np.dtype(one.dtype.as_numpy_dtype).char for one in feeds]
         self._feeds = [one._as_tf_output() for one in feeds]
@@ -87,12 +92,12 @@ class _Step:
         self._targets: dict[str, Any] = {}
         self._build = self._builder(fetches)
         if any(one.name in self._places for one in feeds):
-            raise TypeError
+            raise _NeedsSession
 
     def takes(self, values: list[Any]) -> bool:
         return [type(one) is np.ndarray and one.dtype.char for one in values] == self._kinds
 
-    def run(self, session: tf.compat.v1.Session, values: list[np.ndarray]) -> Any:
+    def repeat(self, session: tf.compat.v1.Session, values: list[np.ndarray]) -> Any:
         feeds, targets = dict(zip(self._feeds, values, strict=True)), [*self._targets.values()]
         call = session._call_tf_sessionrun
         return self._build(session._do_call(call, None, feeds, self._fetches, targets, None))
@@ -108,6 +113,8 @@ class _Step:
             if kind in _SEQUENCES:
                 return lambda found: kind([build(found) for build in parts])
             return lambda found: kind(*[build(found) for build in parts])
+        if not isinstance(fetch, tf.Tensor | tf.Operation | tf.Variable | str):
+            raise _NeedsSession
         self._kept.append(fetch)
         element = self._graph.as_graph_element(fetch)
         if isinstance(element, tf.Operation):

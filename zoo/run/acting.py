@@ -61,7 +61,7 @@ class ActingHook(tf.compat.v1.train.SessionRunHook):
         self._file = tf.compat.v1.placeholder(tf.string, [])
         self._store = (
             state.assign(self._stored, self._file),
-            state.assign(steps, tf.cast(self._moment, tf.float64)),
+            state.assign(steps, tf.cast(self._moment, tf.float64)),  # the moment is that count
         )
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: Any) -> None:
