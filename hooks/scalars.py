@@ -124,8 +124,8 @@ class ScalarWindow:
 
     def _by_step(self, name: str) -> list[float]:
         """Of the runs that closed a step; empty if nothing recorded it."""
-        column = self._runs.get(name, [])
-        return list(itertools.compress(column, self._runs.get("closes_step", itertools.repeat(1))))
+        column = self._runs.get(name)
+        return [column[end - 1] for end in self.step_ends] if column else []
 
     def _speed(self) -> Scalars:
         if not self._seconds:

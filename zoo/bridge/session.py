@@ -89,7 +89,7 @@ class _KnownRun:
         self._feeds = [one._as_tf_output() for one in feeds]
         self._places: dict[str, int] = {}
         self._fetches: list[Any] = []
-        self._targets: dict[str, Any] = {}
+        self._targets: list[Any] = []
         self._build = self._builder(fetches)
         if any(one.name in self._places for one in feeds):
             raise _NeedsSession
@@ -98,9 +98,8 @@ class _KnownRun:
         return [type(one) is np.ndarray and one.dtype.char for one in values] == self._kinds
 
     def repeat(self, session: tf.compat.v1.Session, values: list[np.ndarray]) -> Any:
-        feeds, targets = dict(zip(self._feeds, values, strict=True)), [*self._targets.values()]
-        call = session._call_tf_sessionrun
-        return self._build(session._do_call(call, None, feeds, self._fetches, targets, None))
+        feeds, call = dict(zip(self._feeds, values, strict=True)), session._call_tf_sessionrun
+        return self._build(session._do_call(call, None, feeds, self._fetches, self._targets, None))
 
     def _builder(self, fetch: Any) -> Callable[[list[Any]], Any]:
         """Makes the result for `fetch` from the values of all the tensors."""
@@ -118,7 +117,8 @@ class _KnownRun:
         self._kept.append(fetch)
         element = self._graph.as_graph_element(fetch)
         if isinstance(element, tf.Operation):
-            self._targets[element.name] = element._c_op
+            if element._c_op not in self._targets:
+                self._targets.append(element._c_op)
             return lambda found: None
         if element.name not in self._places:
             self._places[element.name] = len(self._fetches)
