@@ -36,7 +36,7 @@ def gelu(x: tf.Tensor) -> tf.Tensor:
 
 @tf.RegisterGradient("ZooGelu")
 def _of_gelu(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    return gradients_of_first(op, ops().zoo_gelu_gradient(upstream, *op.inputs))
+    return gradients_of_first(op, ops().zoo_gelu_gradient(upstream, *op.inputs).d_x)
 
 
 def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float) -> tf.Tensor:
@@ -45,7 +45,7 @@ def layer_norm(x: tf.Tensor, scale: tf.Tensor, offset: tf.Tensor, epsilon: float
 
 @tf.RegisterGradient("ZooLayerNorm")
 def _of_layer_norm(op: tf.Operation, upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor | None]:
-    found = ops().zoo_layer_norm_gradient(upstream, *op.outputs[1:], op.inputs[1])
+    found = ops().zoo_layer_norm_gradient(upstream, *op.inputs[:2], op.outputs[1])
     return gradients_of_first(op, *found)
 
 
@@ -69,15 +69,13 @@ def attend(
     """
     mask = [tf.stack(padded), *_mask_inputs(dropout_seed, dropout_rate)]
     settings = (heads, factor, is_coarse(), causal)
-    found = ops().zoo_attention(query, key, value, *rows, *settings, *mask)
-    return shaped(found.mixed, [query.shape[0], value.shape[1]])
+    mixed = ops().zoo_attention(query, key, value, *rows, *settings, *mask)
+    return shaped(mixed, [query.shape[0], value.shape[1]])
 
 
 @tf.RegisterGradient("ZooAttention")
-def _of_attention(op: tf.Operation, upstream: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor | None]:
-    common = op.inputs[:8]  # from the query to is_coarse
-    found = ops().zoo_attention_gradient(*common, upstream, *op.outputs[1:])
-    return gradients_of_first(op, *found)
+def _of_attention(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    return gradients_of_first(op, *ops().zoo_attention_gradient(*op.inputs, upstream))
 
 
 def convolve_and_pool(

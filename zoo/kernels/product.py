@@ -45,6 +45,12 @@ def _gradients(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
         d_left = _product(right, upstream, None, of_right, True, is_coarse)
     else:
         d_left = _product(upstream, right, None, False, not of_right, is_coarse)
+    if left.op.type == "ZooGelu" and left.consumers() == [op]:
+        # The GELU's gradient gives `left` again, so it need not be kept. TensorFlow merges this op
+        # with the one that it builds for that gradient, if both are placed alike.
+        with tf.compat.v1.colocate_with(left.op, ignore_existing=True):
+            again = library.ops().zoo_gelu_gradient(d_left, *left.op.inputs).y
+        left = library.shaped(again, left.shape)
     if of_right:
         d_right = _product(upstream, left, None, True, of_left, is_coarse)
     else:

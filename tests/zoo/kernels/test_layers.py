@@ -6,6 +6,7 @@ from input_fns.features.number import Bins, piecewise_linear
 from tests.zoo.kernels.twins import assert_twins_agree, normal, outcome
 from zoo.kernels import library
 from zoo.kernels.fused import attend
+from zoo.kernels.product import matmul
 from zoo.layers import crf
 from zoo.layers.activation import gelu
 from zoo.layers.attention import self_attention
@@ -40,6 +41,29 @@ def test_dropout_has_the_very_mask_of_stock_ops(shape):
 
 def test_gelu_agrees_far_into_both_tails():
     assert_twins_agree(of_one(gelu, 400, 77, scale=4), "ZooGelu", tolerance=5e-7)
+
+
+@pytest.mark.parametrize("readers", [1, 2])
+def test_products_of_a_gelu_agree(readers):
+    def build():
+        x, kernels = normal(90, 33), [normal(33, 7, seed=seed) for seed in range(readers)]
+        y = gelu(x)
+        return sum(matmul(y, kernel) for kernel in kernels), [x, *kernels]
+
+    assert_twins_agree(build, "ZooGeluGradient")
+
+
+def test_a_step_keeps_no_gelu_for_its_product_and_takes_its_gradient_once():
+    with tf.Graph().as_default():
+        library.allow()
+        x, kernel = normal(9, 4), normal(4, 3)
+        y = gelu(x)
+        sums = [*map(tf.reduce_sum, tf.gradients(matmul(y, kernel), [x, kernel]))]
+        options = tf.compat.v1.RunOptions(output_partition_graphs=True)
+        with tf.compat.v1.Session() as session:
+            session.run(sums, {x: np.ones([9, 4])}, options, ran := tf.compat.v1.RunMetadata())
+    assert len(y.consumers()) == 1
+    assert [node.op for node in ran.partition_graphs[0].node].count("ZooGeluGradient") == 1
 
 
 @pytest.mark.parametrize("rows", [0, 1, 700])

@@ -1,4 +1,7 @@
 // Attention within each sequence of packed tokens, so that none of its work is on padding.
+//
+// The gradient computes the attention weights again: to keep them would take memory that grows with
+// the square of a sequence's length (Rabe and Staats, 2021).
 #include "draws.h"
 #include "functions.h"
 #include "op.h"
@@ -9,11 +12,9 @@ struct Head {
   long number;  // among all heads of all sequences
   long first_query, queries, first_key, keys;
   long head, heads;
-  long first_weight;
 
   Matrix of_queries(const Matrix& x) const { return own(x).some_rows(first_query, queries); }
   Matrix of_keys(const Matrix& x) const { return own(x).some_rows(first_key, keys); }
-  Matrix of_weights(const Matrix& x) const { return {x.data + first_weight, queries, keys}; }
 
  private:
   Matrix own(const Matrix& x) const {
@@ -23,10 +24,11 @@ struct Head {
 
 #define ATTENTION_INPUTS                                                                         \
   "query: float", "key: float", "value: float", "queries: int32", "keys: int32", "heads: int32", \
-      "factor: float", "is_coarse: bool"
+      "factor: float", "is_coarse: bool", "is_causal: bool", "padded: int32", MASK_INPUTS
 
 // The ATTENTION_INPUTS. `queries` and `keys` count each sequence's rows, and `factor` multiplies
-// the scores.
+// the scores. `padded` is a head's queries and keys with their padding, which places each weight in
+// dropout's mask.
 struct Attention {
   explicit Attention(Call& call)
       : query(call.input(0)),
@@ -36,19 +38,23 @@ struct Attention {
         keys(call.list<int>(4)),
         heads(call.scalar<int>(5)),
         factor(call.scalar(6)),
-        is_coarse(call.scalar<bool>(7)) {
+        is_coarse(call.scalar<bool>(7)),
+        is_causal(call.scalar<bool>(8)),
+        padded(call.list<int>(9)),
+        mask(call, 10) {
     REQUIRE(heads > 0 && query.columns % heads == 0 && value.columns % heads == 0);
     REQUIRE(query.columns == key.columns && key.rows == value.rows && queries.size == keys.size);
     long query_rows = 0, key_rows = 0;
     for (long i = 0; i < keys.size; ++i) {
       REQUIRE(queries[i] >= 0 && keys[i] >= 0);
-      query_rows += queries[i], key_rows += keys[i], pairs += heads * queries[i] * keys[i];
+      query_rows += queries[i], key_rows += keys[i];
       most_pairs = std::max(most_pairs, long{queries[i]} * keys[i]);
     }
-    REQUIRE(query_rows == query.rows && key_rows == key.rows);
+    REQUIRE(query_rows == query.rows && key_rows == key.rows && padded.size == 2);
   }
 
-  // Calls task(head, scratch) with memory for one head's weights, which stays in the cache.
+  // Calls task(head, weights, kept, scratch), with the head's attention weights before and after
+  // dropout, and spare memory of their shape. All three stay in the cache.
   template <typename Task>
   void for_heads(const Task& task) const {
     const Buffer<Head> all(keys.size * heads);
@@ -57,17 +63,33 @@ struct Attention {
       next.queries = queries[i], next.keys = keys[i], next.heads = heads;
       for (next.head = 0; next.head < heads; ++next.head, ++next.number) {
         all.values[next.number] = next;
-        next.first_weight += next.queries * next.keys;
       }
       next.first_query += queries[i], next.first_key += keys[i];
     }
     const long parts = std::min(next.number, 8 * Pool::shared().threads());
-    const Scratch scratch(parts, most_pairs);
+    const Scratch memory(3 * parts, most_pairs);
     for_each(parts, [&](long part) {
       for (long i = part * next.number / parts; i < (part + 1) * next.number / parts; ++i) {
-        task(all.values[i], Matrix{scratch[part], all.values[i].queries, all.values[i].keys});
+        const Head& head = all.values[i];
+        const auto room = [&](long k) {
+          return Matrix{memory[3 * part + k], head.queries, head.keys};
+        };
+        const Matrix weights = room(0), kept = mask.keeps_all() ? weights : room(1);
+        weigh(head, weights, kept);
+        task(head, weights, kept, room(2));
       }
     });
+  }
+
+  void weigh(const Head& head, const Matrix& weights, const Matrix& kept) const {
+    multiply(head.of_queries(query), head.of_keys(key).transposed(), weights);
+    for (long row = 0; row < head.queries; ++row) {
+      float* scores = weights[row];
+      const long visible = is_causal ? std::min(row + 1, head.keys) : head.keys;
+      functions::softmax(scores, visible, scores, factor);
+      std::fill(scores + visible, scores + head.keys, 0.f);
+      mask.apply(scores, (head.number * padded[0] + row) * padded[1], head.keys, kept[row]);
+    }
   }
 
   void multiply(const Matrix& left, const Matrix& right, const Matrix& result) const {
@@ -78,63 +100,43 @@ struct Attention {
   List<int> queries, keys;
   long heads;
   float factor;
-  bool is_coarse;
-  long pairs = 0, most_pairs = 0;  // of a query and a key: in all, and in the largest head
+  bool is_coarse, is_causal;
+  List<int> padded;
+  Mask mask;
+  long most_pairs = 0;  // of a query and a key, in the largest head
 };
 
-// `padded` is a head's queries and keys with their padding, which places each weight in dropout's
-// mask. Without dropout, `kept_weights` is empty.
-DEFINE_OP(ZooAttention, {ATTENTION_INPUTS, "causal: bool", "padded: int32", MASK_INPUTS},
-          {"mixed: float", "weights: float", "kept_weights: float"}) {
+DEFINE_OP(ZooAttention, {ATTENTION_INPUTS}, {"mixed: float"}) {
   const Attention in(call);
-  const bool is_causal = call.scalar<bool>(8);
-  const List<int> padded = call.list<int>(9);
-  const Mask mask(call, 10);
-  REQUIRE(padded.size == 2);
   const Matrix mixed = call.output(0, {in.query.rows, in.value.columns});
-  const Matrix all_weights = call.output(1, {in.pairs});
-  const Matrix dropped = call.output(2, {mask.keeps_all() ? 0 : in.pairs});
-  const Matrix all_kept = mask.keeps_all() ? all_weights : dropped;
-  in.for_heads([&](const Head& head, const Matrix&) {
-    const Matrix weights = head.of_weights(all_weights), kept = head.of_weights(all_kept);
-    in.multiply(head.of_queries(in.query), head.of_keys(in.key).transposed(), weights);
-    for (long row = 0; row < head.queries; ++row) {
-      float* scores = weights[row];
-      const long visible = is_causal ? std::min(row + 1, head.keys) : head.keys;
-      functions::softmax(scores, visible, scores, in.factor);
-      std::fill(scores + visible, scores + head.keys, 0.f);
-      mask.apply(scores, (head.number * padded[0] + row) * padded[1], head.keys, kept[row]);
-    }
+  in.for_heads([&](const Head& head, const Matrix&, const Matrix& kept, const Matrix&) {
     in.multiply(kept, head.of_keys(in.value), head.of_queries(mixed));
   });
 }
 
-DEFINE_OP(ZooAttentionGradient,
-          {ATTENTION_INPUTS, "upstream: float", "weights: float", "kept_weights: float"},
+DEFINE_OP(ZooAttentionGradient, {ATTENTION_INPUTS, "upstream: float"},
           {"d_query: float", "d_key: float", "d_value: float"}) {
   const Attention in(call);
   const float factor = in.factor;
-  const Matrix upstream = call.input(8), all_weights = call.input(9);
-  const Matrix all_kept = call.input(10).size() ? call.input(10) : all_weights;
+  const Matrix upstream = call.input(14);
   REQUIRE(upstream.rows == in.query.rows && upstream.columns == in.value.columns);
-  REQUIRE(all_weights.size() == in.pairs && all_kept.size() == in.pairs);
   const Matrix d_query = call.output(0, {in.query.rows, in.query.columns});
   const Matrix d_key = call.output(1, {in.key.rows, in.key.columns});
   const Matrix d_value = call.output(2, {in.value.rows, in.value.columns});
-  in.for_heads([&](const Head& head, const Matrix& slopes) {
-    const Matrix d_mixed = head.of_queries(upstream);
-    const Matrix weights = head.of_weights(all_weights), kept = head.of_weights(all_kept);
-    in.multiply(kept.transposed(), d_mixed, head.of_keys(d_value));
-    in.multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
-    for (long row = 0; row < head.queries; ++row) {
-      const float *weight = weights[row], *kept_weight = kept[row];
-      float* slope = slopes[row];
-      const float sum =
-          functions::sum(head.keys, [=](long i) { return slope[i] *= kept_weight[i]; });
-      functions::by_lanes(head.keys,
-                          [=](long i, int) { slope[i] = (slope[i] - weight[i] * sum) * factor; });
-    }
-    in.multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
-    in.multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));
-  });
+  in.for_heads(
+      [&](const Head& head, const Matrix& weights, const Matrix& kept, const Matrix& slopes) {
+        const Matrix d_mixed = head.of_queries(upstream);
+        in.multiply(kept.transposed(), d_mixed, head.of_keys(d_value));
+        in.multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
+        for (long row = 0; row < head.queries; ++row) {
+          const float *weight = weights[row], *kept_weight = kept[row];
+          float* slope = slopes[row];
+          const float sum =
+              functions::sum(head.keys, [=](long i) { return slope[i] *= kept_weight[i]; });
+          functions::by_lanes(
+              head.keys, [=](long i, int) { slope[i] = (slope[i] - weight[i] * sum) * factor; });
+        }
+        in.multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
+        in.multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));
+      });
 }

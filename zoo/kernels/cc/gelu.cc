@@ -23,15 +23,17 @@ DEFINE_OP(ZooGelu, {"x: float"}, {"y: float"}) {
   });
 }
 
-DEFINE_OP(ZooGeluGradient, {"upstream: float", "x: float"}, {"d_x: float"}) {
-  float* const d_x = call.output_over(0, 0).data;
+// It gives y again, in the place of x, so that a step need not keep both.
+DEFINE_OP(ZooGeluGradient, {"upstream: float", "x: float"}, {"d_x: float", "y: float"}) {
+  float *const d_x = call.output_over(0, 0).data, *const y = call.output_over(1, 1).data;
   const Matrix upstream = call.input(0), x = call.input(1);
   REQUIRE(same_shape(upstream, x));
   for_ranges(x.size(), 1, [=](long begin, long end) {
     VECTORISED
     for (long i = begin; i < end; ++i) {
-      const float at = x.data[i];
-      d_x[i] = upstream.data[i] * (at * normal_density(at) + normal_cumulative(at));
+      const float at = x.data[i], cumulative = normal_cumulative(at);
+      d_x[i] = upstream.data[i] * (at * normal_density(at) + cumulative);
+      y[i] = at * cumulative;
     }
   });
 }
