@@ -126,6 +126,11 @@ def _race(request: Any, data: Any, values: flags.FlagValues) -> tuple[Side, Side
     return watched, bare
 
 
+def _needs_expert(name: str) -> bool:
+    experience = models.get(name).experience
+    return bool(experience and experience.needs_teachers)
+
+
 def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
     from zoo.run.cached_feed import open_training_data
     from zoo.run.request import TrainRequest
@@ -137,6 +142,9 @@ def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
         data=values.data or model.offline_data,
         options=shared_flags.reader_options(values),
         train_steps=values.train_steps,
+        expert=values.expert if _needs_expert(name) else None,
+        summary_every=values.record_every,
+        histogram_every=values.record_every,
     )
     with contextlib.redirect_stderr(io.StringIO()):
         data = open_training_data(request)
@@ -154,9 +162,8 @@ def _benchmark(values: flags.FlagValues, _: list[str]) -> int:
     print("| model | data | steps | a step, no hooks | cost | range | added to the start |")
     print("|---|---|--:|--:|--:|--:|--:|")
     costs = []
-    experiences = {name: models.get(name).experience for name in models.names()}
-    untaught = [name for name, one in experiences.items() if not (one and one.needs_teachers)]
-    for name in [values.model] if values.model else untaught:
+    possible = [name for name in models.names() if values.expert or not _needs_expert(name)]
+    for name in [values.model] if values.model else possible:
         row, cost = _measure(name, values)
         print(row, flush=True)
         costs.append(cost)
@@ -167,9 +174,11 @@ def main() -> int:
     values = flags.FlagValues()
     flags.DEFINE_string("model", None, "Default: each in turn.", values)
     flags.DEFINE_string("data", None, "Default: the model's offline sample.", values)
+    flags.DEFINE_string("expert", None, "The run folder of an agent, for imitation.", values)
     flags.DEFINE_integer("train_steps", 5000, "The length of each run.", 10, None, values)
     flags.DEFINE_float("seconds", 60, "Stops a run sooner, after this long.", flag_values=values)
     flags.DEFINE_integer("runs", 1, "How often each model races.", 1, None, values)
+    flags.DEFINE_integer("record_every", None, "Steps between records.", 1, None, values)
     flags.DEFINE_bool("control", False, "Give neither run hooks, to see the noise.", values)
     shared_flags.define_reader(values)
     return command.run(
