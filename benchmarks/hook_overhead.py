@@ -178,7 +178,8 @@ def main() -> int:
     flags.DEFINE_integer("train_steps", 5000, "The length of each run.", 10, None, values)
     flags.DEFINE_float("seconds", 60, "Stops a run sooner, after this long.", flag_values=values)
     flags.DEFINE_integer("runs", 1, "How often each model races.", 1, None, values)
-    flags.DEFINE_integer("record_every", None, "Steps between records.", 1, None, values)
+    records = "Steps between summaries, and between inspections. Default: as in zoo train."
+    flags.DEFINE_integer("record_every", None, records, 1, None, values)
     flags.DEFINE_bool("control", False, "Give neither run hooks, to see the noise.", values)
     shared_flags.define_reader(values)
     return command.run(

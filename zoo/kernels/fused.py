@@ -36,6 +36,7 @@ def gelu(x: tf.Tensor) -> tf.Tensor:
 
 @tf.RegisterGradient("ZooGelu")
 def _of_gelu(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    """`product._gelu_again` must build the very same op."""
     return gradients_of_first(op, ops().zoo_gelu_gradient(upstream, *op.inputs).d_x)
 
 

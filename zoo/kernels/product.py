@@ -46,14 +46,19 @@ def _gradients(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor | None]:
     else:
         d_left = _product(upstream, right, None, False, not of_right, is_coarse)
     if left.op.type == "ZooGelu" and left.consumers() == [op]:
-        # The GELU's gradient gives `left` again, so it need not be kept. TensorFlow merges this op
-        # with the one that it builds for that gradient, if both are placed alike.
-        with tf.compat.v1.colocate_with(left.op, ignore_existing=True):
-            again = library.ops().zoo_gelu_gradient(d_left, *left.op.inputs).y
-        left = library.shaped(again, left.shape)
+        left = _gelu_again(left, d_left)
     if of_right:
         d_right = _product(upstream, left, None, True, of_left, is_coarse)
     else:
         d_right = _product(left, upstream, None, not of_left, False, is_coarse)
     d_bias = [] if bias.shape == [0] else [library.ops().zoo_sum_all_rows(upstream)]
     return library.gradients_of_first(op, d_left, d_right, *d_bias)
+
+
+def _gelu_again(y: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor:
+    """The gradient of a GELU gives its result once more, so that a step need not keep that.
+
+    fused.py builds the same op. TensorFlow runs the two as one, if both are placed alike.
+    """
+    with tf.compat.v1.colocate_with(y.op, ignore_existing=True):
+        return library.shaped(library.ops().zoo_gelu_gradient(upstream, *y.op.inputs).y, y.shape)

@@ -1,7 +1,9 @@
 // Attention within each sequence of packed tokens, so that none of its work is on padding.
 //
-// The gradient computes the attention weights again: to keep them would take memory that grows with
-// the square of a sequence's length (Rabe and Staats, 2021).
+// The gradient computes the attention weights again (Rabe and Staats, 2021), so only those of one
+// head for each thread are ever in memory.
+#include <atomic>
+
 #include "draws.h"
 #include "functions.h"
 #include "op.h"
@@ -22,9 +24,16 @@ struct Head {
   }
 };
 
+// Of one head, each [queries, keys].
+struct Weights {
+  Matrix all, kept;  // before and after dropout
+  Matrix gradient;   // uninitialised
+};
+
 #define ATTENTION_INPUTS                                                                         \
   "query: float", "key: float", "value: float", "queries: int32", "keys: int32", "heads: int32", \
       "factor: float", "is_coarse: bool", "is_causal: bool", "padded: int32", MASK_INPUTS
+constexpr int kAttentionInputs = 14;
 
 // The ATTENTION_INPUTS. `queries` and `keys` count each sequence's rows, and `factor` multiplies
 // the scores. `padded` is a head's queries and keys with their padding, which places each weight in
@@ -53,8 +62,7 @@ struct Attention {
     REQUIRE(query_rows == query.rows && key_rows == key.rows && padded.size == 2);
   }
 
-  // Calls task(head, weights, kept, scratch), with the head's attention weights before and after
-  // dropout, and spare memory of their shape. All three stay in the cache.
+  // Calls task(head, weights) for every head.
   template <typename Task>
   void for_heads(const Task& task) const {
     const Buffer<Head> all(keys.size * heads);
@@ -66,30 +74,31 @@ struct Attention {
       }
       next.first_query += queries[i], next.first_key += keys[i];
     }
-    const long parts = std::min(next.number, 8 * Pool::shared().threads());
-    const Scratch memory(3 * parts, most_pairs);
-    for_each(parts, [&](long part) {
-      for (long i = part * next.number / parts; i < (part + 1) * next.number / parts; ++i) {
-        const Head& head = all.values[i];
-        const auto room = [&](long k) {
-          return Matrix{memory[3 * part + k], head.queries, head.keys};
-        };
-        const Matrix weights = room(0), kept = mask.keeps_all() ? weights : room(1);
-        weigh(head, weights, kept);
-        task(head, weights, kept, room(2));
+    const long count = next.number, threads = std::min(count, Pool::shared().threads());
+    const Scratch scratch(3 * threads, most_pairs);
+    std::atomic<long> taken{0};
+    for_each(threads, [&](long thread) {
+      const long share = ceiling(count, 8 * threads);
+      for (long first; (first = taken.fetch_add(share)) < count;) {
+        for (long i = first; i < std::min(count, first + share); ++i) {
+          task(all.values[i], weigh(all.values[i], scratch.some_rows(3 * thread, 3)));
+        }
       }
     });
   }
 
-  void weigh(const Head& head, const Matrix& weights, const Matrix& kept) const {
-    multiply(head.of_queries(query), head.of_keys(key).transposed(), weights);
+  Weights weigh(const Head& head, const Matrix& scratch) const {
+    const auto matrix = [&](long row) { return Matrix{scratch[row], head.queries, head.keys}; };
+    const Weights weights{matrix(0), matrix(mask.keeps_all() ? 0 : 1), matrix(2)};
+    multiply(head.of_queries(query), head.of_keys(key).transposed(), weights.all);
     for (long row = 0; row < head.queries; ++row) {
-      float* scores = weights[row];
+      float *scores = weights.all[row], *kept = weights.kept[row];
       const long visible = is_causal ? std::min(row + 1, head.keys) : head.keys;
       functions::softmax(scores, visible, scores, factor);
       std::fill(scores + visible, scores + head.keys, 0.f);
-      mask.apply(scores, (head.number * padded[0] + row) * padded[1], head.keys, kept[row]);
+      mask.apply(scores, (head.number * padded[0] + row) * padded[1], head.keys, kept);
     }
+    return weights;
   }
 
   void multiply(const Matrix& left, const Matrix& right, const Matrix& result) const {
@@ -109,8 +118,8 @@ struct Attention {
 DEFINE_OP(ZooAttention, {ATTENTION_INPUTS}, {"mixed: float"}) {
   const Attention in(call);
   const Matrix mixed = call.output(0, {in.query.rows, in.value.columns});
-  in.for_heads([&](const Head& head, const Matrix&, const Matrix& kept, const Matrix&) {
-    in.multiply(kept, head.of_keys(in.value), head.of_queries(mixed));
+  in.for_heads([&](const Head& head, const Weights& weights) {
+    in.multiply(weights.kept, head.of_keys(in.value), head.of_queries(mixed));
   });
 }
 
@@ -118,25 +127,24 @@ DEFINE_OP(ZooAttentionGradient, {ATTENTION_INPUTS, "upstream: float"},
           {"d_query: float", "d_key: float", "d_value: float"}) {
   const Attention in(call);
   const float factor = in.factor;
-  const Matrix upstream = call.input(14);
+  const Matrix upstream = call.input(kAttentionInputs);
   REQUIRE(upstream.rows == in.query.rows && upstream.columns == in.value.columns);
   const Matrix d_query = call.output(0, {in.query.rows, in.query.columns});
   const Matrix d_key = call.output(1, {in.key.rows, in.key.columns});
   const Matrix d_value = call.output(2, {in.value.rows, in.value.columns});
-  in.for_heads(
-      [&](const Head& head, const Matrix& weights, const Matrix& kept, const Matrix& slopes) {
-        const Matrix d_mixed = head.of_queries(upstream);
-        in.multiply(kept.transposed(), d_mixed, head.of_keys(d_value));
-        in.multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
-        for (long row = 0; row < head.queries; ++row) {
-          const float *weight = weights[row], *kept_weight = kept[row];
-          float* slope = slopes[row];
-          const float sum =
-              functions::sum(head.keys, [=](long i) { return slope[i] *= kept_weight[i]; });
-          functions::by_lanes(
-              head.keys, [=](long i, int) { slope[i] = (slope[i] - weight[i] * sum) * factor; });
-        }
-        in.multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
-        in.multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));
-      });
+  in.for_heads([&](const Head& head, const Weights& weights) {
+    const Matrix d_mixed = head.of_queries(upstream), slopes = weights.gradient;
+    in.multiply(weights.kept.transposed(), d_mixed, head.of_keys(d_value));
+    in.multiply(d_mixed, head.of_keys(in.value).transposed(), slopes);
+    for (long row = 0; row < head.queries; ++row) {
+      const float *weight = weights.all[row], *kept_weight = weights.kept[row];
+      float* slope = slopes[row];
+      const float sum =
+          functions::sum(head.keys, [=](long i) { return slope[i] *= kept_weight[i]; });
+      functions::by_lanes(head.keys,
+                          [=](long i, int) { slope[i] = (slope[i] - weight[i] * sum) * factor; });
+    }
+    in.multiply(slopes, head.of_keys(in.key), head.of_queries(d_query));
+    in.multiply(slopes.transposed(), head.of_queries(in.query), head.of_keys(d_key));
+  });
 }

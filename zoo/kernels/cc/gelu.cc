@@ -25,7 +25,8 @@ DEFINE_OP(ZooGelu, {"x: float"}, {"y: float"}) {
 
 // It gives y again, in the place of x, so that a step need not keep both.
 DEFINE_OP(ZooGeluGradient, {"upstream: float", "x: float"}, {"d_x: float", "y: float"}) {
-  float *const d_x = call.output_over(0, 0).data, *const y = call.output_over(1, 1).data;
+  float* const d_x = call.output_over(0, 0).data;
+  float* const y = call.output_over(1, 1).data;
   const Matrix upstream = call.input(0), x = call.input(1);
   REQUIRE(same_shape(upstream, x));
   for_ranges(x.size(), 1, [=](long begin, long end) {
