@@ -2,8 +2,6 @@
 //
 // The gradient computes the attention weights again (Rabe and Staats, 2021), so only those of one
 // head for each thread are ever in memory.
-#include <atomic>
-
 #include "draws.h"
 #include "functions.h"
 #include "op.h"
@@ -74,21 +72,18 @@ struct Attention {
       }
       next.first_query += queries[i], next.first_key += keys[i];
     }
-    const long count = next.number, threads = std::min(count, Pool::shared().threads());
-    const Scratch scratch(3 * threads, most_pairs);
-    std::atomic<long> taken{0};
-    for_each(threads, [&](long thread) {
-      const long share = ceiling(count, 8 * threads);
-      for (long first; (first = taken.fetch_add(share)) < count;) {
-        for (long i = first; i < std::min(count, first + share); ++i) {
-          task(all.values[i], weigh(all.values[i], scratch.some_rows(3 * thread, 3)));
-        }
+    const long count = next.number, parts = std::min(count, 8 * Pool::shared().threads());
+    for_each_with_scratch(parts, 3 * most_pairs, [&](long part, float* scratch) {
+      for (long i = part * count / parts; i < (part + 1) * count / parts; ++i) {
+        task(all.values[i], weigh(all.values[i], scratch));
       }
     });
   }
 
-  Weights weigh(const Head& head, const Matrix& scratch) const {
-    const auto matrix = [&](long row) { return Matrix{scratch[row], head.queries, head.keys}; };
+  Weights weigh(const Head& head, float* scratch) const {
+    const auto matrix = [&](long i) {
+      return Matrix{scratch + i * most_pairs, head.queries, head.keys};
+    };
     const Weights weights{matrix(0), matrix(mask.keeps_all() ? 0 : 1), matrix(2)};
     multiply(head.of_queries(query), head.of_keys(key).transposed(), weights.all);
     for (long row = 0; row < head.queries; ++row) {

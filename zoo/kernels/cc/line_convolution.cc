@@ -53,21 +53,16 @@ struct Lines {
   void for_lines(const Task& task) const {
     const long data = Spectra::width(kLinesAtOnce, channels);
     const long results = Spectra::width(kLinesAtOnce, filters), weights = channels * filters;
-    const long workers = std::min(height, Pool::shared().threads());
-    const Scratch memory(workers, frequencies * (data + results + 2 * weights));
-    std::atomic<long> next{0};
-    for_each(workers, [&](long worker) {
-      float* free = memory[worker];
+    const long size = frequencies * (data + results + 2 * weights);
+    for_each_with_scratch(height, size, [&](long p, float* free) {
       const auto take = [&](long width, long columns) {
         return Spectra{{std::exchange(free, free + frequencies * width), frequencies, width},
                        columns};
       };
       const Room room{take(data, channels), take(results, filters), take(weights, filters),
                       take(weights, filters)};
-      for (long p; (p = next++) < height;) {
-        multiply(of_kernel, kernel(kernels, p), room.weights.all);
-        task(p, room);
-      }
+      multiply(of_kernel, kernel(kernels, p), room.weights.all);
+      task(p, room);
     });
   }
 

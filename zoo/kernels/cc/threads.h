@@ -141,6 +141,16 @@ void for_each(long count, const Task& task) {
       count, [](const void* task, long index) { (*static_cast<const Task*>(task))(index); }, &task);
 }
 
+// Calls task(index, scratch) for each index below `count`. Each thread has its own `size` values.
+template <typename Task>
+void for_each_with_scratch(long count, long size, const Task& task) {
+  const Scratch scratch(std::min(count, Pool::shared().threads()), size);
+  std::atomic<long> next{0};
+  for_each(scratch.rows, [&](long thread) {
+    for (long index; (index = next++) < count;) task(index, scratch[thread]);
+  });
+}
+
 // Calls task(begin, end) for ranges that cover `count` items, of `width` values each.
 template <typename Task>
 void for_ranges(long count, long width, const Task& task) {
