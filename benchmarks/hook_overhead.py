@@ -126,11 +126,6 @@ def _race(request: Any, data: Any, values: flags.FlagValues) -> tuple[Side, Side
     return watched, bare
 
 
-def _needs_expert(name: str) -> bool:
-    experience = models.get(name).experience
-    return bool(experience and experience.needs_teachers)
-
-
 def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
     from zoo.run.cached_feed import open_training_data
     from zoo.run.request import TrainRequest
@@ -142,7 +137,7 @@ def _measure(name: str, values: flags.FlagValues) -> tuple[str, float]:
         data=values.data or model.offline_data,
         options=shared_flags.reader_options(values),
         train_steps=values.train_steps,
-        expert=values.expert if _needs_expert(name) else None,
+        expert=values.expert if model.needs_teachers else None,
         summary_every=values.record_every,
         histogram_every=values.record_every,
     )
@@ -162,7 +157,9 @@ def _benchmark(values: flags.FlagValues, _: list[str]) -> int:
     print("| model | data | steps | a step, no hooks | cost | range | added to the start |")
     print("|---|---|--:|--:|--:|--:|--:|")
     costs = []
-    possible = [name for name in models.names() if values.expert or not _needs_expert(name)]
+    possible = [
+        one for one in models.names() if values.expert or not models.get(one).needs_teachers
+    ]
     for name in [values.model] if values.model else possible:
         row, cost = _measure(name, values)
         print(row, flush=True)

@@ -72,6 +72,10 @@ class Model:
     def is_users_own(self) -> bool:
         return self.data.input_fn is not None
 
+    @property
+    def needs_teachers(self) -> bool:
+        return bool(self.experience and self.experience.needs_teachers)
+
     def follow_the_data(self, hparams: HParams) -> set[str]:
         """The names of the hparams whose defaults do, or follow the checkpoint."""
         found = self.defaults_for(Layout(inputs=(Column("", "text"),), rows=1), hparams)

@@ -37,16 +37,17 @@ _COPIES_WHILE_SAVING = 3  # of the experience
 
 def check_flags(request: TrainRequest) -> None:
     """Refuses those that are not for this kind of model."""
-    experience = models.get(request.model).experience
+    model = models.get(request.model)
+    experience = model.experience
     teachers = [name for name in ("expert", "demonstrations") if getattr(request, name)]
-    if teachers and not (experience and experience.needs_teachers):
-        able = models.those_that(lambda one: bool(one.experience and one.experience.needs_teachers))
+    if teachers and not model.needs_teachers:
+        able = models.those_that(lambda one: one.needs_teachers)
         raise ZooError(f"--{teachers[0]} is for --model={able}; name that, or leave the flag out")
     if experience is None:
         if request.environment_steps:
             raise ZooError("--environment_steps is for agents; use --train_steps or --epochs")
         return
-    if experience.needs_teachers and not teachers:
+    if model.needs_teachers and not teachers:
         raise ZooError(f"{request.model} needs --expert=RUN, --demonstrations=FILE or both")
     if request.demonstrations and not request.expert:
         if request.environment_steps:
